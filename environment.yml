@@ -7,7 +7,11 @@ dependencies:
   - affine>=3.0
   - cftime>=1.6
   - dask-core>=2025.1
+  - distributed>=2025.1
+  - filelock>=3.16
   - jinja2>=3.1
+  - lightgbm>=4.6
+  - loky>=3.5
   - matplotlib-base>=3.10
   - netcdf4>=1.7
   - numba>=0.68
@@ -22,6 +26,7 @@ dependencies:
   - pyyaml>=6.0
   - rasterio>=1.4
   - rdata>=1.0
+  - scikit-learn>=1.6
   - scipy>=1.15
   - shapely>=2.1
   - threadpoolctl>=3.5
@@ -30,3 +35,4 @@ dependencies:
   - pip
   - pip:
       - snakemake>=9.11
+      - snakemake-executor-plugin-slurm>=1.9

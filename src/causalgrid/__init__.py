@@ -9,14 +9,23 @@ if TYPE_CHECKING:
     from causalgrid.prepare.panel import build_panel
     from causalgrid.results import AveFit, Estimate
     from causalgrid.temporal.ave import estimate_ave
+    from causalgrid.temporal.learners.comparison import compare_learners
 
-__all__ = ["AveFit", "CausalgridError", "Estimate", "build_panel", "estimate_ave"]
+__all__ = [
+    "AveFit",
+    "CausalgridError",
+    "Estimate",
+    "build_panel",
+    "compare_learners",
+    "estimate_ave",
+]
 
 # Loaded on first use, because every job of the workflow pays for its imports.
 _HOMES = {
     "AveFit": "results",
     "Estimate": "results",
     "build_panel": "prepare.panel",
+    "compare_learners": "temporal.learners.comparison",
     "estimate_ave": "temporal.ave",
 }
 

@@ -5,4 +5,5 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 SNAKEFILE = BUNDLE / "workflow" / "Snakefile"
+SLURM_PROFILE = BUNDLE / "workflow" / "profiles" / "slurm"
 DEFAULT_CONFIG = BUNDLE / "config" / "config.yaml"

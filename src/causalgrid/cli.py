@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import os
 import sys
 from pathlib import Path
 
@@ -36,7 +35,14 @@ def _dispatch(options: argparse.Namespace, snakemake_args: list[str]) -> None:
     else:
         from causalgrid.launch import launch
 
-        launch(options.config, options.out, options.cores, snakemake_args)
+        launch(
+            options.config,
+            options.out,
+            options.cores,
+            snakemake_args,
+            options.slurm,
+            options.scheduler,
+        )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,8 +62,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("config", metavar="CONFIG", type=Path)
     run.add_argument("--out", metavar="DIR", type=Path, help="default: results/ beside the config")
+    run.add_argument("--cores", metavar="N", type=_count, help="default: all")
+    run.add_argument("--slurm", action="store_true", help="submit the jobs to Slurm")
     run.add_argument(
-        "--cores", metavar="N", type=_count, default=os.cpu_count() or 1, help="default: all"
+        "--scheduler", metavar="ADDRESS", help="fit on a running Dask cluster: tcp://HOST:PORT"
     )
     return parser
 

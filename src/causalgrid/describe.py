@@ -1,10 +1,11 @@
-"""`causalgrid check`: build the panel in memory, describe it, and screen each analysis."""
+"""`causalgrid check`: build the panel, describe it, and screen each analysis."""
 
 from pathlib import Path
 
 from causalgrid.errors import located
 from causalgrid.ladder import design_of
 from causalgrid.ledger import describe_entry
+from causalgrid.overview import overviews_of
 from causalgrid.plan import make_plan
 from causalgrid.prepare.panel import prepare_study
 from causalgrid.report.facts import panel_sentence, variable_facts
@@ -15,7 +16,7 @@ def check_study(config: Path) -> None:
     study = make_plan(config).study
     with located(config):
         panel, entries = prepare_study(study)
-        facts = variable_facts(panel)
+        facts = variable_facts(panel, overviews_of(panel))
         print(study.title, panel_sentence(panel), "", sep="\n")
         header = ["variable", *next(iter(facts.values()), ())]
         print(

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.arrays import Array, Bools, Floats, Ints
 from causalgrid.errors import CausalgridError, listing, suggestion
-
-Array = Any  # NumPy or Dask
+from causalgrid.overview import overview
+from causalgrid.streaming import in_chunks_of, thinned
 
 # Months, and the thirds of months that satellites use, differ in length by less than this factor.
 UNEVEN = 1.5
@@ -44,7 +44,7 @@ class Design:
 
     def absorbing(self, names: list[str]) -> "Design":
         """With these covariates, which have one value in each cell, as traits."""
-        traits = {name: np.fmax.reduce(np.asarray(self.covariates[name], float)) for name in names}
+        traits = {name: overview(self.covariates[name]).high for name in names}
         covariates = {name: v for name, v in self.covariates.items() if name not in names}
         return replace(self, covariates=covariates, traits=self.traits | traits)
 
@@ -55,12 +55,20 @@ class Design:
             return np.asarray(self.locations, float)
         return np.argsort(self.cells.argsort()).astype(float)[:, None]
 
-    def in_cells(self, keep: Bools) -> "Design":
+    def sample(self, most: int, among: Bools | None = None) -> "Design":
+        """In memory, and with at most about `most` values in each variable."""
+        cells = np.arange(len(self.cells)) if among is None else np.flatnonzero(among)
+        cells = cells[thinned(len(cells), len(self.steps), most)]
+        part = self if len(cells) == len(self.cells) else self.in_cells(cells)
+        return part.with_series([np.asarray(values, float) for values in part.series])
+
+    def with_series(self, series: Sequence[Array]) -> "Design":
+        covariates = dict(zip(self.covariates, series[2:], strict=True))
+        return replace(self, treatment=series[0], outcome=series[1], covariates=covariates)
+
+    def in_cells(self, keep: Bools | Ints) -> "Design":
         return replace(
-            self,
-            treatment=self.treatment[:, keep],
-            outcome=self.outcome[:, keep],
-            covariates={name: values[:, keep] for name, values in self.covariates.items()},
+            self.with_series([values[:, keep] for values in self.series]),
             traits={name: values[keep] for name, values in self.traits.items()},
             cells=self.cells[keep],
             locations=None if self.locations is None else self.locations[keep],
@@ -84,11 +92,7 @@ class Design:
 
     def in_periods(self, keep: Bools | Ints) -> "Design":
         return replace(
-            self,
-            treatment=self.treatment[keep],
-            outcome=self.outcome[keep],
-            covariates={name: values[keep] for name, values in self.covariates.items()},
-            steps=self.steps[keep],
+            self.with_series([values[keep] for values in self.series]), steps=self.steps[keep]
         )
 
 
@@ -124,7 +128,7 @@ def make_design(
         treatment=series(treatment)[: len(time) - lag],
         outcome=series(outcome)[lag:],
         covariates={name: series(name)[lag:] for name in timed},
-        traits={name: flat(name, ()) for name in covariates if name not in timed},
+        traits={name: np.asarray(flat(name, ())) for name in covariates if name not in timed},
         steps=((steps - steps[0]) / np.ptp(steps))[lag:],
         cells=_cell_index(panel, space),
         weights=None if weights is None else _weights(weights, per_cell(panel, weights, outcome)),
@@ -133,13 +137,13 @@ def make_design(
     )
 
 
-def per_cell(panel: xr.Dataset, name: str, outcome: str) -> np.ndarray:
+def per_cell(panel: xr.Dataset, name: str, outcome: str) -> Array:
     """A variable as (period, cell), in the order of a design's cells; one row if it is fixed."""
     if name not in panel.variables:
         raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.variables)}")
     leading = ["time"] * ("time" in panel.variables[name].dims)
     sizes = {dim: panel.sizes[dim] for dim in (*leading, *_space_dims(panel, outcome, outcome))}
-    return np.asarray(_flat(panel, name, sizes)).reshape(sizes.get("time", 1), -1)
+    return _flat(panel, name, sizes).reshape(sizes.get("time", 1), -1)
 
 
 def _flat(panel: xr.Dataset, name: str, sizes: dict[Hashable, int]) -> Array:
@@ -149,19 +153,16 @@ def _flat(panel: xr.Dataset, name: str, sizes: dict[Hashable, int]) -> Array:
             f"{name!r} has a further dimension: {listing(extra)}. Select one value of it."
         )
     shape = (sizes["time"], -1) if "time" in sizes else (-1,)
-    return variable.set_dims(sizes).data.reshape(shape)
+    along = next(dim for dim in sizes if dim != "time")
+    return in_chunks_of(variable, along).set_dims(sizes).data.reshape(shape)
 
 
-def _weights(name: str, values: np.ndarray) -> Floats:
+def _weights(name: str, values: Array) -> Floats:
     """Each cell's mean over time, and 0 where it has none."""
-    if (
-        values.dtype.kind not in "biuf"
-        or (values < 0).any()
-        or not (values > 0).any()
-        or np.isinf(values).any()
-    ):
+    seen = overview(values) if values.dtype.kind in "biuf" else None
+    if not seen or (seen.low < 0).any() or not (seen.high > 0).any() or np.isinf(seen.high).any():
         raise CausalgridError(f"The weights {name!r} must be numbers from 0, and not all 0.")
-    return np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+    return np.nan_to_num(seen.mean)
 
 
 def _check_roles(panel: xr.Dataset, names: list[str]) -> None:

@@ -27,8 +27,12 @@ def exit_on_error() -> Iterator[None]:
     try:
         yield
     except CausalgridError as error:
-        print(ERROR_MARK + str(error).replace("\n", "\n  "), file=sys.stderr, flush=True)
+        print(marked(error), file=sys.stderr, flush=True)
         raise SystemExit(1) from None
+
+
+def marked(error: CausalgridError) -> str:
+    return ERROR_MARK + str(error).replace("\n", "\n  ")
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

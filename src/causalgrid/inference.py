@@ -28,6 +28,7 @@ class Verdict:
     limits: dict[float, tuple[float, float]] = field(default_factory=dict)
     null: Floats | None = None
     note: str = ""
+    draws: int = 0  # permutations made
 
     def p_value(self, alternative: Alternative = "two-sided") -> float | None:
         if self.greater is None or self.less is None:
@@ -62,9 +63,8 @@ def more_cautious(a: Verdict, b: Verdict) -> Verdict:
         for tail in TAILS
     }
     wider = b if b.error > a.error else a
-    return Verdict(
-        max(a.greater, b.greater), max(a.less, b.less), limits, wider.null, a.note or b.note
-    )
+    greater, less = max(a.greater, b.greater), max(a.less, b.less)
+    return Verdict(greater, less, limits, wider.null, a.note or b.note, a.draws + b.draws)
 
 
 def permutation_verdict(effect: float, draws: Floats, carried: Floats) -> Verdict:
@@ -75,15 +75,22 @@ def permutation_verdict(effect: float, draws: Floats, carried: Floats) -> Verdic
     """
     if draws.size == 0:
         return Verdict(note="No test: there are no permutations to compare with.")
-    excess = effect - draws
-    excess[np.abs(excess) <= TIE * max(abs(effect), np.abs(draws).mean())] = 0
+    excess = excess_over(effect, draws)
     greater, less = (
         (1 + int(n)) / (1 + draws.size) for n in ((excess <= 0).sum(), (excess >= 0).sum())
     )
     lows, highs = _lowest_accepted(excess, 1 - carried), _lowest_accepted(-excess, 1 - carried)
     limits = {tail: (low, -high) for tail, low, high in zip(TAILS, lows, highs, strict=True)}
     note = "No interval: too few distinct permutations for any effect to be rejected at 5%."
-    return Verdict(greater, less, limits, draws, note if np.isinf(limits[ALPHA / 2]).any() else "")
+    note *= bool(np.isinf(limits[ALPHA / 2]).any())
+    return Verdict(greater, less, limits, draws, note, draws.size)
+
+
+def excess_over(effect: float, draws: Floats) -> Floats:
+    """How far the estimate is above each draw: exactly 0 for a tie."""
+    excess = effect - draws
+    excess[np.abs(excess) <= TIE * max(abs(effect), np.abs(draws).mean())] = 0
+    return excess
 
 
 def _lowest_accepted(excess: Floats, lost: Floats) -> list[float]:

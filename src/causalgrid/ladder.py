@@ -10,16 +10,24 @@ import xarray as xr
 
 from causalgrid.arrays import Floats
 from causalgrid.checks.basic import basic_checks
-from causalgrid.checks.calibration import Calibration, Interval, calibrate
+from causalgrid.checks.calibration import MOST_VALUES, Calibration, Interval, calibrate
+from causalgrid.checks.learners import learner_checks
+from causalgrid.config.learners import NAMES, Spline
 from causalgrid.config.study import Analysis
-from causalgrid.cross_section.pooled import Pooled
+from causalgrid.cross_section.pooled import Pooled, estimate_pooled
 from causalgrid.design import Design, make_design
+from causalgrid.errors import CausalgridError
+from causalgrid.overview import overview_of
 from causalgrid.resampling import Resampling
 from causalgrid.results import AveFit, Check, Estimate
+from causalgrid.resuming import each
 from causalgrid.summary import Summary
-from causalgrid.temporal.ave import Rung, fit_ave, fit_rung
+from causalgrid.temporal.ave import fit_ave
 from causalgrid.temporal.fixed_effects import two_way_fixed_effects
 from causalgrid.temporal.groups import group_labels
+from causalgrid.temporal.learners.choice import LINEAR, learner_of
+from causalgrid.temporal.learners.comparison import cross_validate
+from causalgrid.temporal.rungs import Rung, fit_rung
 from causalgrid.temporal.screening import screened
 
 
@@ -31,6 +39,7 @@ class Ladder:
     comparisons: list[Estimate]
     checks: dict[str, Check]
     calibration: Calibration | None
+    learners: pd.DataFrame | None
 
 
 def design_of(panel: xr.Dataset, analysis: Analysis) -> tuple[Design, pd.Series | None]:
@@ -40,37 +49,68 @@ def design_of(panel: xr.Dataset, analysis: Analysis) -> tuple[Design, pd.Series 
     return design, group_labels(panel, analysis.by, analysis.outcome) if analysis.by else None
 
 
+def fit_cells(design: Design, labels: pd.Series | None, analysis: Analysis) -> dict[str, AveFit]:
+    """The rungs that take the learner. They are the part that several jobs can share."""
+    how = _resampling(analysis), learner_of(analysis.learner), labels, analysis.contrast
+    rungs: list[Rung] = ["guarded", "lscm"]
+    return each({rung: partial(fit_ave, design, rung, *how) for rung in rungs})
+
+
 def climb(panel: xr.Dataset, analysis: Analysis) -> Ladder:
     design, labels = design_of(panel, analysis)
-    options = {"permutations", "seed", "alternative", "period_block", "cell_block"}
-    resampling = Resampling(**analysis.model_dump(include=options))
-    guarded = fit_ave(design, "guarded", resampling, labels, analysis.contrast)
-    lscm = fit_ave(design, "lscm", resampling, labels, analysis.contrast)
-    pooled = [Pooled(design, adjust) for adjust in [False, True][: 1 + bool(analysis.covariates)]]
-    rungs = [rung.estimate(design.outcome, resampling) for rung in pooled]
+    guarded, lscm = fit_cells(design, labels, analysis).values()
+    resampling, adjustments = _resampling(analysis), [False, True][: 1 + bool(analysis.covariates)]
+    rungs = [estimate_pooled(design, adjust, resampling) for adjust in adjustments]
     if analysis.constant_over == "space":
         rungs.append(fit_ave(design, "across_cells", resampling))
     calibration = None
     if guarded.ci and analysis.calibration != 0:
-        calibration = _calibration(design, resampling, analysis.calibration, pooled, guarded)
+        calibration = _calibration(design, analysis, adjustments, guarded)
     comparisons = two_way_fixed_effects(design, _lonlat(panel, design), analysis.conley_km)
-    checks = basic_checks(lscm, guarded)
-    return Ladder([*rungs, lscm, guarded], lscm, guarded, comparisons, checks, calibration)
+    learners = _learners(design, analysis, lscm)
+    checks = basic_checks(lscm, guarded) | learner_checks(lscm, guarded, learners)
+    rungs += [lscm, guarded]
+    return Ladder(rungs, lscm, guarded, comparisons, checks, calibration, learners)
+
+
+def _resampling(analysis: Analysis) -> Resampling:
+    options = {"permutations", "seed", "alternative", "period_block", "cell_block"}
+    return Resampling(**analysis.model_dump(include=options))
+
+
+def _learners(design: Design, analysis: Analysis, lscm: AveFit) -> pd.DataFrame | None:
+    wanted = analysis.compare_learners
+    if not (lscm.is_curved if wanted is None else wanted):
+        return None
+    specs = [analysis.learner if name == analysis.learner.name else name for name in NAMES]
+    try:
+        return cross_validate(design, [learner_of(spec) for spec in specs], analysis.seed)
+    except CausalgridError:
+        if wanted:
+            raise
+        return None
 
 
 def _calibration(
-    design: Design,
-    resampling: Resampling,
-    panels: int | None,
-    pooled: list[Pooled],
-    guarded: AveFit,
+    design: Design, analysis: Analysis, adjustments: list[bool], guarded: AveFit
 ) -> Calibration:
-    def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
-        return fit_rung(design, rung, resampling).verdict.ci()
+    # The spline stands in for trees, whose refits in every panel would take days.
+    spec = analysis.learner if isinstance(analysis.learner, Spline) else "spline"
+    learner = learner_of(spec) if guarded.is_curved else LINEAR
 
-    intervals: dict[str, Interval] = {rung.method: rung.quick_interval for rung in pooled}
+    def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
+        return fit_rung(design, rung, resampling, learner, guarded.contrast).fits.verdict.ci()
+
+    def pooled(rung: Pooled, design: Design, resampling: Resampling) -> tuple[float, float] | None:
+        return rung.test(design.outcome, resampling)[1].ci()
+
+    sample = design.sample(MOST_VALUES)
+    intervals: dict[str, Interval] = {
+        "adjusted" if adjust else "naive": partial(pooled, Pooled(sample, adjust))
+        for adjust in adjustments
+    }
     intervals |= {"lscm": partial(per_cell, "lscm"), "guarded": partial(per_cell, "guarded")}
-    return calibrate(design, guarded, intervals, panels, resampling)
+    return calibrate(sample, guarded, intervals, analysis.calibration, _resampling(analysis))
 
 
 def _lonlat(panel: xr.Dataset, design: Design) -> Floats | None:
@@ -87,13 +127,16 @@ def summarise(ladder: Ladder, panel: xr.Dataset, analysis: Analysis) -> Summary:
     reasons = guarded.cells["reason"].value_counts(sort=False)
     about: dict[str, Any] = {
         "units": {name: panel[name].attrs.get("units", "") for name in analysis.variables()},
-        "is_binary": bool(panel[analysis.treatment].fillna(0).isin([0, 1]).all()),
+        "is_binary": overview_of(panel[analysis.treatment]).is_binary,
         "cells": len(guarded.cells),
         "cells_left_out": {reason: count for reason, count in reasons.items() if reason and count},
         "periods": panel.sizes["time"],
         "periods_used": guarded.periods_used,
         "strategy": guarded.strategy,
         "shared_regressors": guarded.shared,
+        "learner": guarded.learner,
+        "is_curved": guarded.is_curved,
+        "contrast": guarded.contrast,
     }
     return Summary(
         analysis=analysis.model_dump(mode="json"),
@@ -106,10 +149,11 @@ def summarise(ladder: Ladder, panel: xr.Dataset, analysis: Analysis) -> Summary:
             for fit in (ladder.lscm, guarded)
             if fit.groups is not None
         },
+        learners=[] if ladder.learners is None else _rows(ladder.learners),
         event_study=[] if guarded.event_study is None else _rows(guarded.event_study),
         calibration={
             key: getattr(calibration, key)
-            for key in ("panels", "false_alarms", "least_effect")
+            for key in ("panels", "cells", "false_alarms", "least_effect")
             if calibration
         },
     )
@@ -127,9 +171,10 @@ def details(ladder: Ladder) -> xr.Dataset:
         if estimate.null is not None
     }
     for fit in (ladder.lscm, ladder.guarded):
-        for dim, frame in (("cell", fit.cells), (f"{fit.method}_point", fit.curve)):
+        cells = fit.cells.assign(reason=fit.cells["reason"].cat.codes)
+        for dim, frame in (("cell", cells), (f"{fit.method}_point", fit.curve)):
             arrays |= {f"{fit.method}_{name}": (dim, frame[name].to_numpy()) for name in frame}
     if ladder.calibration:
         arrays["planted"] = "planted", ladder.calibration.effects
         arrays |= {f"{rung}_power": ("planted", p) for rung, p in ladder.calibration.power.items()}
-    return xr.Dataset(arrays)
+    return xr.Dataset(arrays, attrs={"reasons": [*ladder.guarded.cells["reason"].cat.categories]})

@@ -13,9 +13,14 @@ RETIRED = "retired"
 WORK = "work"
 
 GRID = f"{WORK}/grid.arrow"
-VARIABLE = f"{WORK}/variables/{{name}}.npz"
+VARIABLE = f"{WORK}/variables/{{name}}.nc"
 READY_PANEL = f"{WORK}/ready.nc"
 READY_LEDGER = f"{WORK}/ready.json"
+SCRATCH = f"{WORK}/scratch"
+PIECES = f"{WORK}/pieces/{{name}}"
+PART_COUNT = f"{WORK}/parts/{{name}}/count"
+PART = f"{WORK}/parts/{{name}}/{{round}}-{{part}}-of-{{parts}}"
+LOCK, SNAKEMAKE_LOCKS = ".snakemake/in-use", ".snakemake/locks"
 # It lies among Snakemake's own records. If those are lost, so is it, and everything runs again.
 RECORDS_KEPT = ".snakemake/records-kept"
 
@@ -37,7 +42,9 @@ def _tables(*names: str) -> list[str]:
 FIGURES = _figures("ladder", "overlay", "effects", "curve")
 TABLES = _tables("ladder.csv", "ladder.tex", "curve.csv")
 # Made only where the analysis has them, which the data decide, so no rule can promise them.
-OPTIONAL = _figures("power", "event_study", "groups") + _tables("event_study.csv", "groups.csv")
+OPTIONAL = _figures("power", "event_study", "groups") + _tables(
+    "event_study.csv", "groups.csv", "learners.csv"
+)
 
 
 def remove_drawings(name: str) -> None:
@@ -58,6 +65,9 @@ def remove_analyses() -> None:
 
 def retire_all_but(names: Collection[str]) -> None:
     """Set aside the results of analyses that have left the config."""
+    for pieces in Path().glob(PIECES.format(name="*")):
+        if pieces.name not in names:
+            shutil.rmtree(pieces)
     for name in set(_analyses_present()) - set(names):
         _remove_report()
         shutil.rmtree(Path(RETIRED, name), ignore_errors=True)

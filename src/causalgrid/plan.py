@@ -1,14 +1,14 @@
 """What the workflow asks of a study: its jobs' settings, and what happens around a run."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from causalgrid import layout
+from causalgrid import layout, sizing
 from causalgrid.bundle import DEFAULT_CONFIG
 from causalgrid.config.base import Source
 from causalgrid.config.load import load_study
@@ -16,12 +16,9 @@ from causalgrid.config.study import Study
 from causalgrid.corrections import corrected
 from causalgrid.errors import CausalgridError, exit_on_error, located
 from causalgrid.fingerprints import code_digest, file_states
+from causalgrid.locking import take_over
 from causalgrid.results import format_p
 from causalgrid.summary import Summary, aligned
-from causalgrid.threads import MOST_THREADS
-
-BYTES_READ_PER_THREAD = 2**23
-BYTES_FITTED_PER_THREAD = 2**26
 
 
 @dataclass(frozen=True)
@@ -60,12 +57,61 @@ class Plan:
         return _settings("report", {"title": self.study.title, "names": [*self.study.analyses]})
 
     def variable_threads(self, wildcards: Any) -> int:
-        states = file_states(self.study.file_variables()[wildcards.name].sources())
-        return _threads(sum(size for size, *_ in states.values()), BYTES_READ_PER_THREAD)
+        megabytes = self._megabytes("variable", wildcards, [])
+        return sizing.threads_for(megabytes, sizing.MEGABYTES_READ_PER_THREAD)
 
     def fit_threads(self, wildcards: Any) -> int:
-        panel = Path(layout.PANEL)
-        return _threads(panel.stat().st_size if panel.exists() else 0, BYTES_FITTED_PER_THREAD)
+        if sizing.has_trees(self.study.analyses[wildcards.name]):
+            return sizing.MOST_THREADS_FOR_TREES
+        return self.panel_threads(wildcards)
+
+    def panel_threads(self, wildcards: Any) -> int:
+        megabytes = sizing.megabytes_of([layout.PANEL])
+        return sizing.threads_for(megabytes, sizing.MEGABYTES_FITTED_PER_THREAD)
+
+    def memory(self, rule: str) -> Callable[..., int]:
+        def megabytes(wildcards: Any, input: Iterable[str], threads: int, attempt: int) -> int:
+            read = self._megabytes(rule, wildcards, input)
+            return sizing.NEEDS[rule].memory(read, threads, attempt)
+
+        return megabytes
+
+    def runtime(self, rule: str) -> Callable[..., int]:
+        def minutes(wildcards: Any, input: Iterable[str], attempt: int) -> int:
+            read, trees = self._megabytes(rule, wildcards, input), 0.0
+            if rule == "estimate":
+                trees = sizing.minutes_of_trees(self.study.analyses[wildcards.name], read)
+                trees /= int(wildcards.get("parts") or self._part_count(wildcards.name))
+            return sizing.NEEDS[rule].minutes(read, attempt, trees)
+
+        return minutes
+
+    def last_parts(self, split: Any) -> Callable[[Any], list[str]]:
+        """What an analysis waits for. `split` is the checkpoint that counts its parts."""
+
+        def parts(wildcards: Any) -> list[str]:
+            if not sizing.has_trees(self.study.analyses[wildcards.name]):
+                return []
+            count = split.get(name=wildcards.name).output[0]
+            return [count, *_parts(wildcards.name, sizing.ROUNDS, self._part_count(wildcards.name))]
+
+        return parts
+
+    def earlier_parts(self, wildcards: Any) -> list[str]:
+        return _parts(wildcards.name, int(wildcards.round) - 1, int(wildcards.parts))
+
+    def _part_count(self, name: str) -> int:
+        path = Path(layout.PART_COUNT.format(name=name))
+        return int(path.read_text(encoding="utf-8")) if path.exists() else 1
+
+    def _megabytes(self, rule: str, wildcards: Any, inputs: Iterable[str]) -> float:
+        keys = {
+            "grid": ["region", "grid"],
+            "variable": [f"variables.{wildcards.get('name')}"],
+            "ready_panel": ["panel"],
+        }
+        sources = [source for key in keys.get(rule, []) for source in self.study.sources()[key]]
+        return sizing.megabytes_of([*inputs, *file_states(sources)])
 
     def check_folder(self) -> None:
         """That a run can write its results there, and harms no input."""
@@ -128,7 +174,7 @@ def make_plan(config: Path, results: Path | None = None, is_launched: bool = Fal
 
 
 def workflow_plan(
-    configfiles: Sequence[Path], options: Mapping[str, Any], directory: Path | None
+    configfiles: Sequence[Path], options: Mapping[str, Any], directory: Path | None, runs_jobs: bool
 ) -> Plan:
     """From Snakemake's `--configfile`, `--config` and `--directory`. One config is read, whole."""
     with exit_on_error():
@@ -137,6 +183,8 @@ def workflow_plan(
         config = Path(options.get("study") or next(iter(configfiles), DEFAULT_CONFIG))
         plan = make_plan(config, directory, is_launched="study" in options)
         plan.check_folder()
+        if runs_jobs:
+            take_over(plan.results)
         return plan
 
 
@@ -146,6 +194,6 @@ def _settings(stage: str, settings: dict[str, Any], sources: Iterable[Source] = 
     return json.dumps(to_jsonable_python(everything), sort_keys=True)
 
 
-def _threads(size: int, per_thread: int) -> int:
-    """Small jobs take one core each, and so run side by side."""
-    return min(MOST_THREADS, 1 + size // per_thread)
+def _parts(name: str, round: int, count: int) -> list[str]:
+    parts = range(count if round and count > 1 else 0)
+    return [layout.PART.format(name=name, round=round, part=n, parts=count) for n in parts]

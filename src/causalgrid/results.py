@@ -61,6 +61,7 @@ class Estimate:
     cells_used: int
     note: str = ""
     null: Floats | None = None
+    draws: int = 0  # the permutations that its test made
 
     def as_text(self) -> dict[str, str]:
         """The numbers as every table shows them."""
@@ -95,13 +96,18 @@ class AveFit(Estimate):
     """An average of per-cell fits.
 
     `curve` has the columns `dose` and `ave`, the mean outcome were every cell used given that dose,
-    and its 95% bands: `low` and `high`, `simultaneous_low` and `simultaneous_high`. `cells` has a
-    row for each cell of the panel: its own `effect`, whether it was `used`, and if not, `reason`.
+    its 95% bands (`low`, `high`, `simultaneous_low`, `simultaneous_high`), the `cells` that have
+    doses on both sides of it, and whether that leaves it `extrapolated`. `cells` has a row for
+    each cell of the panel: its own `effect`, whether it was `used`, and if not, `reason`.
     """
 
     curve: pd.DataFrame
     cells: pd.DataFrame
     periods_used: int
+    learner: str = "linear"
+    is_curved: bool = False  # or else the learner could fit only a line
+    contrast: tuple[float, float] | None = None  # the doses between which `effect` is the slope
+    extrapolation: str = ""  # says so, if most cells never had one of those doses
     strategy: str = "static"  # or "feedback" or "adoption", as the guard found the treatment to be
     shared: tuple[str, ...] = ()  # the regressors that the guard added to every fit
     screens: dict[str, float] = field(default_factory=dict)  # p-values that chose the strategy

@@ -2,8 +2,13 @@
 
 import json
 import logging
+import os
+import shutil
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +19,7 @@ from causalgrid.atomic import atomic, write_json, write_text
 from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.study import Analysis, Variable
 from causalgrid.config.variables import ReadyPanel
-from causalgrid.errors import CausalgridError, exit_on_error, located
+from causalgrid.errors import CausalgridError, exit_on_error, located, marked
 from causalgrid.progress import log
 from causalgrid.threads import thread_count
 
@@ -33,6 +38,10 @@ def run_step(job: Any) -> None:
     terminal.setFormatter(logging.Formatter(f"{job.wildcards.get('name', job.rule)}: %(message)s"))
     log.addHandler(record := logging.FileHandler(job.log[0], "w", encoding="utf-8"))
     thread_count.set(job.threads)
+    os.environ["DASK_NUM_WORKERS"] = str(job.threads)
+    # Beside the results: a machine's own temporary folder is often small, or in its memory.
+    Path(layout.SCRATCH).mkdir(parents=True, exist_ok=True)
+    tempfile.tempdir = str(Path(layout.SCRATCH).absolute())
     # Snakemake has just deleted this job's outputs. What was made from them goes too.
     if job.rule == "panel":
         layout.remove_analyses()
@@ -40,9 +49,11 @@ def run_step(job: Any) -> None:
         layout.remove_drawings(job.wildcards.name)
     with exit_on_error():
         try:
-            STEPS[job.rule](json.loads(job.params.settings), job.input)
+            STEPS[job.rule](
+                json.loads(job.params.settings) | dict(job.wildcards.items()), job.input
+            )
         except CausalgridError as error:
-            print(error, file=record.stream)
+            print(marked(error), file=record.stream)
             raise
 
 
@@ -96,17 +107,36 @@ def panel(settings: Settings, inputs: Any) -> None:
     log.info("%s cells x %s periods", f"{dataset.sizes['cell']:,}", dataset.sizes["time"])
 
 
-def estimate(settings: Settings, inputs: Any) -> None:
-    import dask
+def split(settings: Settings, inputs: Any) -> None:
+    from causalgrid.sizing import parts_for
 
+    sizes = _read_netcdf(inputs.panel, []).sizes
+    count = parts_for(Analysis(**settings["analysis"]), sizes["cell"] * sizes["time"])
+    write_text(Path(layout.PART_COUNT.format(**settings)), str(count))
+
+
+def part(settings: Settings, inputs: Any) -> None:
+    from causalgrid.ladder import design_of, fit_cells
+    from causalgrid.resuming import Pending
+
+    analysis, share = Analysis(**settings["analysis"]), (settings["part"], settings["parts"])
+    dataset = _read_netcdf(inputs.panel, analysis.needs())
+    with _fitting(settings, inputs, *map(int, share)), suppress(Pending):
+        fit_cells(*design_of(dataset, analysis), analysis)
+    write_text(Path(layout.PART.format(**settings)), "")
+    log.info("round %s, part %s of %s is fitted", settings["round"], int(share[0]) + 1, share[1])
+
+
+def estimate(settings: Settings, inputs: Any) -> None:
     from causalgrid.ladder import climb, details, summarise
 
     name, analysis = settings["name"], Analysis(**settings["analysis"])
     dataset = _read_netcdf(inputs.panel, analysis.needs())
-    with located(f"analyses.{name}"), dask.config.set(num_workers=thread_count.get()):
+    with _fitting(settings, inputs):
         ladder = climb(dataset, analysis)
     _write_netcdf(details(ladder), layout.FIT.format(name=name))
     summarise(ladder, dataset, analysis).save(Path(layout.SUMMARY.format(name=name)))
+    shutil.rmtree(layout.PIECES.format(name=name), ignore_errors=True)
     log.info("fitted and tested")
 
 
@@ -136,8 +166,23 @@ def report(settings: Settings, inputs: Any) -> None:
 
 
 STEPS: dict[str, Callable[[Settings, Any], None]] = {
-    step.__name__: step for step in (grid, variable, ready_panel, panel, estimate, draw, report)
+    step.__name__: step
+    for step in (grid, variable, ready_panel, panel, split, part, estimate, draw, report)
 }
+
+
+@contextmanager
+def _fitting(settings: Settings, inputs: Any, part: int = 0, parts: int = 1) -> Iterator[None]:
+    """On the named cluster if there is one, and keeping the pieces as they finish."""
+    from causalgrid.resuming import keeping
+    from causalgrid.workers import named_cluster
+
+    panel = Path(inputs.panel).stat()
+    state = [settings["analysis"], settings["code"], panel.st_size, panel.st_mtime_ns]
+    digest = sha256(json.dumps(state).encode()).hexdigest()[:16]
+    folder = Path(layout.PIECES.format(name=settings["name"]), digest)
+    with named_cluster(), located(f"analyses.{settings['name']}"), keeping(folder, part, parts):
+        yield
 
 
 def _variable(settings: Settings) -> Any:
@@ -153,10 +198,12 @@ def _grid(inputs: Any) -> "Grid | None":
 def _read_netcdf(path: str, names: list[str] | None = None) -> "xr.Dataset":
     import xarray as xr
 
+    from causalgrid.streaming import streamed
+
     # Units such as "days" are the user's text, and must not turn numbers into durations.
     with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:
         unused = [name for name in dataset.data_vars if names is not None and name not in names]
-        return dataset.drop_vars(unused).load()
+        return streamed(dataset.drop_vars(unused))
 
 
 def _write_netcdf(dataset: "xr.Dataset", path: str) -> None:

@@ -21,6 +21,7 @@ class Summary:
     calibration: dict[str, Any]
     groups: dict[str, Any]  # by rung
     event_study: list[dict[str, Any]]
+    learners: list[dict[str, Any]]  # the cross-validated comparison
     analysis: dict[str, Any]  # as in the config
     about: dict[str, Any]  # units, and which cells and periods counted
 
@@ -33,6 +34,11 @@ class Summary:
         lag = self.analysis["lag"]
         later = f", {lag} period{'s' * (lag > 1)} later" if lag else ""
         return f"effect of {self.analysis['treatment']} on {self.analysis['outcome']}{later}"
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the calibration is of a sample of the cells."""
+        return bool(self.calibration["cells"] < self.about["cells"])
 
     def save(self, path: Path) -> None:
         content = {"format": FORMAT, "headline": HEADLINE, **vars(self)}
@@ -61,12 +67,20 @@ class Summary:
             notes.append(
                 f"The tests are one-sided: is the effect {self.analysis['alternative']} than 0?"
             )
+        if self.about["is_curved"]:
+            low, high = self.about["contrast"]
+            notes.append(
+                f"The curve of {self.about['learner']} has this mean slope from {low:.3g} to "
+                f"{high:.3g}. Its test made {self.headline.draws:,} draws."
+            )
         if self.groups:
             p_value = format_p(self.groups[HEADLINE]["p_value"])
             notes.append(f"Do effects differ by {self.analysis['by']}? p-value: {p_value}")
         if least := self.calibration and self.calibration["least_effect"][HEADLINE]:
             notes.append(
-                f"An effect of {least:.3g} in every cell would be found four times in five."
+                f"An effect of {least:.3g} in every cell would be found four times in five"
+                + f", even in {self.calibration['cells']:,} of the cells" * self.is_sampled
+                + "."
             )
         return [*aligned(rows), *notes]
 
@@ -74,7 +88,9 @@ class Summary:
 def _stored(estimate: Estimate) -> dict[str, Any]:
     """JSON has no NaN or infinity: no estimate, and an interval's open end, are null."""
     effect, *ci = (n if math.isfinite(n) else None for n in (estimate.effect, *(estimate.ci or ())))
-    rest = {key: getattr(estimate, key) for key in ("p_value", "cells_used", "scope", "note")}
+    rest = {
+        key: getattr(estimate, key) for key in ("p_value", "cells_used", "draws", "scope", "note")
+    }
     return {"effect": effect, "ci": ci or None, **rest}
 
 
@@ -83,7 +99,7 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
         return otherwise if number is None else number
 
     ci = stored["ci"] and (known(stored["ci"][0], -math.inf), known(stored["ci"][1], math.inf))
-    rest = {key: stored[key] for key in ("p_value", "cells_used", "note")}
+    rest = {key: stored[key] for key in ("p_value", "cells_used", "draws", "note")}
     return Estimate(method=method, effect=known(stored["effect"], math.nan), ci=ci, **rest)
 
 

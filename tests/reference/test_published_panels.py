@@ -6,7 +6,7 @@ import pytest
 from helpers import SHARED, needs_shared
 
 from causalgrid import estimate_ave
-from causalgrid.cross_section.pooled import Pooled
+from causalgrid.cross_section.pooled import estimate_pooled
 from causalgrid.design import make_design
 from causalgrid.resampling import Resampling
 
@@ -25,7 +25,7 @@ def test_beer_tax_and_traffic_deaths():
         0.2190128, abs=1e-7
     )
     design = make_design(panel, "beertax", "rate")
-    naive = Pooled(design, adjust=False).estimate(design.outcome, Resampling(99))
+    naive = estimate_pooled(design, False, Resampling(99))
     assert naive.effect == pytest.approx(0.3646054, abs=1e-7)
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from helpers import as_panel
 
-from causalgrid import CausalgridError, estimate_ave
+from causalgrid import CausalgridError, chunks, estimate_ave
 from causalgrid.simulate.worlds import simulate_world
-from causalgrid.temporal import chunks
 
 both_rungs = pytest.mark.parametrize("guard", [False, True])
 

@@ -9,7 +9,7 @@ from helpers import as_panel
 from scipy import stats
 
 from causalgrid.cross_section import pooled
-from causalgrid.cross_section.moments import moment_verdict
+from causalgrid.cross_section.moments import moment_verdict, power_sums
 from causalgrid.design import make_design
 from causalgrid.resampling import Resampling
 
@@ -18,7 +18,7 @@ def rung(method, x, y, draws=999, **covariates):
     design = make_design(
         as_panel(dose=x, response=y, **covariates), "dose", "response", list(covariates)
     )
-    return pooled.Pooled(design, method == "adjusted").estimate(y.T, Resampling(draws))
+    return pooled.estimate_pooled(design, method == "adjusted", Resampling(draws))
 
 
 def test_naive_is_the_difference_in_means_with_scipys_p_value():
@@ -67,7 +67,7 @@ def test_the_moments_are_those_of_all_permutations():
     x, y = (v - v.mean() for v in np.random.default_rng(4).exponential(size=(2, 7)))
     effects = np.array(list(permutations(y))) @ x / (x @ x)
     curve = stats.pearson3(stats.skew(effects), scale=effects.std())
-    verdict = moment_verdict(effects[0], x, y, np.zeros(7, int), np.array([1 / (x @ x)]))
+    _, verdict = moment_verdict(power_sums(x, y, np.zeros(7, int), 1))
     assert verdict.p_value() == pytest.approx(2 * min(curve.cdf(effects[0]), curve.sf(effects[0])))
     assert np.median(verdict.null) == pytest.approx(curve.median())
 

@@ -9,7 +9,7 @@ from scipy.stats import false_discovery_control
 
 from causalgrid import CausalgridError, estimate_ave
 from causalgrid.corrections import corrected
-from causalgrid.cross_section.pooled import Pooled
+from causalgrid.cross_section.pooled import estimate_pooled
 from causalgrid.design import make_design
 from causalgrid.resampling import Resampling
 from causalgrid.simulate.worlds import simulate_world
@@ -126,8 +126,7 @@ def test_blocks_of_cells_move_whole_and_keep_their_shape():
 def test_blocks_of_cells_widen_the_naive_null_where_neighbours_are_alike():
     design = make_design(simulate_world("wide", seed=0, binary=False), "treatment", "outcome")
     single, blocked = (
-        Pooled(design, False).estimate(design.outcome, Resampling(199, cell_block=size))
-        for size in (None, 100)
+        estimate_pooled(design, False, Resampling(199, cell_block=size)) for size in (None, 100)
     )
     assert blocked.effect == single.effect
     assert blocked.null.std() > 10 * single.null.std()

@@ -12,6 +12,9 @@ if STUDY.panel:
             settings=PLAN.ready_settings,
         log:
             "logs/ready_panel.log",
+        resources:
+            mem_mb=PLAN.memory("ready_panel"),
+            runtime=PLAN.runtime("ready_panel"),
         conda:
             ENVIRONMENT
         script:
@@ -28,6 +31,9 @@ else:
             settings=PLAN.grid_settings,
         log:
             "logs/grid.log",
+        resources:
+            mem_mb=PLAN.memory("grid"),
+            runtime=PLAN.runtime("grid"),
         conda:
             ENVIRONMENT
         script:
@@ -43,6 +49,9 @@ else:
         log:
             "logs/variable/{name}.log",
         threads: PLAN.variable_threads
+        resources:
+            mem_mb=PLAN.memory("variable"),
+            runtime=PLAN.runtime("variable"),
         conda:
             ENVIRONMENT
         script:
@@ -59,6 +68,9 @@ rule panel:
         settings=PLAN.panel_settings,
     log:
         "logs/panel.log",
+    resources:
+        mem_mb=PLAN.memory("panel"),
+        runtime=PLAN.runtime("panel"),
     conda:
         ENVIRONMENT
     script:

@@ -12,6 +12,9 @@ rule draw:
         settings=PLAN.drawing_settings,
     log:
         "logs/draw/{name}.log",
+    resources:
+        mem_mb=PLAN.memory("draw"),
+        runtime=PLAN.runtime("draw"),
     conda:
         ENVIRONMENT
     script:
@@ -31,6 +34,9 @@ rule report:
         settings=PLAN.report_settings,
     log:
         "logs/report.log",
+    resources:
+        mem_mb=PLAN.memory("report"),
+        runtime=PLAN.runtime("report"),
     conda:
         ENVIRONMENT
     script:

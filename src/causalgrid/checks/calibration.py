@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalgrid.arrays import Floats
+from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
 from causalgrid.progress import progress
 from causalgrid.resampling import Resampling
 from causalgrid.results import HEADLINE, AveFit
 from causalgrid.spatial import compact_blocks
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.tally import Tally
 from causalgrid.temporal.regression import inverse
 from causalgrid.temporal.shared import find_shared
 from causalgrid.threads import one_blas_thread
@@ -31,6 +32,8 @@ HALVINGS = 5
 # By default, as many panels as hold this many values in all, within these limits.
 VALUES = 40_000_000
 FEWEST_PANELS, MOST_PANELS = 20, 200
+# A larger panel is calibrated on a sample of its cells.
+MOST_VALUES = 2**22
 
 Interval = Callable[[Design, Resampling], tuple[float, float] | None]
 
@@ -38,6 +41,7 @@ Interval = Callable[[Design, Resampling], tuple[float, float] | None]
 @dataclass(frozen=True)
 class Calibration:
     panels: int
+    cells: int
     effects: Floats  # that were planted
     power: dict[str, Floats]  # by rung: the share of panels in which each effect is found
     false_alarms: dict[str, float]
@@ -80,7 +84,7 @@ def calibrate(
         rung: float(np.mean((v[:, 0] > 0) | (v[:, 1] < 0))) for rung, v in intervals.items()
     }
     least |= {rung: None for rung, share in false_alarms.items() if share > BROKEN}
-    return Calibration(panels, effects, power, false_alarms, least)
+    return Calibration(panels, len(design.cells), effects, power, false_alarms, least)
 
 
 def _least_effect(low: Floats, high: Floats) -> float | None:
@@ -91,6 +95,11 @@ def _least_effect(low: Floats, high: Floats) -> float | None:
 def _without_effect(design: Design, guarded: AveFit) -> Design:
     dose = np.nan_to_num(np.asarray(design.treatment, float))
     effects = guarded.effect * dose
+    if guarded.is_curved:
+        from scipy.interpolate import make_interp_spline  # here, because it takes long to load
+
+        doses, ave = guarded.curve[["dose", "ave"]].to_numpy().T
+        effects = make_interp_spline(doses, ave - ave[0], k=1)(dose)
     if guarded.event_study is not None:
         # The effect may grow. Beyond the event study, it is taken to stay as it last was.
         after = guarded.event_study.query("periods_since >= 0")

@@ -40,8 +40,7 @@ def load_study(path: Path | str) -> Study:
         try:
             study = Study.model_validate(content, context={"folder": path.absolute().parent})
         except ValidationError as error:
-            faults = dict.fromkeys(_describe(fault) for fault in error.errors())
-            raise CausalgridError("\n".join(list(faults)[:MOST_FAULTS])) from None
+            raise CausalgridError(described(error)) from None
         for key, sources in study.sources().items():
             with located(key):
                 for source in sources:
@@ -67,6 +66,11 @@ def _parse(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise CausalgridError("there are no keys here. `causalgrid init DIR` writes an example.")
     return content
+
+
+def described(error: ValidationError) -> str:
+    faults = dict.fromkeys(_describe(fault) for fault in error.errors())
+    return "\n".join(list(faults)[:MOST_FAULTS])
 
 
 def _describe(fault: Any) -> str:

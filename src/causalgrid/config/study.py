@@ -17,6 +17,7 @@ from causalgrid.config.derived import (
     Threshold,
 )
 from causalgrid.config.frame import GridSpec, Region, Time
+from causalgrid.config.learners import LearnerSpec, Linear
 from causalgrid.config.variables import (
     AreaTable,
     Distance,
@@ -47,10 +48,14 @@ class Analysis(Section):
     """Observed confounders. Those that vary in time enter each cell's regression."""
     lag: NonNegativeInt = 0
     """The treatment is taken this many periods before the outcome."""
-    learner: Literal["linear"] = "linear"
-    """The regression that is fitted in each cell."""
+    learner: LearnerSpec = Linear()
+    """The regression that is fitted in each cell: a name, or a `name` and its parameters."""
+    compare_learners: bool | None = None
+    """Whether to cross-validate all the learners. By default, if `learner` is not linear."""
     contrast: tuple[float, float] | None = None
-    """The doses `[low, high]` that the curve spans. A line has the same slope between any two."""
+    """The effect is the slope between these doses; by default their 10th and 90th percentiles."""
+    jobs: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """The jobs over which a learner's trees are shared. By default, this follows from the size."""
     weights: Text | None = None
     """A variable that weights the cells' effects, such as `area_km2`. Its mean over time counts."""
     by: Text | None = None

@@ -1,5 +1,7 @@
 """A permutation test without draws: the exact variance and skewness of its distribution."""
 
+from math import comb
+
 import numpy as np
 from scipy.special import gammainc, gammaincc, gammaincinv
 
@@ -11,24 +13,45 @@ LEAST_SKEW = 1e-4
 ROUNDS = 12
 
 
-def moment_verdict(effect: float, x: Floats, y: Floats, strata: Ints, scale: Floats) -> Verdict:
-    """Test `sum(scale[strata] * x * y)` under permutation within strata; x and y are centred.
+def power_sums(x: Floats, y: Floats, strata: Ints, count: int) -> Floats:
+    """[i, j, stratum]: the sum of `x**i * y**j`, up to the third degree. They add over chunks."""
+    sums, of_x = np.zeros((4, 4, count)), np.ones(len(x))
+    for i in range(4):
+        term = of_x
+        for j in range(4 - i):
+            sums[i, j] = term.sum() if count == 1 else np.bincount(strata, term, count)
+            term = term * y if i + j < 3 else term
+        of_x = of_x * x
+    return sums
 
-    The curve through the moments is Pearson's type III: rare treatments and long-tailed outcomes
-    leave the distribution skewed even in large panels.
+
+def about_the_means(sums: Floats) -> Floats:
+    """The same sums, had x and y been centred in each stratum."""
+    powers = np.arange(4)
+    ways = np.array([[comb(i, k) for k in powers] for i in powers])[:, :, None]
+    exponents = np.maximum(powers[:, None] - powers, 0)[:, :, None]
+    x, y = (ways * (-s / np.maximum(sums[0, 0], 1)) ** exponents for s in (sums[1, 0], sums[0, 1]))
+    return np.einsum("iks,jls,kls->ijs", x, y, sums)
+
+
+def moment_verdict(sums: Floats) -> tuple[float, Verdict]:
+    """The strata's mean slope, by size, and its test under permutation within them.
+
+    `sums` are about the means. The curve through the moments is Pearson's type III: rare treatments
+    and long-tailed outcomes leave the distribution skewed even in large panels.
     """
-    rest = y - effect * x
-    n = np.bincount(strata)
-    xx, xr, rr = x * x, x * rest, rest * rest
-    second = [np.bincount(strata, terms) for terms in (rr, -2 * xr, xx)]
-    third = [np.bincount(strata, t) for t in (rr * rest, -3 * rr * x, 3 * xx * rest, -xx * x)]
+    n, xx, xxx = sums[0, 0], sums[2, 0], sums[3, 0]
+    scale = n / n.sum() / xx
+    effect = float(scale @ sums[1, 1])
     # Both moments are polynomials in how far the effect under test is from the estimate.
-    variance = np.polynomial.Polynomial(second @ (scale**2 * second[2] / (n - 1)))
-    cubes = scale**3 * -third[3] * n / ((n - 1) * np.maximum(n - 2, 1))
-    third_moment = np.polynomial.Polynomial(third @ cubes)
+    tested = np.polynomial.Polynomial([-effect, -1])
+    second = np.array([sums[0, 2], 2 * sums[1, 1], xx]) @ (scale**2 * xx / (n - 1))
+    cubes = scale**3 * xxx * n / ((n - 1) * np.maximum(n - 2, 1))
+    third = np.array([sums[0, 3], 3 * sums[1, 2], 3 * sums[2, 1], xxx]) @ cubes
+    variance, third_moment = (np.polynomial.Polynomial(terms)(tested) for terms in (second, third))
 
     def shape(distance: float) -> tuple[float, float]:
-        spread = np.sqrt(max(variance(distance), np.finfo(float).eps * variance(-effect)))
+        spread = np.sqrt(max(variance(distance), np.finfo(float).eps * second[0]))
         skew = third_moment(distance) / spread**3
         return spread, np.copysign(max(abs(skew), LEAST_SKEW), skew)
 
@@ -43,11 +66,11 @@ def moment_verdict(effect: float, x: Floats, y: Floats, strata: Ints, scale: Flo
             distance = -float(quantile(distance, share))
         return effect + distance
 
-    if variance(-effect) <= 0:
-        return Verdict(note="No test: the outcome does not vary within strata.")
+    if second[0] <= 0:
+        return effect, Verdict(note="No test: the outcome does not vary within strata.")
     spread, skew = shape(-effect)
     point = max(0.0, (effect / spread + 2 / skew) * 2 / skew)
     below, above = gammainc(4 / skew**2, point), gammaincc(4 / skew**2, point)
     greater, less = (above, below) if skew > 0 else (below, above)
     limits = {tail: (limit(1 - tail), limit(tail)) for tail in TAILS}
-    return Verdict(float(greater), float(less), limits, quantile(-effect, NULL_QUANTILES))
+    return effect, Verdict(float(greater), float(less), limits, quantile(-effect, NULL_QUANTILES))

@@ -1,79 +1,126 @@
 """The ladder's first rungs, `naive` and `adjusted`, which treat observations as independent."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 
-from causalgrid.arrays import Floats, Ints
-from causalgrid.cross_section.moments import moment_verdict
+from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.chunks import over_cells
+from causalgrid.cross_section.moments import about_the_means, moment_verdict, power_sums
 from causalgrid.design import Design
+from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict, permutation_verdict
 from causalgrid.resampling import Resampling
 from causalgrid.results import Estimate
+from causalgrid.streaming import MOST_IN_MEMORY
+from causalgrid.tally import Tally
 from causalgrid.threads import one_blas_thread
 
 MOST_STRATA = 100
 FEWEST_PER_STRATUM = 20
 MOST_TO_PERMUTE = 50_000
+# The strata of a larger panel are cut at the quantiles of a sample of this many values.
+MOST_TO_SORT = 2**22
 
 
-class Pooled:
+def estimate_pooled(design: Design, adjust: bool, resampling: Resampling) -> Estimate:
     """The pooled slope, which for a 0/1 treatment is the difference in means.
 
     To `adjust` is to take it within quantile strata of the covariate, or of the dose that several
     predict, and to weight the strata by size.
     """
+    if resampling.cell_block and design.outcome.size > MOST_IN_MEMORY:
+        raise CausalgridError(
+            f"'cell_block' reorders the whole panel in every draw, and is for at most "
+            f"{MOST_IN_MEMORY:,} values. Leave it out."
+        )
+    pooled = Pooled(
+        design.sample(MOST_IN_MEMORY if resampling.cell_block else MOST_TO_SORT), adjust
+    )
+    if pooled.rows.shape == design.outcome.shape:
+        effect, verdict = pooled.test(design.outcome, resampling, MOST_TO_PERMUTE)
+        left_out, cells = pooled.left_out, int(pooled.rows.any(axis=0).sum())
+    else:
+        effect, verdict, left_out, cells = _streamed(_columns(design, adjust), pooled.cuts)
+    dropped = f"{left_out:,} observations are in strata with one dose, and left out."
+    return Estimate(
+        method="adjusted" if adjust else "naive",
+        effect=effect,
+        ci=verdict.ci(resampling.alternative),
+        p_value=verdict.p_value(resampling.alternative),
+        cells_used=cells,
+        note=f"{verdict.note} {dropped if left_out else ''}".strip(),
+        null=verdict.null,
+        draws=verdict.draws,
+    )
+
+
+@dataclass(frozen=True)
+class Strata:
+    slopes: Floats  # (covariate,): of the score
+    edges: Floats
+    centres: Floats  # (2, stratum): near the means of treatment and outcome
+
+    def sums(self, counts: Bools | None, *arrays: Floats) -> Tally:
+        """A tile's power sums; or, given the strata that count, which of its cells are in them."""
+        rows, (x, y, *columns) = _complete(arrays)
+        strata = _stratum(self.edges, _score(columns, self.slopes, len(x)))
+        if counts is not None:
+            rows[rows] = counts[strata]
+            return Tally(sums={"cells": rows.any(axis=0).sum()})
+        x, y = x - self.centres[0, strata], y - self.centres[1, strata]
+        sums = power_sums(x, y, strata, self.centres.shape[1])
+        return Tally(sums={"powers": sums, "cells": rows.any(axis=0).sum()})
+
+
+_NO_ESTIMATE = np.nan, Verdict(note="No estimate: the treatment does not vary within any stratum.")
+
+
+def _streamed(arrays: list[Floats], strata: Strata) -> tuple[float, Verdict, int, int]:
+    tally = over_cells(partial(strata.sums, None), arrays, "pooling")
+    raw, sums = tally.sums["powers"], about_the_means(tally.sums["powers"])
+    counts = sums[2, 0] > 1e-12 * raw[2, 0]
+    if left_out := int(sums[0, 0, ~counts].sum()):
+        tally = over_cells(partial(strata.sums, counts), arrays, "pooling")
+    effect, verdict = moment_verdict(sums[:, :, counts]) if counts.any() else _NO_ESTIMATE
+    return effect, verdict, left_out, int(tally.sums["cells"])
+
+
+class Pooled:
+    """The observations of a design in memory, ready for any outcome that has the same gaps."""
 
     def __init__(self, design: Design, adjust: bool) -> None:
-        self.method, self.places = "adjusted" if adjust else "naive", design.places
-        covariates = [*design.covariates.values(), *design.traits.values()] if adjust else []
-        series = (np.asarray(v, float) for v in (design.treatment, design.outcome, *covariates))
-        panels = np.broadcast_arrays(*series)
-        self.rows = np.logical_and.reduce([np.isfinite(values) for values in panels])
-        x, _, *columns = (values[self.rows] for values in panels)
-        strata = quantile_strata(_score(x, columns)) if adjust and len(x) else np.zeros(len(x), int)
-        x = _centred(x, strata)
+        self.places = design.places
+        self.rows, (x, y, *columns) = _complete(_columns(design, adjust))
+        slopes = _slopes(x, columns)
+        score = _score(columns, slopes, len(x))
+        edges = quantile_edges(score) if adjust and len(x) else np.zeros(1)
+        strata = _stratum(edges, score)
+        self.cuts = Strata(slopes, edges, np.array([_means(v, strata, len(edges)) for v in (x, y)]))
+        x = x - self.cuts.centres[0, strata]
         squares, sizes = np.bincount(strata, x * x, 1), np.bincount(strata, minlength=1)
         counts = squares > 0
         kept = counts[strata]
-        self.left_out = np.count_nonzero(~kept)
+        self.left_out = int(np.count_nonzero(~kept))
         self.rows[self.rows] = kept
         self.x, self.strata = x[kept], (np.cumsum(counts) - 1)[strata[kept]]
         self.scale = sizes[counts] / max(len(self.x), 1) / squares[counts]
         self.weights = self.x * self.scale[self.strata]
 
-    def estimate(self, outcome: Floats, resampling: Resampling) -> Estimate:
-        effect, y = self._effect(outcome)
+    def test(
+        self, outcome: Floats, resampling: Resampling, most_to_permute: int = 0
+    ) -> tuple[float, Verdict]:
+        y = np.asarray(outcome, float)[self.rows]
         if not len(y):
-            effect = np.nan
-            verdict = Verdict(note="No estimate: the treatment does not vary within any stratum.")
-        elif resampling.cell_block:
-            verdict = self._by_blocks(effect, y, resampling)
-        elif len(y) > MOST_TO_PERMUTE:
-            verdict = moment_verdict(effect, self.x, y, self.strata, self.scale)
-        else:
-            verdict = self._by_observations(effect, y, resampling)
-        left_out = f"{self.left_out:,} observations are in strata with one dose, and left out."
-        return Estimate(
-            method=self.method,
-            effect=effect,
-            ci=verdict.ci(resampling.alternative),
-            p_value=verdict.p_value(resampling.alternative),
-            cells_used=int(self.rows.any(axis=0).sum()),
-            note=f"{verdict.note} {left_out if self.left_out else ''}".strip(),
-            null=verdict.null,
-        )
-
-    def quick_interval(self, design: Design, resampling: Resampling) -> tuple[float, float] | None:
-        """For another outcome with the same gaps: by moments, unless blocks of cells move."""
-        effect, y = self._effect(design.outcome)
-        if not len(y):
-            return None
-        if resampling.cell_block:
-            return self._by_blocks(effect, y, resampling).ci()
-        return moment_verdict(effect, self.x, y, self.strata, self.scale).ci()
-
-    def _effect(self, outcome: Floats) -> tuple[float, Floats]:
-        y = _centred(np.asarray(outcome, float)[self.rows], self.strata)
-        return float(np.sum(self.weights * y)), y
+            return _NO_ESTIMATE
+        y = y - _means(y, self.strata, len(self.scale))[self.strata]
+        if len(y) > most_to_permute and not resampling.cell_block:
+            return moment_verdict(power_sums(self.x, y, self.strata, len(self.scale)))
+        effect = float(np.sum(self.weights * y))
+        permute = self._by_blocks if resampling.cell_block else self._by_observations
+        return effect, permute(effect, y, resampling)
 
     def _by_observations(self, effect: float, y: Floats, resampling: Resampling) -> Verdict:
         rng, sums = resampling.generator(), np.zeros(resampling.permutations, complex)
@@ -98,33 +145,50 @@ class Pooled:
         return permutation_verdict(effect, sums[0], sums[1])
 
 
-def quantile_strata(score: Floats) -> Ints:
-    """Strata of about equal size, or one for each value where there are few. Ties stay together.
+def quantile_edges(score: Floats) -> Floats:
+    """The tops of strata of about equal size, or each value where there are few.
 
-    >>> quantile_strata(np.repeat([5.0, 7.0], [59, 1]))[[0, -1]]
-    array([0, 1])
+    >>> quantile_edges(np.repeat([5.0, 7.0], [59, 1]))
+    array([5., 7.])
     """
     count = int(np.clip(len(score) // FEWEST_PER_STRATUM, 2, MOST_STRATA))
     edges = np.unique(score)
     if len(edges) > count:
         edges = np.unique(np.quantile(score, np.arange(1, count + 1) / count))
-    return np.searchsorted(edges, score)
+    return edges
 
 
-def _score(x: Floats, columns: list[Floats]) -> Floats:
-    if len(columns) == 1:
-        return columns[0]
-    centred = np.column_stack([(c - c.mean()) / (c.std() or 1) for c in columns])
+def _stratum(edges: Floats, score: Floats) -> Ints:
+    return np.searchsorted(edges[:-1], score)
+
+
+def _columns(design: Design, adjust: bool) -> list[Floats]:
+    return [*design.series, *design.traits.values()] if adjust else design.series[:2]
+
+
+def _complete(arrays: Sequence[Floats]) -> tuple[Bools, list[Floats]]:
+    panels = np.broadcast_arrays(*(np.asarray(values, float) for values in arrays))
+    rows = np.logical_and.reduce([np.isfinite(values) for values in panels])
+    return rows, [values[rows] for values in panels]
+
+
+def _slopes(x: Floats, columns: list[Floats]) -> Floats:
+    if len(columns) <= 1 or not len(x):
+        return np.ones(len(columns))
+    sizes = np.array([column.std() or 1 for column in columns])
+    centred = np.column_stack([column - column.mean() for column in columns]) / sizes
     with one_blas_thread():
-        slopes = np.linalg.lstsq(centred.T @ centred, centred.T @ x, rcond=1e-10)[0]
+        return np.linalg.lstsq(centred.T @ centred, centred.T @ x, rcond=1e-10)[0] / sizes
+
+
+def _score(columns: list[Floats], slopes: Floats, count: int) -> Floats:
     # Summed column by column, so that equal rows get exactly equal scores.
-    return (centred * slopes).sum(axis=1)
+    return sum((c * slope for c, slope in zip(columns, slopes, strict=True)), np.zeros(count))
 
 
-def _centred(values: Floats, strata: Ints) -> Floats:
-    sizes = np.bincount(strata, minlength=1)
-    # Measured from a member of the stratum first, so that a constant comes out as exactly 0.
-    member = np.zeros(len(sizes))
+def _means(values: Floats, strata: Ints, count: int) -> Floats:
+    # Measured from a member of the stratum, so that the mean of a constant is exactly that.
+    member = np.zeros(count)
     member[strata] = values
-    values = values - member[strata]
-    return values - (np.bincount(strata, values, 1) / np.maximum(sizes, 1))[strata]
+    sizes = np.maximum(np.bincount(strata, minlength=count), 1)
+    return member + np.bincount(strata, values - member[strata], count) / sizes

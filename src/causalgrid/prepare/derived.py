@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 import xarray as xr
 
-from causalgrid.arrays import Ints
+from causalgrid.arrays import Floats, Ints
 from causalgrid.config import derived
 from causalgrid.config.study import DerivedVariable
 from causalgrid.design import UNEVEN, time_steps
@@ -13,6 +13,7 @@ from causalgrid.geodesy import metres_per_unit
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger
 from causalgrid.prepare.prepared import Prepared
+from causalgrid.streaming import by_cells, gathered
 
 # Borders that were digitised twice may be this far apart.
 TOUCHING_METRES = 1.0
@@ -44,7 +45,7 @@ def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None)
     ledger = Ledger("values", read=result.size)
     ledger.drop(f"{spec.of} is missing", int((result.isnull() & source.isnull()).sum()))
     ledger.drop(gap, int((result.isnull() & source.notnull()).sum()))
-    return Prepared(result.to_numpy(), units, ledger)
+    return Prepared(result.data, units, ledger)
 
 
 def _check_periods(spec: derived.Lag | derived.RollingSum, source: xr.DataArray) -> None:
@@ -64,8 +65,15 @@ def _neighbour_mean(source: xr.DataArray, grid: Grid | None) -> xr.DataArray:
         raise CausalgridError("a ready panel has no shapes, so its cells have no neighbours.")
     cell, other = _touching(grid)
     touches = csr_array((np.ones(len(cell)), (cell, other)), shape=(len(grid), len(grid)))
-    count = touches @ source.notnull().to_numpy().astype(float)
-    return source.copy(data=touches @ source.fillna(0).to_numpy() / np.where(count, count, np.nan))
+    values = gathered(source.data.reshape(len(grid), -1))
+
+    def means(cells: slice) -> Floats:
+        near = np.unique(touches[cells].indices)
+        pairs, known = touches[cells][:, near], ~np.isnan(theirs := values[near])
+        count = pairs @ known.astype(float)
+        return pairs @ np.where(known, theirs, 0) / np.where(count, count, np.nan)
+
+    return source.copy(data=by_cells(means, *values.shape).reshape(source.shape))
 
 
 def _touching(grid: Grid) -> tuple[Ints, Ints]:

@@ -22,6 +22,7 @@ from causalgrid.prepare.rasters.kernels import (
 from causalgrid.prepare.rasters.overlay import Overlay, read_once
 from causalgrid.prepare.rasters.tiles import Tile, Window, sample
 from causalgrid.prepare.rasters.years import YearRaster, open_years
+from causalgrid.streaming import by_cells
 from causalgrid.threads import in_threads
 
 
@@ -29,19 +30,20 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
     raster = open_years(spec, periods)
     areas, pixels = _tally(raster, spec.mask, grid)
     firsts = raster.edges[:-1] - raster.edges[0]
-    by_period = np.add.reduceat(areas[:, FIRST_YEAR:-1], firsts, axis=1)
     covered = _covered(spec, raster, periods, pixels)
     scant = too_little_data(areas[:, MASKED:].sum(axis=1), grid, spec.min_coverage)
 
-    # Summed from the end, so that a cell with nothing left has exactly 0.
-    never = areas[:, NO_EVENT] + areas[:, -1]
-    standing = np.cumsum(by_period[:, ::-1], axis=1)[:, ::-1] + never[:, None]
-    values = by_period.copy()
-    if spec.value == "share":
-        values = np.divide(by_period, standing, out=np.zeros_like(standing), where=standing > 0)
-    if spec.value == "share" or spec.missing_when_empty:
-        values[standing == 0] = np.nan
-    values[scant] = values[:, ~covered] = np.nan
+    def per_period(cells: slice) -> Floats:
+        values = np.add.reduceat(areas[cells, FIRST_YEAR:-1], firsts, axis=1)
+        # Summed from the end, so that a cell with nothing left has exactly 0.
+        never = areas[cells, NO_EVENT] + areas[cells, -1]
+        standing = np.cumsum(values[:, ::-1], axis=1)[:, ::-1] + never[:, None]
+        if spec.value == "share":
+            values = np.divide(values, standing, out=np.zeros_like(standing), where=standing > 0)
+        if spec.value == "share" or spec.missing_when_empty:
+            values[standing == 0] = np.nan
+        values[scant[cells]] = values[:, ~covered] = np.nan
+        return values
 
     ledger = Ledger("pixels", read=int(pixels.round().sum()))
     ledger.drop("no data, or in an earlier tile", pixels[NO_DATA].round())
@@ -51,11 +53,12 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
     ledger.drop(
         "event in a period outside 'covers'", pixels[FIRST_YEAR:-1][uncovered].round().sum()
     )
-    counting = areas[:, NO_EVENT] + by_period[:, covered].sum(axis=1)
+    counting = areas[:, NO_EVENT] + areas[:, FIRST_YEAR:-1].sum(axis=1, where=~uncovered)
     if counting.any():
         ledger.drop(
             "in a cell with too little data", ledger.used * counting[scant].sum() / counting.sum()
         )
+    values = by_cells(per_period, len(grid), len(periods))
     return Prepared(values, "km2" if spec.value == "area" else "1", ledger)
 
 

@@ -19,6 +19,7 @@ from causalgrid.prepare.locate import OUTSIDE, locate
 from causalgrid.prepare.prepared import Prepared
 from causalgrid.prepare.tables.filters import Keep
 from causalgrid.progress import progress
+from causalgrid.streaming import by_cells
 
 NO_PLACE = "no usable coordinates"
 NO_DATE = "no usable date"
@@ -29,7 +30,7 @@ OTHER_TIMES = "outside the time span"
 
 def prepare_events(spec: Events, grid: Grid, periods: Periods) -> Prepared:
     files = spec.files()
-    counter = _Counter(spec, grid, periods, Keep(spec), np.zeros(len(grid) * len(periods)))
+    counter = _Counter(spec, grid, periods, Keep(spec))
     advance = progress("reading events", len(files))
     for path in files:
         with located(path.name):
@@ -41,10 +42,16 @@ def prepare_events(spec: Events, grid: Grid, periods: Periods) -> Prepared:
     if not spec.covers:
         counter.ledger.notes += partial_ends(periods, counter.extents, counter.dated)
 
-    values = counter.totals.reshape(len(grid), len(periods))
-    if spec.value == "any":
-        values = np.minimum(values, 1)
-    values[:, ~covered] = np.nan
+    slots, amounts = np.concatenate(counter.slots), np.concatenate(counter.amounts)
+
+    def totals(cells: slice) -> Floats:
+        first, stop = cells.start * len(periods), cells.stop * len(periods)
+        here = (slots >= first) & (slots < stop)
+        sums = np.bincount(slots[here] - first, amounts[here], stop - first).astype(float)
+        sums = np.minimum(sums, 1) if spec.value == "any" else sums
+        return np.where(covered, sums.reshape(-1, len(periods)), np.nan)
+
+    values = by_cells(totals, len(grid), len(periods))
     units = (
         spec.value.sum
         if isinstance(spec.value, Sum)
@@ -59,7 +66,8 @@ class _Counter:
     grid: Grid
     periods: Periods
     keep: Keep
-    totals: Floats  # (cell * period,)
+    slots: list[Ints] = field(default_factory=list)  # for each file: cell * periods + period
+    amounts: list[Floats] = field(default_factory=list)
     ledger: Ledger = field(default_factory=lambda: Ledger("events"))
     extents: list[Extent] = field(default_factory=list)
     dated: int = 0
@@ -94,7 +102,7 @@ class _Counter:
         rows = np.flatnonzero(kept)
         event, cell = self._cells(x[rows], y[rows], crs)
         rows = rows[event]
-        amounts = None
+        amounts = np.ones(len(rows))
         if file.summed:
             amounts = table.numbers(file.summed, self.spec.decimal)
             if len(rows) and np.isnan(amounts[rows]).all():
@@ -104,8 +112,8 @@ class _Counter:
             amounts = amounts[rows]
             unknown = len(np.unique(rows[np.isnan(amounts)]))
             ledger.drop(f"no number in {file.summed}, so its cell and period are missing", unknown)
-        slots = cell.astype(int) * len(self.periods) + period[rows]
-        self.totals += np.bincount(slots, amounts, len(self.totals))
+        self.slots.append(cell.astype(int) * len(self.periods) + period[rows])
+        self.amounts.append(amounts)
 
     def _periods(self, file: EventFile, start: np.ndarray, stop: np.ndarray, kept: Bools) -> Ints:
         first, last = self.periods.index(start), self.periods.index(stop - 1)

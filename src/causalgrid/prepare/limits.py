@@ -3,7 +3,7 @@
 from causalgrid.errors import CausalgridError
 
 MOST_CELLS = 5_000_000
-MOST_VALUES = 1_000_000_000
+MOST_VALUES = 10_000_000_000
 
 
 def check_size(cells: float, periods: int, remedy: str) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 from pyproj import CRS
 
@@ -114,7 +113,7 @@ def finish(
 
 
 def _add(panel: xr.Dataset, entries: Entries, name: str, variable: Prepared) -> None:
-    values = np.ascontiguousarray(variable.values, float)
+    values = variable.values.astype(float, copy=False)
     about = {"long_name": name, "units": variable.units, "labels": variable.labels}
     about = {key: text for key, text in about.items() if text}
     panel[name] = ("cell", "time")[: values.ndim], values, about

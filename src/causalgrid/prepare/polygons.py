@@ -20,6 +20,7 @@ from causalgrid.prepare.region import clip_cells
 from causalgrid.prepare.shapes import Layer, polygons_only, read_layers
 from causalgrid.prepare.vectors import mended
 from causalgrid.progress import progress
+from causalgrid.streaming import by_cells
 
 
 def prepare_polygons(spec: Polygons, grid: Grid, periods: Periods) -> Prepared:
@@ -34,10 +35,20 @@ def prepare_polygons(spec: Polygons, grid: Grid, periods: Periods) -> Prepared:
         raise CausalgridError(
             f"nothing is left: {describe_entry(ledger.as_dict())}. Check 'keep', 'crs' and dates."
         )
-    km2 = _covered_km2(cell, pieces, np.concatenate(spans)[polygon], grid, len(periods))
-    shares = np.minimum(km2 / grid.area_km2[:, None], 1)
-    shares[shares > 1 - 1e-9] = 1
-    return Prepared(shares if spec.columns.names() else shares[:, 0], "1", ledger)
+    stretches, km2 = _covered_km2(cell, pieces, np.concatenate(spans)[polygon], grid)
+    covers = km2 / grid.area_km2[stretches[:, 0]]
+    covers[covers > 1 - 1e-9] = 1
+    columns = len(periods) if spec.columns.names() else 1
+
+    def shares(cells: slice) -> Floats:
+        values = np.zeros((cells.stop - cells.start, columns))
+        here = slice(*np.searchsorted(stretches[:, 0], [cells.start, cells.stop]))
+        for (at, first, stop), cover in zip(stretches[here], covers[here], strict=True):
+            values[at - cells.start, first:stop] = cover
+        return values
+
+    values = by_cells(shares, len(grid), columns)
+    return Prepared(values if spec.columns.names() else values[:, 0], "1", ledger)
 
 
 def _periods_in_force(layer: Layer, spec: Polygons, periods: Periods, ledger: Ledger) -> Ints:
@@ -97,8 +108,8 @@ def overlapping_pieces(
     return polygon, cell, pieces
 
 
-def _covered_km2(cell: Ints, pieces: Shapes, spans: Ints, grid: Grid, periods: int) -> Floats:
-    """(cell, period). Where pieces overlap, their ground counts once."""
+def _covered_km2(cell: Ints, pieces: Shapes, spans: Ints, grid: Grid) -> tuple[Ints, Floats]:
+    """Rows of a cell, a first period and a stop, and the cover in each. Overlaps count once."""
     stretches = []  # a cell, the periods from and until, and its cover in them
     order = np.argsort(cell, kind="stable")
     for here in np.split(order, np.flatnonzero(np.diff(cell[order])) + 1):
@@ -108,7 +119,4 @@ def _covered_km2(cell: Ints, pieces: Shapes, spans: Ints, grid: Grid, periods: i
             cover = active[0] if len(active) == 1 else shapely.union_all(active)
             stretches.append((cell[here[0]], first, stop, cover))
     areas = areas_km2(np.array([cover for *_, cover in stretches]), grid.shapes_crs, grid.longitude)
-    km2 = np.zeros((len(grid), periods))
-    for (at, first, stop, _), area in zip(stretches, areas, strict=True):
-        km2[at, first:stop] = area
-    return km2
+    return np.array([stretch[:3] for stretch in stretches]), areas

@@ -6,33 +6,33 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from causalgrid.arrays import Bools, Floats
+from causalgrid.arrays import Array, Bools, Floats
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger
+from causalgrid.streaming import streamed
 
 
 @dataclass(frozen=True)
 class Prepared:
-    values: Floats  # (cell, period) or (cell,), with NaN where there is no data
+    values: Array  # (cell, period) or (cell,), with NaN where there is no data
     units: str
     ledger: Ledger
     labels: str = ""  # where the values are codes, their names, one to a line
 
     def save(self, path: Path) -> None:
-        np.savez(
-            path,
-            values=self.values,
-            units=self.units,
-            labels=self.labels,
-            ledger=json.dumps(asdict(self.ledger)),
-        )
+        about = {"units": self.units, "labels": self.labels, "ledger": asdict(self.ledger)}
+        values = ("cell", "time")[: self.values.ndim], self.values
+        xr.Dataset({"values": values}, attrs={"about": json.dumps(about)}).to_netcdf(path)
 
     @classmethod
     def load(cls, path: Path) -> "Prepared":
-        with np.load(path) as file:
-            ledger = Ledger(**json.loads(str(file["ledger"])))
-            return cls(file["values"], str(file["units"]), ledger, str(file["labels"]))
+        with xr.open_dataset(path, engine="netcdf4") as file:
+            about = json.loads(file.attrs["about"])
+            return cls(
+                streamed(file)["values"].data, **about | {"ledger": Ledger(**about["ledger"])}
+            )
 
 
 def as_codes(names: pd.Series) -> tuple[Floats, str]:

@@ -1,7 +1,11 @@
 """A ready panel from NetCDF or Zarr, by cell or as a map for each period."""
 
+from functools import partial
+
+import numpy as np
 import xarray as xr
 
+from causalgrid.arrays import Floats
 from causalgrid.config.variables import ReadyPanel
 from causalgrid.errors import CausalgridError, listing
 from causalgrid.geodesy import LONLAT
@@ -9,6 +13,7 @@ from causalgrid.ledger import Ledger
 from causalgrid.prepare.limits import check_size
 from causalgrid.prepare.prepared import coded_variable
 from causalgrid.prepare.rasters.cubes import open_dataset
+from causalgrid.streaming import by_cells, streamed
 
 USUAL_DIMS = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
 
@@ -39,7 +44,9 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
         check_size(
             panel.sizes.get("cell") or panel.sizes["x"] * panel.sizes["y"], panel.sizes["time"], ""
         )
-        panel = panel.load().drop_encoding()
+        along = "cell" if "cell" in panel.dims else "y"
+        along = {new: old for old, new in names.items()}.get(along, along)
+        panel = streamed(dataset, along).rename(names).drop_encoding()
     mapping = panel["spatial_ref"].attrs if "spatial_ref" in panel.variables else {}
     crs = mapping.get("crs_wkt", panel.attrs.get("crs", LONLAT.to_wkt() if usual else ""))
     if "cell" not in panel.dims:
@@ -49,9 +56,11 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
     for dim in ("cell", "time"):
         if (index := panel.get_index(dim)).has_duplicates:
             raise CausalgridError(f"its {dim} holds {listing(index[index.duplicated()], 5)} twice.")
+    shape = panel.sizes["cell"], panel.sizes["time"]
     # What all cells share, such as a price, is a variable too.
     for name in [name for name, data in panel.data_vars.items() if data.dims == ("time",)]:
-        panel[name] = panel[name].broadcast_like(panel["cell"])
+        values = by_cells(partial(_repeated, panel[name].to_numpy()), *shape)
+        panel[name] = ("cell", "time"), values, panel[name].attrs
     ledgers = {}
     for name, data in panel.data_vars.items():
         ledger = ledgers[str(name)] = Ledger("values", read=data.size)
@@ -67,4 +76,9 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
     )
     panel.attrs = {"crs": str(crs)}
     is_labelled = panel["time"].dtype.kind in "US" or isinstance(panel["time"].values[0], str)
-    return (panel if is_labelled else panel.sortby("time")).transpose("cell", "time"), ledgers
+    is_sorted = is_labelled or panel.get_index("time").is_monotonic_increasing
+    return (panel if is_sorted else panel.sortby("time")).transpose("cell", "time"), ledgers
+
+
+def _repeated(series: Floats, cells: slice) -> Floats:
+    return np.tile(series, (cells.stop - cells.start, 1))

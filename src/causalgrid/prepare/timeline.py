@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from causalgrid.arrays import Floats, Ints
+from causalgrid.arrays import Array, Floats, Ints
 from causalgrid.config.variables import OverTime
 from causalgrid.errors import CausalgridError
 from causalgrid.periods import Periods
 from causalgrid.prepare.stamps import Slices, day_numbers
+from causalgrid.streaming import by_cells, zeros
 
 MINUTE = 1 / 1440
 # Months and years differ in length by less than this factor.
@@ -45,15 +46,25 @@ class Timeline:
         self.needed = self._needed()
         self._check(coarser)
 
-    def combine(self, batches: Iterable[tuple[Ints, Floats]], cells: int) -> Floats:
+    def combine(self, batches: Iterable[tuple[Ints, Floats]], cells: int) -> Array:
         """(cell, period), from batches of slices and their (slice, cell) values."""
         if self.is_sampled:
-            values = np.concatenate([values for _, values in batches])
-            used = self.slices[self.needed]
-            return self._sampled(values, used.start, used.stop).T
+            rows, used = zeros(len(self.needed), cells), self.slices[self.needed]
+            for slices, values in batches:
+                rows[np.searchsorted(self.needed, slices)] = values
+            bounds = used.start, used.stop
+        else:
+            rows, bounds = self._totals(batches, cells), (self.edges[:-1], self.edges[1:])
+        periods = len(self.edges) - 1
+        return by_cells(lambda part: self._sampled(rows[:, part], *bounds).T, cells, periods)
+
+    def _totals(self, batches: Iterable[tuple[Ints, Floats]], cells: int) -> Array:
+        """(period, cell)"""
         reduce = {"min": np.minimum, "max": np.maximum}.get(str(self.spec.over_time))
         start = {"min": np.inf, "max": -np.inf}.get(str(self.spec.over_time), 0.0)
-        totals = np.full((len(self.edges) - 1, cells), start)
+        totals = zeros(len(self.is_whole), cells)
+        for period, is_whole in enumerate(self.is_whole):
+            totals[period] = start if is_whole else np.nan
         weights = self.overlap / (self.slices.stop - self.slices.start)[self.slice]
         if self.spec.over_time == "mean":
             weights = weights * self.slices.length[self.slice]
@@ -67,8 +78,7 @@ class Timeline:
                     totals[period] = reduce(totals[period], reduce.reduce(block))
                 else:
                     totals[period] += np.einsum("s,sc->c", weights[here], block)
-        totals[~self.is_whole] = np.nan
-        return self._sampled(totals, self.edges[:-1], self.edges[1:]).T
+        return totals
 
     def _needed(self) -> Ints:
         if not self.is_sampled:

@@ -36,6 +36,8 @@ def write_analysis(
         if summary.event_study:
             drawn["event_study"] = inference_figures.event_study_figure(summary)
             texts["event_study.csv"] = tables.rows_csv(summary.event_study)
+        if summary.learners:
+            texts["learners.csv"] = tables.rows_csv(summary.learners)
         if summary.groups:
             drawn["groups"] = inference_figures.groups_figure(summary)
             rows = [{"rung": r, **row} for r, by in summary.groups.items() for row in by["rows"]]

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from causalgrid.overview import Overview
 from causalgrid.periods import period_labels
 
 
@@ -17,19 +18,17 @@ def panel_sentence(panel: xr.Dataset) -> str:
     return text
 
 
-def variable_facts(panel: xr.Dataset) -> dict[str, dict[str, str]]:
+def variable_facts(panel: xr.Dataset, overviews: dict[str, Overview]) -> dict[str, dict[str, str]]:
     facts = {}
-    for name, data in panel.data_vars.items():
-        values = data.to_numpy().astype(float).reshape(panel.sizes["cell"], -1)
-        known = ~np.isnan(values)
-        low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-        facts[str(name)] = {
-            "units": units_of(data),
-            "least": f"{np.fmin.reduce(low):.4g}",
-            "mean": f"{values.mean(where=known):.4g}" if known.any() else "nan",
-            "greatest": f"{np.fmax.reduce(high):.4g}",
-            "missing": f"{1 - known.mean():.1%}",
-            "cells that vary": f"{np.count_nonzero(high > low):,}",
+    for name, seen in overviews.items():
+        count = seen.count.sum()
+        facts[name] = {
+            "units": units_of(panel[name]),
+            "least": f"{np.fmin.reduce(seen.low):.4g}",
+            "mean": f"{np.nansum(seen.mean * seen.count) / count:.4g}" if count else "nan",
+            "greatest": f"{np.fmax.reduce(seen.high):.4g}",
+            "missing": f"{1 - count / panel[name].size:.1%}",
+            "cells that vary": f"{np.count_nonzero(seen.high > seen.low):,}",
         }
     return facts
 

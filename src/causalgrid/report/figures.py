@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from causalgrid.arrays import Floats
+from causalgrid.overview import Overview, overview_of
 from causalgrid.periods import period_labels
 from causalgrid.report.facts import labelled
 from causalgrid.report.maps import Canvas
@@ -20,7 +21,8 @@ MOST_MARKS = 1500
 def overlay_figure(summary: Summary, panel: xr.Dataset, canvas: Canvas | None) -> Figure:
     """Where, and when, treatment and outcome are high."""
     treatment, outcome = (panel[summary.analysis[role]] for role in ("treatment", "outcome"))
-    doses, outcomes = _mean(treatment, "time"), _mean(outcome, "time")
+    seen = {"treatment": overview_of(treatment), "outcome": overview_of(outcome)}
+    doses, outcomes = seen["treatment"].mean, seen["outcome"].mean
     figure = new_figure(5.2 if canvas else 4)
     axes = figure.subplot_mosaic(
         [["space", "treatment"], ["space", "outcome"]], width_ratios=[1.4, 1]
@@ -35,7 +37,7 @@ def overlay_figure(summary: Summary, panel: xr.Dataset, canvas: Canvas | None) -
     labels = period_labels(panel["time"].to_numpy())
     ticks = np.arange(0, len(labels), -(-len(labels) // (5 if len(labels[0]) < 6 else 3)))
     for role, data, colour in (("treatment", treatment, VERMILION), ("outcome", outcome, BLUE)):
-        axes[role].plot(_mean(data, "cell"), color=colour, marker=".", markersize=4)
+        axes[role].plot(seen[role].period_mean, color=colour, marker=".", markersize=4)
         axes[role].set_title(f"{labelled(data)}, mean of cells")
         axes[role].set_xticks(ticks, [labels[tick] for tick in ticks])
     return figure
@@ -65,18 +67,11 @@ def effects_figure(summary: Summary, fit: xr.Dataset, canvas: Canvas | None) -> 
     return figure
 
 
-def variable_figure(data: xr.DataArray, canvas: Canvas) -> Figure:
+def variable_figure(data: xr.DataArray, seen: Overview, canvas: Canvas) -> Figure:
     figure = new_figure(3.7, 3.2)
     label = ("mean " if "time" in data.dims else "") + labelled(data)
-    canvas.paint(figure.subplots(), _mean(data, "time"), label, "YlGnBu")
+    canvas.paint(figure.subplots(), seen.mean, label, "YlGnBu")
     return figure
-
-
-def _mean(data: xr.DataArray, dim: str) -> Floats:
-    if dim not in data.dims:
-        return data.to_numpy().astype(float)
-    count = data.count(dim)
-    return (data.sum(dim) / count.where(count > 0)).to_numpy()
 
 
 def _mark_doses(axes: Axes, canvas: Canvas, doses: Floats, label: str) -> None:

@@ -52,28 +52,34 @@ def ladder_figure(summary: Summary, fit: xr.Dataset) -> Figure:
 
 
 def curve_figure(summary: Summary, fit: xr.Dataset, panel: xr.Dataset) -> Figure:
-    figure = new_figure(3, WIDTH * 0.8)
-    axes = figure.subplots()
+    figure = new_figure(3.9, WIDTH * 0.8)
+    axes, below = figure.subplots(2, sharex=True, height_ratios=[3.5, 1])
     for rung, colour, dashes in (("lscm", BLUE, "--"), (HEADLINE, VERMILION, "-")):
         doses, ave = fit[f"{rung}_dose"], fit[f"{rung}_ave"]
-        axes.plot(doses, ave, dashes, color=colour, label=rung, marker="o", markevery=[0, -1])
+        axes.plot(doses, ave, dashes, color=colour, label=rung)
     for kind, label, strength in (("simultaneous_", "whole curve", 0.12), ("", "each dose", 0.2)):
-        low, high = fit[f"{HEADLINE}_{kind}low"], fit[f"{HEADLINE}_{kind}high"]
-        axes.fill_between(
-            doses,
-            low,
-            high,
-            color=VERMILION,
-            alpha=strength,
-            linewidth=0,
-            label=f"95% band, {label}",
-        )
+        band = fit[f"{HEADLINE}_{kind}low"], fit[f"{HEADLINE}_{kind}high"]
+        look = {"color": VERMILION, "alpha": strength, "linewidth": 0}
+        axes.fill_between(doses, *band, label=f"95% band, {label}", **look)
+    if contrast := summary.about["contrast"]:
+        ends = np.interp(contrast, doses, ave)
+        axes.plot(contrast, ends, "o", color=VERMILION, label="ends of the contrast")
+
+    shown = [0, -1] if summary.about["is_binary"] else slice(None)
+    cells, is_thin = (fit[f"{HEADLINE}_{key}"].to_numpy() for key in ("cells", "extrapolated"))
+    step = float(doses[1] - doses[0])
+    below.bar(doses[shown], cells[shown], 0.85 * step, color="0.7")
+    for number, dose in enumerate(doses.to_numpy()[is_thin]):
+        label = "under half of the cells:\nmostly extrapolated" * (number == 0)
+        axes.axvspan(dose - step / 2, dose + step / 2, color="0.92", lw=0, zorder=0, label=label)
     if summary.about["is_binary"]:
-        axes.set_xticks([0, 1])
+        below.set_xticks([0, 1])
     treatment, outcome = (
         labelled(panel[summary.analysis[role]]) for role in ("treatment", "outcome")
     )
-    axes.set(xlabel=f"{treatment}, set for all cells used", ylabel=f"mean {outcome}")
+    axes.set_ylabel(f"mean {outcome}")
+    below.set(xlabel=f"{treatment}, set for all cells used", ylabel="cells that\nspan the dose")
+    below.yaxis.set_major_locator(MaxNLocator(2, integer=True))
     figure.legend(loc="outside right upper")
     return figure
 

@@ -12,6 +12,7 @@ from causalgrid import layout
 from causalgrid.corrections import corrected
 from causalgrid.grid import Grid
 from causalgrid.inference import ALPHA
+from causalgrid.overview import overview_of, overviews_of
 from causalgrid.report.facts import panel_sentence, variable_facts
 from causalgrid.report.figures import variable_figure
 from causalgrid.report.maps import make_canvas
@@ -32,12 +33,15 @@ def render_page(
 ) -> str:
     figures = {name: _figures(name) for name in summaries}
     used = [variable for summary in summaries.values() for variable in summary.about["units"]]
-    others = [name for name in panel.data_vars if name not in used][:MOST_OTHER_MAPS]
-    maps = {}
+    others = [str(name) for name in panel.data_vars if name not in used][:MOST_OTHER_MAPS]
+    maps, overviews = {}, overviews_of(panel)
     if canvas := make_canvas(panel, grid):
         with house_style():
             for name in dict.fromkeys([*used, *others]):
-                maps[name] = _inline(rendered(variable_figure(panel[name], canvas), "png"))
+                figure = variable_figure(
+                    panel[name], overviews.get(name) or overview_of(panel[name]), canvas
+                )
+                maps[name] = _inline(rendered(figure, "png"))
     templates = Environment(
         loader=PackageLoader("causalgrid.report", "."),
         autoescape=True,
@@ -52,7 +56,7 @@ def render_page(
         figures=figures,
         corrections=corrected({name: s.headline.p_value for name, s in summaries.items()}),
         sentence=panel_sentence(panel),
-        facts=variable_facts(panel),
+        facts=variable_facts(panel, overviews),
         maps=maps,
         entries=entries,
         version=version("causalgrid"),

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyogrio.raw
 import shapely
@@ -73,9 +74,8 @@ def write_cells(path: Path, fit: xr.Dataset, panel: xr.Dataset, grid: Grid | Non
     """The headline's `effect`, `used` and `reason` for each cell, and the paper's beside them."""
     columns = {"cell": panel["cell"].to_numpy()}
     for rung, prefix in ((HEADLINE, ""), ("lscm", "lscm_")):
-        columns |= {
-            prefix + key: fit[f"{rung}_{key}"].to_numpy() for key in ("effect", "used", "reason")
-        }
+        columns |= {prefix + key: fit[f"{rung}_{key}"].to_numpy() for key in ("effect", "used")}
+        columns[f"{prefix}reason"] = np.array(fit.attrs["reasons"], object)[fit[f"{rung}_reason"]]
     shapes, kind, crs = None, None, panel.attrs.get("crs")
     if grid is not None:
         shapes, kind = grid.shapes_in(grid.crs), "MultiPolygon"

@@ -3,6 +3,7 @@
 All have a hidden confounder that is constant in time. Each adds one or more hardships.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -165,6 +166,22 @@ def simulate_paper(seed: int, side: int = 25, periods: int = 100) -> xr.Dataset:
     impulse, noise = gaussian_fields(rng, (2, periods, side, side), reach=1)
     dose = 0.5 * first * second + impulse
     return _as_panel(dose, dose * (1.5 + first * second) + first**2 + np.abs(second) * noise)
+
+
+CURVES: dict[str, Callable[[Floats], Floats]] = {
+    "bowl": lambda dose: 0.5 * dose**2 + 0.5 * dose,
+    "plateau": lambda dose: 2 * np.tanh(1.5 * dose),
+    "wave": lambda dose: np.sin(2 * dose),
+    "step": lambda dose: 2.0 * (dose > 0.8),
+}
+
+
+def simulate_curve(
+    seed: int, shape: str = "bowl", world: str = "plain", side: int = 20, periods: int = 100
+) -> xr.Dataset:
+    """A world in which the dose adds `CURVES[shape](dose)` to the outcome."""
+    panel = simulate_world(world, seed, side=side, periods=periods, binary=False)
+    return panel.assign(outcome=panel["outcome"] + CURVES[shape](panel["treatment"].to_numpy()))
 
 
 def _as_panel(treatment: Floats, outcome: Floats) -> xr.Dataset:

@@ -11,14 +11,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from causalgrid.arrays import Bools, Floats, Ints
-from causalgrid.design import Array, Design
+from causalgrid.arrays import Array, Bools, Floats, Ints
+from causalgrid.chunks import over_cells
+from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict
 from causalgrid.results import format_number
 from causalgrid.spatial import smooth_patterns
+from causalgrid.tally import Tally
 from causalgrid.temporal.cells import Cells, Fits, Status, cell_fits, shares_of
-from causalgrid.temporal.chunks import Tally, over_cells
 from causalgrid.temporal.factors import above_a_gap
 from causalgrid.temporal.imputation import (
     FEWEST_CONTROLS,
@@ -118,6 +119,22 @@ def _courses(design: Design, model: Imputation, arrays: list[Array]) -> dict[str
     return {name: column for name, column in pairs if column.any()}
 
 
+def _fit_tile(model: Imputation, *arrays: Floats) -> Tally:
+    tile, surplus, _ = model.tile(arrays)
+    *series, eligible = arrays
+    rows = observed_rows(*series)
+    x, y = (Regressors(rows).residual(values) for values in series[:2])
+    cells = cell_fits(series[0], rows, x, y)
+    doses = (tile.dose * tile.treated).sum(axis=0)
+    cells["effect"] = (surplus * tile.treated).sum(axis=0) * inverse(doses, doses > 0)
+    left_out = x.varies & (doses == 0)
+    cells["status"][left_out] = np.where(tile.fitted, Status.NO_CONTROLS, Status.TOO_SHORT)[
+        left_out
+    ]
+    cells["status"][x.varies & (eligible == 0)] = Status.REVERSES
+    return Tally(cells | {"involved": tile.fitted, "treated_dose": doses})
+
+
 @dataclass
 class _Study:
     design: Design
@@ -125,25 +142,14 @@ class _Study:
     model: Imputation
 
     def __post_init__(self) -> None:
-        self.cells: Cells = over_cells(self._fit_tile, self.arrays, "fitting cells").cells
+        self.cells: Cells = over_cells(
+            partial(_fit_tile, self.model), self.arrays, "fitting cells"
+        ).cells
         self.involved = self.cells.pop("involved")
 
-    def _fit_tile(self, *arrays: Floats) -> Tally:
-        tile, surplus, _ = self.model.tile(arrays)
-        *series, eligible = arrays
-        rows = observed_rows(*series)
-        x, y = (Regressors(rows).residual(values) for values in series[:2])
-        cells = cell_fits(series[0], rows, x, y)
-        doses = (tile.dose * tile.treated).sum(axis=0)
-        cells["effect"] = (surplus * tile.treated).sum(axis=0) * inverse(doses, doses > 0)
-        left_out = x.varies & (doses == 0)
-        cells["status"][left_out] = np.where(tile.fitted, Status.NO_CONTROLS, Status.TOO_SHORT)[
-            left_out
-        ]
-        cells["status"][x.varies & (eligible == 0)] = Status.REVERSES
-        return Tally(cells | {"involved": tile.fitted, "treated_dose": doses})
-
     def verdict(self, effect: float, shares: Floats, orders: Ints) -> Verdict:
+        model = self.model  # so that tasks do not carry the whole study with them
+
         def target(tile: Tile, shares: Floats) -> Floats:
             doses = (tile.dose * tile.treated).sum(axis=0)
             return tile.treated * shares * inverse(doses, doses > 0)
@@ -152,7 +158,7 @@ class _Study:
             return tile.dose * tile.treated * np.array([np.ones(tile.age.shape), tile.age])
 
         def totals(*arrays: Floats) -> Tally:
-            tile, surplus, covariates = self.model.tile(arrays[:-1])
+            tile, surplus, covariates = model.tile(arrays[:-1])
             line = growth(tile).reshape(2, -1)
             sums = {"totals": target_totals(tile, covariates, target(tile, arrays[-1]))}
             return Tally(sums=sums | {"xx": line @ line.T, "xy": line @ surplus.ravel()})
@@ -162,8 +168,8 @@ class _Study:
         steady = np.linalg.lstsq(sums["xx"], sums["xy"], COLLINEAR)[0]
 
         def scores(*arrays: Floats) -> Scores:
-            tile, surplus, covariates = self.model.tile(arrays[:-1])
-            weights = self.model.weights(tile, covariates, target(tile, arrays[-1]), sums["totals"])
+            tile, surplus, covariates = model.tile(arrays[:-1])
+            weights = model.weights(tile, covariates, target(tile, arrays[-1]), sums["totals"])
             # An effect that grows steadily is not noise.
             noise = surplus - np.tensordot(steady, growth(tile), 1)
             present = tile.untreated | tile.treated
@@ -207,12 +213,12 @@ class _Study:
         if self.involved.sum() < FEWEST_CELLS:
             return [(np.nan, Verdict())] * len(targets)
         patterns = smooth_patterns(self.design.places[self.involved])
-        block = np.zeros(len(self.involved))
+        model, blocks, block = self.model, len(patterns.shapes), np.zeros(len(self.involved))
         block[self.involved] = patterns.block
         arrays = [*self.arrays, np.ones(len(block)) if shares is None else shares, block]
 
         def totals(*arrays: Floats) -> Tally:
-            tile, surplus, covariates = self.model.tile(arrays[:-2])
+            tile, surplus, covariates = model.tile(arrays[:-2])
             rows = []
             for weights in (target(tile) * arrays[-2] for target in targets):
                 size = np.abs(weights).sum(axis=0)
@@ -225,13 +231,13 @@ class _Study:
         means = rows[:, 2] / sizes
 
         def errors(*arrays: Floats) -> Tally:
-            tile, surplus, covariates = self.model.tile(arrays[:-2])
+            tile, surplus, covariates = model.tile(arrays[:-2])
             by_block = []
             for target, row, mean in zip(targets, rows, np.nan_to_num(means), strict=True):
                 own = target(tile) * arrays[-2]
-                error = dot(self.model.weights(tile, covariates, own, row[3:]), surplus)
+                error = dot(model.weights(tile, covariates, own, row[3:]), surplus)
                 error -= mean * np.abs(own).sum(axis=0)
-                by_block.append(np.bincount(arrays[-1].astype(int), error, len(patterns.shapes)))
+                by_block.append(np.bincount(arrays[-1].astype(int), error, blocks))
             return Tally(sums={"errors": np.array(by_block)})
 
         by_block = over_cells(errors, arrays, "comparing periods").sums["errors"]

@@ -2,26 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from causalgrid.design import Design, make_design
-from causalgrid.errors import CausalgridError, suggestion
+from causalgrid.errors import CausalgridError
 from causalgrid.inference import Alternative
 from causalgrid.resampling import Resampling
 from causalgrid.results import AveFit
-from causalgrid.temporal.cells import REASONS, Fits, Status
-from causalgrid.temporal.curve import Statistic, average_curve, statistic_verdict
+from causalgrid.temporal.cells import REASONS, Status
+from causalgrid.temporal.curve import Statistic, thin_ends
 from causalgrid.temporal.groups import fit_groups, group_labels
-from causalgrid.temporal.guard import fit_guarded
-from causalgrid.temporal.lscm import fit_lscm, permuted_lines
+from causalgrid.temporal.learners.choice import LINEAR, Learner, learner_of
+from causalgrid.temporal.rungs import Contrast, Rung, fit_rung
 from causalgrid.temporal.screening import screened
 from causalgrid.threads import one_blas_thread
-
-Rung = Literal["lscm", "guarded", "across_cells"]
 
 _REASON = pd.CategoricalDtype([REASONS[status] for status in Status])
 
@@ -32,14 +30,14 @@ def estimate_ave(
     outcome: str,
     covariates: Sequence[str] = (),
     lag: int = 0,
-    learner: str = "linear",
+    learner: Any = "linear",
     guard: bool = True,
     permutations: int = 999,
     seed: int = 0,
     *,
     weights: str | None = None,
     by: str | None = None,
-    contrast: tuple[float, float] | None = None,
+    contrast: Contrast | None = None,
     alternative: Alternative = "two-sided",
     statistic: Statistic | None = None,
     period_block: int = 1,
@@ -52,8 +50,11 @@ def estimate_ave(
     missing. With `guard`, the fits are net of what all cells share over time. Without it, this is
     the estimator and the test of Christiansen et al. (2022), which a shared trend misleads.
 
-    `weights` and `by` name variables that weight and group the cells. `contrast` is the range of
-    doses of the curve, and `statistic` a function of the curve to test in place of the effect.
+    `learner` is "linear", "spline", "random_forest" or "lightgbm"; a dict of such a `name` and its
+    parameters; or a scikit-learn regressor. The effect is the curve's mean slope between the two
+    doses of `contrast`, and `statistic` a function of the curve to test in its place.
+
+    `weights` and `by` name variables that weight and group the cells.
     Without the guard, `period_block` periods move together in a permutation; and with
     `constant_over="space"`, each period is fitted across cells; `cell_block` move together.
 
@@ -62,13 +63,15 @@ def estimate_ave(
     >>> fit.ci[0] < 0.5 < fit.ci[1]
     True
     """
-    if learner != "linear":
-        raise CausalgridError(f"There is no learner {learner!r}. {suggestion(learner, ['linear'])}")
-    across = constant_over != "time"
-    if across and (constant_over != "space" or guard or weights):
+    chosen, across = learner_of(learner), constant_over != "time"
+    if across and (constant_over != "space" or guard or weights or chosen.own):
         raise CausalgridError(
-            "constant_over is 'time', or 'space' with guard=False and no weights."
+            "constant_over is 'time', or 'space' with guard=False, learner='linear' and no weights."
         )
+    if contrast is not None:
+        if not (np.shape(contrast) == (2,) and -np.inf < contrast[0] < contrast[1] < np.inf):
+            raise CausalgridError(f"contrast is two doses, the lower first, not {contrast!r}.")
+        contrast = float(contrast[0]), float(contrast[1])
     if cell_block and not across:
         raise CausalgridError(
             "cell_block needs constant_over='space': only then are cells permuted."
@@ -77,40 +80,32 @@ def estimate_ave(
     design = screened(make_design(panel, treatment, outcome, covariates, lag, weights))
     labels = group_labels(panel, by, outcome) if by else None
     rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
-    return fit_ave(design, rung, resampling, labels, contrast, statistic)
-
-
-def fit_rung(design: Design, rung: Rung, resampling: Resampling, in_full: bool = False) -> Fits:
-    """One rung on a screened design. Only `in_full` does it include an event study."""
-    with one_blas_thread():
-        if rung == "guarded":
-            return fit_guarded(design, resampling, in_full)
-        return fit_lscm(*_as_permuted(design, rung, resampling))
+    return fit_ave(design, rung, resampling, chosen, labels, contrast, statistic)
 
 
 def fit_ave(
     design: Design,
     rung: Rung,
     resampling: Resampling,
+    learner: Learner = LINEAR,
     labels: pd.Series | None = None,
-    contrast: tuple[float, float] | None = None,
+    contrast: Contrast | None = None,
     statistic: Statistic | None = None,
 ) -> AveFit:
     """As `estimate_ave`, on a design that has been screened."""
-    fits = fit_rung(design, rung, resampling, in_full=True)
-    verdict = fits.verdict
+    fitted = fit_rung(design, rung, resampling, learner, contrast, in_full=True)
+    fits, verdict, contrast = fitted.fits, fitted.fits.verdict, fitted.contrast
     with one_blas_thread():
-        curve = average_curve(design, fits, rung == "guarded", contrast)
+        curve = fitted.curve()
         if statistic and verdict.null is not None:
-            lines = _null_lines(design, rung, resampling, fits, curve)
-            tested = statistic_verdict(statistic, curve, *lines)
             note = "The p-value is that of the statistic; the interval is that of the effect."
-            verdict = replace(tested, limits=verdict.limits, note=note)
+            verdict = replace(fitted.test(statistic, curve), limits=verdict.limits, note=note)
     groups, groups_p_value = None, None
     if labels is not None:
         groups, groups_p_value = fit_groups(
-            design, labels, lambda part: fit_rung(part, rung, resampling)
+            design, labels, lambda part: fit_rung(part, rung, resampling, learner, contrast).fits
         )
+    extrapolation = thin_ends(fits, contrast) if contrast else ""
     status = fits.cells["status"]
     has_fit = (status == Status.USED) | (status == Status.TRIMMED) | (status == Status.NO_WEIGHT)
     cells = {
@@ -125,7 +120,12 @@ def fit_ave(
         ci=verdict.ci(resampling.alternative),
         p_value=verdict.p_value(resampling.alternative),
         cells_used=len(design.cells) if is_across else int(np.count_nonzero(fits.shares)),
-        note=verdict.note,
+        note=" ".join(filter(None, [verdict.note, fitted.note, extrapolation])),
+        draws=verdict.draws,
+        learner=fitted.learner,
+        is_curved=fitted.curved is not None,
+        contrast=contrast,
+        extrapolation=extrapolation,
         null=verdict.null,
         curve=curve,
         cells=pd.DataFrame(cells, index=None if is_across else design.cells, copy=False),
@@ -137,22 +137,3 @@ def fit_ave(
         groups=groups,
         groups_p_value=groups_p_value,
     )
-
-
-def _as_permuted(design: Design, rung: Rung, resampling: Resampling) -> tuple[Design, np.ndarray]:
-    if rung == "across_cells":
-        return design.swapped(), resampling.cell_orders(design.places)
-    return design, resampling.period_orders(len(design.steps))
-
-
-def _null_lines(
-    design: Design, rung: Rung, resampling: Resampling, fits: Fits, curve: pd.DataFrame
-) -> tuple[np.ndarray, np.ndarray]:
-    if rung != "guarded":
-        design, orders = _as_permuted(design, rung, resampling)
-        return permuted_lines(design, fits.cells, orders)
-    # The guard's null is of slopes, which turn the curve about the mean dose.
-    assert fits.verdict.null is not None
-    centre = fits.shares @ fits.cells["mean_dose"]
-    level = curve["ave"].iloc[0] + fits.effect * (centre - curve["dose"].iloc[0])
-    return level - centre * fits.verdict.null, fits.verdict.null

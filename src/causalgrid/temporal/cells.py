@@ -11,6 +11,7 @@ from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict
 from causalgrid.temporal.regression import Residual, dot, inverse
+from causalgrid.temporal.two_tests import Evidence
 
 Cells = dict[str, np.ndarray]
 
@@ -54,6 +55,10 @@ class Fits:
     # The p-values of the tests that chose the strategy, by name.
     screens: dict[str, float] = field(default_factory=dict)
     event_study: pd.DataFrame | None = None
+    # For a learner to build on: the guard's (period, column) shared series, and its tests' input.
+    columns: Floats | None = None
+    evidence: Evidence | None = None
+    leverage: float = 1.0
 
 
 def cell_fits(treatment: Floats, rows: Bools | None, x: Residual, y: Residual) -> Cells:
@@ -72,6 +77,10 @@ def cell_fits(treatment: Floats, rows: Bools | None, x: Residual, y: Residual) -
         "lowest_dose": np.fmin.reduce(treatment),
         "highest_dose": np.fmax.reduce(treatment),
     }
+
+
+def varying(cells: Cells) -> Bools:
+    return cells["highest_dose"] > cells["lowest_dose"]
 
 
 def shares_of(design: Design, cells: Cells, guard: bool) -> Floats:

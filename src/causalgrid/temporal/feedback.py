@@ -12,12 +12,13 @@ from functools import partial
 
 import numpy as np
 
-from causalgrid.arrays import Floats, Ints
-from causalgrid.design import UNEVEN, Array, Design
+from causalgrid.arrays import Array, Floats, Ints
+from causalgrid.chunks import over_cells
+from causalgrid.design import UNEVEN, Design
 from causalgrid.resampling import Resampling
 from causalgrid.spatial import smooth_patterns
-from causalgrid.temporal.cells import Cells, Fits, Status, shares_of
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.tally import Tally
+from causalgrid.temporal.cells import Cells, Fits, Status, shares_of, varying
 from causalgrid.temporal.regression import (
     Regressors,
     dot,
@@ -26,7 +27,7 @@ from causalgrid.temporal.regression import (
     pooled_inverse,
 )
 from causalgrid.temporal.shared import Shared, find_shared, period_effects
-from causalgrid.temporal.static import guarded_cells, lead_pair, varying
+from causalgrid.temporal.static import guarded_cells, lead_pair
 from causalgrid.temporal.two_tests import FEWEST_CELLS, Scores, two_tests
 
 # Below this p-value, the treatment is taken to answer earlier outcomes. The correction is valid
@@ -94,9 +95,14 @@ class _Model:
         return Scores(weights, residuals * size, dot(weights, residuals))
 
 
+def past_of(design: Design, rows: Ints) -> list[Array]:
+    """The outcome and the treatment just before the treatment of these rows."""
+    return [design.outcome[rows - design.lag - 1], design.treatment[rows - 1]]
+
+
 def fit_with_feedback(whole: Design, resampling: Resampling) -> Fits:
     rows = rows_with_a_past(whole)
-    past: list[Array] = [whole.outcome[rows - whole.lag - 1], whole.treatment[rows - 1]]
+    past = past_of(whole, rows)
     design = whole.in_periods(rows)
     outcome = design.outcome + 0 * past[0] + 0 * past[1]  # missing where the past is
     past_effects = period_effects([design.treatment + 0 * outcome, *past])[1:]
@@ -119,12 +125,24 @@ def fit_with_feedback(whole: Design, resampling: Resampling) -> Fits:
 
     effect, scores = float(slopes[0]), partial(model.scores, slopes, solver[0])
     orders = resampling.period_orders(len(rows))
-    verdict, errors = two_tests(
+    verdict, evidence = two_tests(
         effect, scores, arrays, shares, varying(cells), design.places, orders, shared.leverage
     )
-    cells["effect"] = np.where(shares > 0, effect + errors * inverse(shares, shares > 0), np.nan)
+    own = evidence.errors * inverse(shares, shares > 0)
+    cells["effect"] = np.where(shares > 0, effect + own, np.nan)
     cells["mean_outcome"] = over_cells(_means, [outcome, *design.series], "averaging").cells["mean"]
-    return Fits(effect, verdict, cells, shares, len(rows), "feedback", shared.names)
+    return Fits(
+        effect,
+        verdict,
+        cells,
+        shares,
+        len(rows),
+        "feedback",
+        shared.names,
+        columns=shared.columns,
+        evidence=evidence,
+        leverage=shared.leverage,
+    )
 
 
 def _weights(cells: Cells, shares: Floats) -> Floats:

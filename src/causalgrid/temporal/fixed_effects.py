@@ -4,10 +4,11 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from causalgrid.arrays import Floats
+from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.inference import ALPHA
 from causalgrid.results import Estimate
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.tally import Tally
 from causalgrid.temporal.regression import COLLINEAR, Regressors, observed_rows, pooled_inverse
 from causalgrid.temporal.shared import period_effects
 from causalgrid.threads import one_blas_thread

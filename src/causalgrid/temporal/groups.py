@@ -1,6 +1,7 @@
 """Effects by group of cells, and a test that they differ."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import xarray as xr
 
 from causalgrid.design import Design, per_cell
 from causalgrid.errors import CausalgridError
+from causalgrid.overview import overview
+from causalgrid.resuming import each
 from causalgrid.temporal.cells import Fits
 from causalgrid.temporal.screening import screened
 
@@ -16,9 +19,13 @@ MOST_GROUPS = 200
 
 def group_labels(panel: xr.Dataset, by: str, outcome: str) -> pd.Series:
     """Each cell's group, by name where the variable holds codes for names."""
-    values = pd.DataFrame(per_cell(panel, by, outcome))
-    labels = values.bfill().iloc[0]
-    if ((values != labels) & values.notna()).any(axis=None):
+    values = per_cell(panel, by, outcome)
+    if not isinstance(values, np.ndarray):  # too large to load, and its range shows as much
+        seen = overview(values)
+        values = np.array([seen.low, seen.high])
+    frame = pd.DataFrame(values)
+    labels = frame.bfill().iloc[0]
+    if ((frame != labels) & frame.notna()).any(axis=None):
         raise CausalgridError(f"{by!r} changes over time, so it cannot group the cells.")
     if labels.nunique() > MOST_GROUPS:
         raise CausalgridError(
@@ -37,19 +44,22 @@ def fit_groups(
     from scipy.special import chdtrc  # here, because it takes longer to load than many fits take
 
     codes, names = pd.factorize(labels, sort=True)
-    rows = []
-    for code, name in enumerate(names):
-        row: dict[str, object] = {"group": f"{name:g}" if isinstance(name, float) else str(name)}
+
+    def row(code: int) -> dict[str, object]:
         try:
             fits = fit(screened(design.in_cells(codes == code)))
         except CausalgridError as error:
-            row |= {"cells_used": 0, "note": str(error)}
-        else:
-            low, high = fits.verdict.ci() or (np.nan, np.nan)
-            row |= {"effect": fits.effect, "low": low, "high": high, "error": fits.verdict.error}
-            row |= {"p_value": fits.verdict.p_value(), "note": fits.verdict.note}
-            row |= {"cells_used": np.count_nonzero(fits.shares)}
-        rows.append(row)
+            return {"cells_used": 0, "note": str(error)}
+        low, high = fits.verdict.ci() or (np.nan, np.nan)
+        numbers = {"effect": fits.effect, "low": low, "high": high, "error": fits.verdict.error}
+        test = {"p_value": fits.verdict.p_value(), "note": fits.verdict.note}
+        return {**numbers, **test, "cells_used": np.count_nonzero(fits.shares)}
+
+    found = each({str(code): partial(row, code) for code in range(len(names))}).values()
+    rows = [
+        {"group": f"{name:g}" if isinstance(name, float) else str(name), **numbers}
+        for name, numbers in zip(names, found, strict=True)
+    ]
     if ungrouped := np.count_nonzero(codes < 0):
         rows.append(
             {"group": "(none)", "cells_used": 0, "note": f"{ungrouped:,} cells have no group."}

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats
-from causalgrid.design import Array
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.arrays import Array, Bools, Floats
+from causalgrid.chunks import over_cells
+from causalgrid.tally import Tally
 from causalgrid.temporal.regression import COLLINEAR, pooled_inverse
 
 # A period's effect rests on at least this many untreated cells, or the period is left out.

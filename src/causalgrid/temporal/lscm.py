@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.inference import permutation_verdict
 from causalgrid.resampling import permuted_sums
+from causalgrid.tally import Tally
 from causalgrid.temporal.cells import Cells, Fits, cell_fits, shares_of
-from causalgrid.temporal.chunks import Tally, over_cells
 from causalgrid.temporal.regression import COLLINEAR, Regressors, observed_rows
 
 # With more periods, their products would take longer, and more memory, than refitting each draw.
@@ -17,25 +18,32 @@ MOST_FOR_PRODUCTS = 2000
 
 
 def fit_lscm(design: Design, orders: Ints) -> Fits:
-    cells, (slopes, carried, weight) = _draws(design, orders, design.weights)
+    cells, sums = _draws(design, orders, design.weights)
     shares = shares_of(design, cells, guard=False)
     effect = float(shares @ cells["effect"])
-    # A draw that leaves no cell to fit has no estimate.
-    valid = weight > 0
-    verdict = permutation_verdict(
-        effect, slopes[valid] / weight[valid], carried[valid] / weight[valid]
-    )
+    slopes, carried = _means(sums[:2], sums[2])[:, sums[2] > 0]
+    verdict = permutation_verdict(effect, slopes, carried)
     return Fits(effect, verdict, cells, shares, len(design.steps))
 
 
-def permuted_lines(design: Design, cells: Cells, orders: Ints) -> tuple[Floats, Floats]:
-    """The intercept and slope of the curve in each draw."""
+def permuted_slopes(design: Design, orders: Ints) -> Floats:
+    """(2, draw): the draws, and what each carries of a true effect."""
+    sums = _draws(design, orders, design.weights)[1]
+    return _means(sums[:2], sums[2])
+
+
+def permuted_lines(design: Design, cells: Cells, orders: Ints) -> Floats:
+    """(2, draw): the intercept and slope of the curve."""
     weights = np.ones(len(design.cells)) if design.weights is None else design.weights
     slopes, _, weight = _draws(design, orders, weights)[1]
     levels = _draws(design, orders, weights * cells["mean_outcome"])[1][2]
     rises = _draws(design, orders, weights * cells["mean_dose"])[1][0]
-    valid = weight > 0
-    return (levels - rises)[valid] / weight[valid], slopes[valid] / weight[valid]
+    return _means(np.array([levels - rises, slopes]), weight)
+
+
+def _means(sums: Floats, weight: Floats) -> Floats:
+    """NaN for a draw that leaves no cell to fit."""
+    return sums / np.where(weight > 0, weight, np.nan)
 
 
 def _draws(design: Design, orders: Ints, weights: Floats | None) -> tuple[Cells, Floats]:

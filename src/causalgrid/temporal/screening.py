@@ -3,9 +3,10 @@
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats
+from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.tally import Tally
 from causalgrid.temporal.regression import COLLINEAR, Regressors, observed_rows
 
 # Most panels show within this many cells that they are sound, which saves a pass over the rest.

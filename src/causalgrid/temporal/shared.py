@@ -1,14 +1,15 @@
 """What the cells share over time: period effects, a trend, and hidden factors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats
-from causalgrid.design import Array, Design
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.arrays import Array, Bools, Floats
+from causalgrid.chunks import over_cells
+from causalgrid.design import Design
+from causalgrid.tally import Tally
 from causalgrid.temporal.factors import hidden_factors
 from causalgrid.temporal.regression import (
     COLLINEAR,
@@ -24,6 +25,8 @@ PERIODS_PER_FACTOR = 4
 MOST_FACTORS = 8
 # Periods that a cell's fit keeps beyond its number of regressors.
 SPARE_PERIODS = 2
+
+Further = Callable[..., Floats]
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,15 @@ class Netted:
         return np.sqrt(self.most_freedom * inverse(self.freedom, cells))
 
 
-def period_effects(series: Sequence[Array], in_all_cells: bool = False) -> Floats:
-    """(series, period). The guard compares only cells whose first series varies, so uses those."""
-    sums = over_cells(partial(_period_sums, in_all_cells), series, "finding period effects").sums
+def period_effects(
+    series: Sequence[Array], in_all_cells: bool = False, further: Further | None = None
+) -> Floats:
+    """(series, period). The guard compares only cells whose first series varies, so uses those.
+
+    `further` makes more series from a tile of these.
+    """
+    work = partial(_period_sums, in_all_cells, further)
+    sums = over_cells(work, series, "finding period effects").sums
     effects = np.linalg.lstsq(sums["overlap"], sums["totals"].T, rcond=COLLINEAR)[0].T
     # Effects that are only rounding error would act as random regressors.
     is_real = np.sum(effects**2, axis=1) * sums["cells"] > COLLINEAR * sums["squares"]
@@ -108,10 +117,11 @@ def find_shared(design: Design, spare: int = SPARE_PERIODS) -> Shared:
     return replace(shared, leverage=leverage)
 
 
-def _period_sums(in_all_cells: bool, *series: Floats) -> Tally:
+def _period_sums(in_all_cells: bool, further: Further | None, *series: Floats) -> Tally:
     """The normal equations for period effects beside cell effects, which gaps cannot distort."""
     rows = observed_rows(*series)
-    centred = [Regressors(rows).residual(values) for values in series]
+    everything = [*series, *(further(*series) if further else ())]
+    centred = [Regressors(rows).residual(values) for values in everything]
     counted = (centred[0].varies | in_all_cells).astype(float)
     if rows is None:
         periods = len(series[0])

@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.arrays import Floats, Ints
+from causalgrid.chunks import over_cells
 from causalgrid.design import Design
-from causalgrid.temporal.cells import Cells, Fits, Status, cell_fits, shares_of
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.tally import Tally
+from causalgrid.temporal.cells import Cells, Fits, Status, cell_fits, shares_of, varying
 from causalgrid.temporal.regression import COLLINEAR, dot, inverse
 from causalgrid.temporal.shared import SPARE_PERIODS, Netted, Shared
 from causalgrid.temporal.two_tests import Scores, two_tests
@@ -26,18 +27,24 @@ def guarded_cells(design: Design, shared: Shared) -> Cells:
     return cells
 
 
-def varying(cells: Cells) -> Bools:
-    return cells["highest_dose"] > cells["lowest_dose"]
-
-
 def fit_static(design: Design, shared: Shared, cells: Cells, orders: Ints) -> Fits:
     shares = shares_of(design, cells, guard=True)
     effect = float(shares @ cells["effect"])
     scores, arrays = partial(_scores, shared, effect), [*design.series, shares]
-    verdict, _ = two_tests(
+    verdict, evidence = two_tests(
         effect, scores, arrays, shares, varying(cells), design.places, orders, shared.leverage
     )
-    return Fits(effect, verdict, cells, shares, len(design.steps), shared=shared.names)
+    return Fits(
+        effect,
+        verdict,
+        cells,
+        shares,
+        len(design.steps),
+        shared=shared.names,
+        columns=shared.columns,
+        evidence=evidence,
+        leverage=shared.leverage,
+    )
 
 
 def _fit_tile(shared: Shared, *series: Floats) -> Tally:

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from causalgrid.arrays import Bools, Floats, Ints
-from causalgrid.design import Array
+from causalgrid.arrays import Array, Bools, Floats, Ints
+from causalgrid.chunks import over_cells
 from causalgrid.inference import TIE, Verdict, more_cautious, permutation_verdict
 from causalgrid.resampling import permuted_sums
 from causalgrid.spatial import smooth_patterns
-from causalgrid.temporal.chunks import Tally, over_cells
+from causalgrid.tally import Tally
 from causalgrid.temporal.regression import dot
 
 FEWEST_CELLS = 8
@@ -33,6 +33,24 @@ class Scores:
     errors: Floats  # (cell,): each one's share in the estimate's error
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """What the two tests go on. Those of an estimate's parts add up."""
+
+    draws: Floats  # (draw,): the estimate from permuted noise, widened
+    errors: Floats  # (cell,): each one's share in the estimate's error
+    widening: Floats  # (draw,)
+    magnified: float  # the variance that estimating the factors adds
+    alike: float  # how many times the noise's variance is that of independent cells
+
+    def across_space(self, effect: float, involved: Bools, places: Floats) -> Verdict:
+        seen = self.errors[involved]
+        if places.shape[1] == 1:
+            # With no map to show neighbours, effects are taken to be as alike as the noise is.
+            seen = seen * np.sqrt(self.alike)
+        return smooth_patterns(places[involved]).verdict(effect, seen, self.magnified)
+
+
 def two_tests(
     effect: float,
     scores: Callable[..., Scores],
@@ -42,35 +60,37 @@ def two_tests(
     places: Floats,
     orders: Ints,
     leverage: float = 1.0,
-) -> tuple[Verdict, Floats]:
-    """The verdict, and each cell's share in the error. `scores` is called on tiles of `arrays`."""
+) -> tuple[Verdict, Evidence]:
+    """`scores` is called on tiles of `arrays`."""
     tally = over_cells(partial(_tile, scores), arrays, "testing")
-    errors = tally.cells["error"]
+    evidence = evidence_of(tally, orders, leverage)
     cells, periods = 1 / np.sum(shares**2), orders.shape[1]
     if cells < FEWEST_CELLS - TIE or periods < FEWEST_PERIODS:
         note = (
             f"No test: an honest one needs {FEWEST_CELLS} cells that count fully and "
             f"{FEWEST_PERIODS} periods, and there are {cells:.3g} and {periods}."
         )
-        return Verdict(note=note), errors
+        return Verdict(note=note), evidence
+    in_time = permutation_verdict(effect, evidence.draws, np.zeros(len(orders)))
+    return more_cautious(in_time, evidence.across_space(effect, involved, places)), evidence
 
-    draws = permuted_sums(tally.sums["products"], orders)
+
+def evidence_of(tally: Tally, orders: Ints, leverage: float) -> Evidence:
+    """From the sum of `score_products` over the tiles."""
+    draws, widening = permuted_sums(tally.sums["products"], orders), np.ones(len(orders))
     # Residuals are not exchangeable: they have memory, uneven variance, and fewer degrees of
     # freedom than periods. Widen the draws by the ratio of the variances that this makes.
     weights, noise = tally.sums["weights"], tally.sums["noise"]
     stretch: Floats | float = 1.0
-    if (as_permuted := np.trace(weights) * np.trace(noise) / (periods - 1)) > 0:
-        draws *= np.sqrt(max(np.sum(weights * noise), 0) / as_permuted)
+    if (as_permuted := np.trace(weights) * np.trace(noise) / (orders.shape[1] - 1)) > 0:
+        widening *= np.sqrt(max(np.sum(weights * noise), 0) / as_permuted)
         stretch = _for_few_patterns(weights, noise, len(draws))
-    in_time = permutation_verdict(effect, leverage * stretch * draws, np.zeros(len(draws)))
     # Leverage magnifies the noise in the cells' effects, but not their real differences.
-    magnified = (leverage**2 - 1) * float(np.mean(draws**2)) if len(draws) else 0.0
-    seen = errors[involved]
-    if places.shape[1] == 1 and tally.sums["alone"] > 0:
-        # With no map to show neighbours, effects are taken to be as alike as the noise is.
-        seen = seen * np.sqrt(max(1, np.sum(tally.sums["products"] ** 2) / tally.sums["alone"]))
-    in_space = smooth_patterns(places[involved]).verdict(effect, seen, magnified)
-    return more_cautious(in_time, in_space), errors
+    magnified = (leverage**2 - 1) * float(np.mean((widening * draws) ** 2)) if len(draws) else 0.0
+    alone = tally.sums["alone"]
+    alike = max(1, np.sum(tally.sums["products"] ** 2) / alone) if alone > 0 else 1
+    widening *= leverage * stretch
+    return Evidence(widening * draws, tally.cells["error"], widening, magnified, alike)
 
 
 def _for_few_patterns(weights: Floats, noise: Floats, draws: int) -> Floats:
@@ -88,7 +108,10 @@ def _for_few_patterns(weights: Floats, noise: Floats, draws: int) -> Floats:
 
 
 def _tile(scores: Callable[..., Scores], *arrays: Floats) -> Tally:
-    tile = scores(*arrays)
+    return score_products(scores(*arrays))
+
+
+def score_products(tile: Scores) -> Tally:
     weights, noise = tile.weights, tile.noise
     sums = {"products": weights @ noise.T, "weights": weights @ weights.T, "noise": noise @ noise.T}
     sums["alone"] = dot(weights, weights) @ dot(noise, noise)

@@ -1,0 +1,27 @@
+"""One run at a time in a results folder, by a lock that ends with its process."""
+
+import shutil
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from causalgrid import layout
+from causalgrid.errors import CausalgridError
+
+
+@cache
+def take_over(results: Path) -> FileLock:
+    """Hold the folder until this process ends, and clear what a killed run left in it."""
+    (results / layout.LOCK).parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(results / layout.LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise CausalgridError(
+            f"another run is using {results}. Wait for it, or give another --out."
+        ) from None
+    # Snakemake's own locks are plain files, which outlive a run that is killed.
+    for name in (layout.SNAKEMAKE_LOCKS, layout.SCRATCH):
+        shutil.rmtree(results / name, ignore_errors=True)
+    return lock

@@ -1,0 +1,1 @@
+"""Regressions other than a line: what each cell fits, and how that joins the average."""

@@ -1,0 +1,7 @@
+# Each rule asks for memory and time by the size of what it reads, and for twice as much on a retry.
+executor: slurm
+jobs: 100
+retries: 2
+rerun-incomplete: true
+# Seconds for a shared file system to show what another machine wrote.
+latency-wait: 60
