@@ -29,15 +29,16 @@ RUNGS = {
     ),
 }
 HEADLINE = "guarded"
+MOST_DIGITS = 6
 
 
-def format_number(value: float) -> str:
-    """Three significant digits, with a sign, and in full where that is readable.
+def format_number(value: float, digits: int = 3) -> str:
+    """To some significant digits, with a sign, and in full where that is readable.
 
     >>> format_number(0.073), format_number(-12345.6)
     ('+0.0730', '-12,346')
     """
-    return f"{value:+,.0f}" if 100 <= abs(value) < 1e9 else f"{value:+#.3g}"
+    return f"{value:+,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:+#.{digits}g}"
 
 
 def format_p(p_value: float | None) -> str:
@@ -65,9 +66,14 @@ class Estimate:
 
     def as_text(self) -> dict[str, str]:
         """The numbers as every table shows them."""
+        width, digits = (self.ci[1] - self.ci[0]) if self.ci else 0, 3
+        # A narrow interval needs more digits, or its ends would read the same.
+        while 0 < width < abs(self.effect) * 10 ** (1 - digits) and digits < MOST_DIGITS:
+            digits += 1
+        ends = (format_number(end, digits) for end in self.ci or ())
         return {
-            "effect": format_number(self.effect),
-            "95% interval": " to ".join(map(format_number, self.ci)) if self.ci else "none",
+            "effect": format_number(self.effect, digits),
+            "95% interval": " to ".join(ends) or "none",
             "p-value": format_p(self.p_value),
             "cells": f"{self.cells_used:,}",
         }

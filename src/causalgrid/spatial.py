@@ -17,9 +17,11 @@ from causalgrid.inference import NULL_QUANTILES, TAILS, Verdict
 PATTERNS = 64
 HALVINGS = 8  # patterns are constant on 2**8 blocks, so their cost does not grow with the map
 # Pattern j has the variance 1 + height * (1 + j / scale)**-3: a Matérn field, plus white noise.
-SCALES = 3 * 2.0 ** np.arange(1, 8)
+SMALLEST_SCALE, LARGEST_SCALE, SCALES = 6, 384, 7
 HEIGHTS = 4.0 ** np.arange(-1, 5)
 KNOTS = 24
+# A reach of a few cells is short beside a map with room for the second number, but not the first.
+SMALL_MAP, LARGE_MAP = 400, 1000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Patterns:
 
     block: Ints  # (cell,)
     shapes: Floats  # (block, pattern)
+    smallness: float  # of the map, from 0 to 1
 
     def verdict(self, effect: float, errors: Floats, extra_variance: float = 0.0) -> Verdict:
         """Test an estimate, given each cell's share in its error, which is a sum over them."""
@@ -39,7 +42,7 @@ class Patterns:
         scores = errors @ self.shapes * np.sqrt(len(self.block))
         # Where nothing is left but rounding, that is all the uncertainty that there is.
         scores = np.where(scores == 0, 1e-15 * (abs(effect) or 1e-100), scores)
-        weights, variances = _variances_of_the_mean(scores)
+        weights, variances = _variances_of_the_mean(scores, self.smallness)
         spreads = np.sqrt(variances + extra_variance)[weights > 1e-6]
         weights = weights[weights > 1e-6] / weights[weights > 1e-6].sum()
 
@@ -59,14 +62,15 @@ class Patterns:
         )
 
 
-def _variances_of_the_mean(scores: Floats) -> tuple[Floats, Floats]:
+def _variances_of_the_mean(scores: Floats, smallness: float) -> tuple[Floats, Floats]:
     """For each spectrum: its posterior weight, and the variance that it gives the mean's score."""
-    scale, height = (axis.reshape(-1, 1) for axis in np.meshgrid(SCALES, HEIGHTS))
+    scales = np.geomspace(SMALLEST_SCALE / 4**smallness, LARGEST_SCALE, SCALES)
+    scale, height = (axis.reshape(-1, 1) for axis in np.meshgrid(scales, HEIGHTS))
     spectra = 1 + height * (1 + np.arange(1 + len(scores)) / scale) ** -3
     level = np.mean(scores**2 / spectra[:, 1:], axis=1)
     log_likelihood = -0.5 * (np.log(spectra[:, 1:]).sum(axis=1) + len(scores) * np.log(level))
-    # The prior leans to dependence that is short beside the map; no test can see it otherwise.
-    weights = np.sqrt(scale.ravel()) * np.exp(log_likelihood - log_likelihood.max())
+    # On a large map, the prior leans to dependence that is short beside it.
+    weights = scale.ravel() ** ((1 - smallness) / 2) * np.exp(log_likelihood - log_likelihood.max())
     return weights / weights.sum(), level * spectra[:, 0]
 
 
@@ -89,7 +93,19 @@ def _patterns(coordinates: bytes, axes: int) -> Patterns:
     _, vectors = np.linalg.eigh(centring @ -np.sqrt(closer + closer.T) @ centring.T)
     # Of the directions in order of smoothness, the constant alone has no part in the kernel.
     vectors = vectors[:, np.abs(root @ vectors) < 0.5 * np.linalg.norm(root)]
-    return Patterns(block, vectors[:, ::-1][:, :PATTERNS] / root[:, None])
+    shapes = vectors[:, ::-1][:, :PATTERNS] / root[:, None]
+    return Patterns(block, shapes, _smallness(locations))
+
+
+def _smallness(locations: Floats) -> float:
+    """By the cells that the map has room for, were all as close as the closer ones are."""
+    if locations.shape[1] == 1 or len(locations) >= LARGE_MAP:
+        return 0.0
+    apart = np.linalg.norm(locations[:, None] - locations, axis=-1)
+    nearest = np.min(apart, axis=1, where=apart > 0, initial=np.inf)
+    spacing = np.quantile(nearest, 0.25, method="lower")
+    room = max(len(locations), np.prod(1 + np.ptp(locations, axis=0) / spacing))
+    return float(np.interp(np.log(room), np.log([SMALL_MAP, LARGE_MAP]), [1, 0]))
 
 
 def compact_blocks(locations: Floats, halvings: int) -> Ints:

@@ -211,7 +211,7 @@ def test_a_sliver_of_overlap_counts_once(tmp_path):
     ("spec", "periods", "message"),
     [
         ({"cell_size_km": 0.01}, 18, r"about 37\d,\d{3},\d{3} cells x 18 periods, or 5\d\.\d GB"),
-        ({"cell_size_km": 0.2}, 6000, "GB for each variable"),
+        ({"cell_size_km": 0.2}, 20_000, "GB for each variable"),
         ({"cell_size_km": 10_000}, 18, "for 10,000 metres, write 10"),
         ({"cell_size_km": 10, "crs": "EPSG:4326"}, 18, "in degrees"),
         ({"cell_size_km": 10, "crs": "UTM 18"}, 18, "not a known CRS"),

@@ -20,7 +20,7 @@ class Linear(Section):
 
 class Curved(Section):
     knots: Annotated[int, Field(ge=3, le=20)] | None = None
-    """Of the bend that all cells share. By default 3 to 8, with the number of observations."""
+    """Of the bend that all cells share. By default 3 to 14, with the number of observations."""
 
 
 class Spline(Curved):

@@ -7,6 +7,7 @@ treatment on earlier noise cancels (Mikusheva and Sølvsten, 2025). The half-pan
 the same term, but a half of a short panel has no room for the shared regressors.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,6 +34,7 @@ from causalgrid.temporal.two_tests import FEWEST_CELLS, Scores, two_tests
 # Below this p-value, the treatment is taken to answer earlier outcomes. The correction is valid
 # without feedback too, so a false alarm here costs only a little power.
 FEEDBACK = 0.02
+DRAWS = 999
 FEWEST_PERIODS = 7
 # A treatment's variation within this factor of the median cell's is put down to chance.
 BY_CHANCE = 3
@@ -40,7 +42,9 @@ MOST_LEADS = 10
 ROUNDS = 2
 
 
-def feedback_p_value(design: Design, shared: Shared, cells: Cells, orders: Ints) -> float | None:
+def feedback_p_value(
+    design: Design, shared: Shared, cells: Cells, orders_of: Callable[[int], Ints]
+) -> float | None:
     """Test that no later treatment follows a cell's residuals."""
     involved, used = varying(cells), cells["status"] == Status.USED
     if used.sum() < FEWEST_CELLS:
@@ -56,7 +60,7 @@ def feedback_p_value(design: Design, shared: Shared, cells: Cells, orders: Ints)
         later, left = lead_pair(shared.remove(*arrays[:-2]))
         return Scores(later * arrays[-2], left * (arrays[-2] > 0), arrays[-1])
 
-    arrays = [*design.series, shares, errors]
+    arrays, orders = [*design.series, shares, errors], orders_of(len(design.steps))
     return two_tests(lead, scores, arrays, shares, involved, design.places, orders)[0].p_value()
 
 

@@ -19,7 +19,9 @@ def fit_guarded(design: Design, resampling: Resampling, with_event_study: bool =
 
     shared = find_shared(design)
     cells = guarded_cells(design, shared)
-    p_value = feedback.feedback_p_value(design, shared, cells, orders)
+    # Few draws could never show feedback, and the estimate must not depend on their number.
+    screening = replace(resampling, permutations=feedback.DRAWS).period_orders
+    p_value = feedback.feedback_p_value(design, shared, cells, screening)
     if p_value is None:
         return fit_static(design, shared, cells, orders)
     if (

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from causalgrid.arrays import Bools, Floats
 from causalgrid.design import Design
 
-FEWEST_KNOTS, MOST_KNOTS, MOST_FOR_A_COVARIATE = 3, 8, 5
+FEWEST_KNOTS, MOST_KNOTS, MOST_FOR_A_COVARIATE = 3, 14, 5
 # Beyond these quantiles a curve goes straight on, so a few extreme doses cannot swing it.
 OUTERMOST = 0.01
 
@@ -46,7 +47,7 @@ class Basis:
 
 def basis_of(sample: Design, knots: int | None) -> Basis:
     rows = np.isfinite(sum(sample.series))
-    count = knots or int(np.clip(round(rows.sum() ** 0.2), FEWEST_KNOTS, MOST_KNOTS))
+    count = knots or int(np.clip(rows.sum() ** 0.27, FEWEST_KNOTS, MOST_KNOTS))
     others = [_knots(v[rows], min(count, MOST_FOR_A_COVARIATE)) for v in sample.covariates.values()]
     return Basis([_knots(sample.treatment[rows], count), *others])
 
@@ -59,7 +60,8 @@ def _knots(values: Floats, count: int) -> Floats:
     weights = times
     for _ in range(count):
         weights = np.minimum(times, weights.sum() / count)
-    levels = np.linspace(OUTERMOST, 1 - OUTERMOST, count)
+    # Evenly spaced for a normal dose, and in its logarithm for a log-normal one.
+    levels = ndtr(np.linspace(ndtri(OUTERMOST), -ndtri(OUTERMOST), count))
     return np.unique(np.quantile(distinct, levels, weights=weights, method="inverted_cdf"))
 
 
