@@ -1,15 +1,21 @@
 PYTHON ?= python3
 CORES ?= 2
+LOCAL_SLURM ?= ../shared/tools/local-slurm
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint install lock schema bench calibration
+.PHONY: run test lint install lock schema bench calibration test-slurm
 
 run: $(READY)
 	$(BIN)/causalgrid run config/config.yaml --cores $(CORES)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses $(CORES) --dist loadfile
+
+# On the Slurm at hand; with none, LOCAL_SLURM starts one on this machine, and stops it after.
+test-slurm: $(READY)
+	if ! sinfo >/dev/null 2>&1; then trap '$(LOCAL_SLURM) stop' EXIT; $(LOCAL_SLURM) start || exit; fi; \
+	$(BIN)/pytest -m slurm --basetemp .slurm-test tests/cluster
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -39,3 +45,4 @@ bench: $(READY)
 
 calibration: $(READY)
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/calibration_learners.py

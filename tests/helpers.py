@@ -15,6 +15,7 @@ from affine import Affine
 
 from causalgrid.config.load import load_study
 from causalgrid.prepare.panel import prepare_study
+from causalgrid.simulate.worlds import simulate_world
 
 CHECKOUT = Path(__file__).parents[1]
 SHARED = CHECKOUT.parent / "shared" / "data"
@@ -84,7 +85,7 @@ def as_panel(**series):
 
 def run_module(module, *args, **options):
     command = [sys.executable, "-m", module, *map(str, args)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    return subprocess.run(command, capture_output=True, text=True, **{"timeout": 300} | options)
 
 
 def causalgrid(*args, **options):
@@ -101,6 +102,14 @@ def refusal(*args, **options):
     assert "Traceback" not in result.stderr
     assert len(result.stderr.splitlines()) <= 5
     return result.stderr
+
+
+def study_with_trees(folder, **analysis):
+    """A config whose fits take some seconds, and need more than the first draws."""
+    simulate_world("trend", 0, 0.05, side=16, binary=False).to_netcdf(folder / "panel.nc")
+    main = {"treatment": "treatment", "outcome": "outcome", "learner": "lightgbm"}
+    main |= {"calibration": 0, "compare_learners": False} | analysis
+    return write_config(folder, panel={"path": "panel.nc"}, analyses={"main": main})
 
 
 def read_summary(results, name="main"):

@@ -79,7 +79,7 @@ def over_batches(
         mine = (n for n, path in enumerate(paths) if kept.is_mine(n) and not path.exists())
         return [task(paths[n], *batches[n]) for n in mine]
 
-    if done := sum(path.exists() for path in paths):
+    if kept.parts == 1 and 0 < (done := sum(path.exists() for path in paths)) < len(paths):
         log.info("%s: %s of %s pieces are already done", label, done, len(paths))
     computed_at_length(unfinished, label, seconds * len(unfinished()) / len(paths))
     if not all(path.exists() for path in paths):

@@ -20,6 +20,8 @@ def main(argv: list[str] | None = None) -> None:
             _dispatch(options, argv[cut + 1 :])
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        sys.exit(141)
 
 
 def _dispatch(options: argparse.Namespace, snakemake_args: list[str]) -> None:

@@ -28,7 +28,7 @@ def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None)
                 raise CausalgridError(
                     f"{spec.of} goes down to {float(source.min()):g}, and log1p needs more than -1."
                 )
-            result, units = xr.apply_ufunc(np.log1p, source), ""
+            result, units = source.copy(data=np.log1p(source.data)), ""
         case derived.Threshold():
             result, units = spec.holds(source).where(source.notnull()), "1"
         case derived.Ratio():
