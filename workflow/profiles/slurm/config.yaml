@@ -7,3 +7,5 @@ rerun-incomplete: true
 latency-wait: 60
 # Many jobs are shorter than the 40 seconds that the plugin would wait before its first look.
 slurm-init-seconds-before-status-checks: 10
+# Small jobs start soonest, and a large analysis has many of them.
+max-threads: 2
