@@ -31,5 +31,6 @@ analyses:
     outcome: forest_loss
     covariates: [road_km]
     lag: 0                           # take the treatment this many periods before the outcome
+    learner: linear                  # or spline, random_forest, lightgbm, for a curved response
     permutations: 999
     seed: 0

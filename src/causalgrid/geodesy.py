@@ -16,6 +16,14 @@ EARTH = Geod(ellps="WGS84")
 METRES_PER_DEGREE = 111_320.0
 # A straight line this long bends by about 2 cm in another CRS.
 STRAIGHT_METRES = 1_000.0
+SHAPES_PER_BATCH = 2**16
+
+
+def in_batches(shapes: Shapes) -> list[Shapes]:
+    """Shapely copies what it works on, several times over: too much for millions of cells."""
+    return [
+        shapes[at : at + SHAPES_PER_BATCH] for at in range(0, len(shapes) or 1, SHAPES_PER_BATCH)
+    ]
 
 
 def straight_metres(width_km: float) -> float:

@@ -10,7 +10,7 @@ import shapely
 from pyproj import CRS
 
 from causalgrid.arrays import Floats
-from causalgrid.geodesy import LONLAT, Shapes, project, project_shapes, straight_metres
+from causalgrid.geodesy import LONLAT, Shapes, in_batches, project, project_shapes, straight_metres
 
 _ARRAYS = ("ids", "x", "y", "area_km2", "share_inside")
 
@@ -37,7 +37,8 @@ class Grid:
 
     def shapes_in(self, crs: CRS) -> Shapes:
         straight = straight_metres(self.width_km)
-        return project_shapes(self.shapes, self.shapes_crs, crs, self.longitude, straight)
+        how = self.shapes_crs, crs, self.longitude, straight
+        return np.concatenate([project_shapes(part, *how) for part in in_batches(self.shapes)])
 
     def save(self, path: Path) -> None:
         facts = {
@@ -54,10 +55,12 @@ class Grid:
             file.write(table)
 
     @classmethod
-    def load(cls, path: Path) -> "Grid":
-        with pa.ipc.open_file(str(path)) as file:
+    def load(cls, path: Path, with_shapes: bool = True) -> "Grid":
+        with pa.ipc.open_file(pa.memory_map(str(path))) as file:
             table = file.read_all()
         facts = json.loads(table.schema.metadata[b"grid"])
         facts |= {name: CRS(facts[name]) for name in ("crs", "shapes_crs")}
         arrays = {name: table[name].to_numpy() for name in _ARRAYS}
-        return cls(**facts, **arrays, shapes=shapely.from_wkb(table["shapes"].to_numpy()))
+        stored = in_batches(table["shapes"][: len(table) * with_shapes])
+        shapes = np.concatenate([shapely.from_wkb(part.to_numpy()) for part in stored])
+        return cls(**facts, **arrays, shapes=shapes)

@@ -95,12 +95,13 @@ def panel(settings: Settings, inputs: Any) -> None:
     from causalgrid.prepare.panel import finish, gridded_panel
     from causalgrid.prepare.prepared import Prepared
 
-    if (cells := _grid(inputs)) is None:
+    derived = {name: _variable(spec) for name, spec in settings["derived"]}
+    needs_shapes = any(spec.kind == "neighbour_mean" for spec in derived.values())
+    if (cells := _grid(inputs, needs_shapes)) is None:
         dataset, entries = _read_netcdf(inputs.panel), json.loads(Path(inputs.ledger).read_bytes())
     else:
         prepared = dict(zip(settings["names"], map(Prepared.load, inputs.variables), strict=True))
         dataset, entries = gridded_panel(Time(**settings["time"]), cells, prepared)
-    derived = {name: _variable(spec) for name, spec in settings["derived"]}
     dataset, entries = finish(derived, dataset, entries, cells)
     _write_netcdf(dataset, layout.PANEL)
     write_json(Path(layout.LEDGER), entries)
@@ -189,10 +190,10 @@ def _variable(settings: Settings) -> Any:
     return TypeAdapter(Variable).validate_python(settings)
 
 
-def _grid(inputs: Any) -> "Grid | None":
+def _grid(inputs: Any, with_shapes: bool = True) -> "Grid | None":
     from causalgrid.grid import Grid
 
-    return Grid.load(inputs.grid) if inputs.get("grid") else None
+    return Grid.load(inputs.grid, with_shapes) if inputs.get("grid") else None
 
 
 def _read_netcdf(path: str, names: list[str] | None = None) -> "xr.Dataset":

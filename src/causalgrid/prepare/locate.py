@@ -7,7 +7,7 @@ import shapely
 from pyproj import CRS
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.geodesy import metres_per_unit, project, wrap_longitude
+from causalgrid.geodesy import in_batches, metres_per_unit, project, wrap_longitude
 from causalgrid.grid import Grid
 from causalgrid.threads import in_threads
 
@@ -20,6 +20,7 @@ ON_BORDER_METRES = 0.05
 MANY_POINTS = 200_000
 BINS_ALONG = 3000
 POINTS_PER_PIECE = 2**17
+FEW_CORNERS = 16
 
 
 def locate(grid: Grid, x: Floats, y: Floats, crs: CRS) -> Ints:
@@ -47,9 +48,17 @@ def locate(grid: Grid, x: Floats, y: Floats, crs: CRS) -> Ints:
 
 
 def _by_shapes(grid: Grid, x: Floats, y: Floats, tolerance: float) -> Ints:
-    tree, points = shapely.STRtree(grid.shapes), shapely.points(x, y)
+    tree = shapely.STRtree(grid.shapes)
+    batches = zip(in_batches(x), in_batches(y), strict=True)
+    return np.concatenate([_in_tree(grid, tree, *batch, tolerance) for batch in batches])
+
+
+def _in_tree(grid: Grid, tree: shapely.STRtree, x: Floats, y: Floats, tolerance: float) -> Ints:
+    points = shapely.points(x, y)
     point, cell = tree.query(points)
-    shapely.prepare(grid.shapes[np.unique(cell)])
+    # Indexing a shape pays only where it has many corners, and a million indexes fill the memory.
+    near = grid.shapes[np.unique(cell)]
+    shapely.prepare(near[shapely.get_num_coordinates(near) > FEW_CORNERS])
     holds = shapely.intersects_xy(grid.shapes[cell], x[point], y[point])
     cells = np.full(len(x), OUTSIDE)
     np.maximum.at(cells, point[holds], cell[holds])

@@ -23,7 +23,7 @@ from causalgrid.prepare.timeline import Timeline
 from causalgrid.threads import in_threads
 
 # Values for slices and cells that are held at once, before they are folded into periods.
-VALUES_PER_BATCH = 2**24
+VALUES_PER_BATCH = 2**23
 USUAL_NODATA = (-999, -9999, -99999, -32767, -32768, -2147483648)
 SIGNS = {"min": -1.0, "max": 1.0}
 

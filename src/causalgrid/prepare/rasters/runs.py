@@ -13,7 +13,7 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.geodesy import Shapes
+from causalgrid.geodesy import Shapes, in_batches
 
 
 class Runs(NamedTuple):
@@ -38,16 +38,8 @@ class Outlines:
 
     def __init__(self, shapes: Shapes, to_pixels: tuple[float, ...]) -> None:
         """`to_pixels` holds the six terms of an affine transform."""
-        parts, part_cell = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
-        rings, ring_part = shapely.get_rings(parts, return_index=True)
-        points, point_ring = shapely.get_coordinates(rings, return_index=True)
-        a, b, c, d, e, f = to_pixels[:6]
-        x, y = points.T
-        points = np.column_stack([a * x + b * y + c, d * x + e * y + f])
-        joined = point_ring[1:] == point_ring[:-1]
-        self.edges = np.hstack([points[:-1][joined], points[1:][joined]])
-        edge_cell = part_cell[ring_part[point_ring[1:][joined]]]
-        self.first_edge = np.searchsorted(edge_cell, np.arange(len(shapes) + 1))
+        edges, counts = zip(*(_edges(part, to_pixels) for part in in_batches(shapes)), strict=True)
+        self.edges, self.first_edge = np.concatenate(edges), np.concatenate([[0], *counts]).cumsum()
         # (cell, 4): first column and row, and one past the last; empty for a cell with no shape.
         self.boxes = np.zeros((len(shapes), 4), np.int64)
         drawn = np.diff(self.first_edge) > 0
@@ -75,6 +67,19 @@ class Outlines:
             room *= 4
         cell, row, start, stop = places[:, :count]
         return Runs(cell, row, start, stop, shares[:count])
+
+
+def _edges(shapes: Shapes, to_pixels: tuple[float, ...]) -> tuple[Floats, Ints]:
+    """(edge, 4), in order of shape, and how many each shape has."""
+    parts, part_cell = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    rings, ring_part = shapely.get_rings(parts, return_index=True)
+    points, point_ring = shapely.get_coordinates(rings, return_index=True)
+    a, b, c, d, e, f = to_pixels[:6]
+    x, y = points.T
+    points = np.column_stack([a * x + b * y + c, d * x + e * y + f])
+    joined = point_ring[1:] == point_ring[:-1]
+    counts = np.bincount(part_cell[ring_part[point_ring[1:][joined]]], minlength=len(shapes))
+    return np.hstack([points[:-1][joined], points[1:][joined]]), counts
 
 
 # Coverage below this is rounding error.
