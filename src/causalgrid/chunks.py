@@ -23,7 +23,7 @@ FEWEST_CELLS_PER_TILE = 256
 TILES_PER_TASK = 16
 # Sums are added in groups as they come, or a large panel's would fill the memory.
 TASKS_PER_SUM = 8
-FEWEST_CELLS_PER_BATCH = 32
+FEWEST_CELLS_PER_BATCH = 48
 MOST_BATCHES = 2000
 
 Work = Callable[..., Tally]

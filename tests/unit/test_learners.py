@@ -26,6 +26,7 @@ from threadpoolctl import threadpool_info
 from causalgrid import CausalgridError, compare_learners, estimate_ave, sequential
 from causalgrid.config.learners import LightGbm, RandomForest
 from causalgrid.simulate.worlds import CURVES, simulate_curve, simulate_paper, simulate_world
+from causalgrid.temporal.learners.problem import Problem
 from causalgrid.temporal.learners.trees import Trees
 
 FLEXIBLE = ["spline", "random_forest", "lightgbm"]
@@ -189,10 +190,11 @@ def test_sequential_p_values_are_valid_at_every_level_even_if_all_is_in_the_refi
         assert 0.6 * level < share < level + 2.5 * np.sqrt(level * (1 - level) / 3000)
 
 
-def test_boosted_trees_equal_lightgbms_own_for_each_of_several_outcomes():
+def test_boosted_trees_equal_lightgbms_own_whatever_else_shares_their_model():
     rng = np.random.default_rng(0)
     inputs, outcomes = rng.uniform(1, 2, (60, 2)), rng.normal(size=(60, 3))
-    ours = Trees(LightGbm(min_child_samples=5)).predict(inputs, outcomes, inputs, 0)
+    other = Problem(inputs**2, outcomes[::-1], inputs[:3])
+    _, ours = Trees(LightGbm(min_child_samples=5)).solve([other, Problem(inputs, outcomes, inputs)])
     same = {"n_estimators": 10, "learning_rate": 0.15, "num_leaves": 4, "min_child_samples": 5}
     theirs = LGBMRegressor(
         **same, min_data_in_bin=1, boost_from_average=False, verbose=-1, n_jobs=1
@@ -207,7 +209,9 @@ def test_a_forest_is_the_mean_of_scikit_learns_trees_on_bootstrap_samples():
     rng = np.random.default_rng(0)
     inputs, outcome = rng.normal(size=(40, 1)), rng.normal(size=40)
     spec = RandomForest(n_estimators=1, max_depth=2, min_samples_leaf=1)
-    ours = Trees(spec).predict(inputs, outcome[:, None], inputs, seed=5)[:, 0]
+    ours = Trees(spec).solve(
+        [Problem(-inputs, inputs, inputs), Problem(inputs, outcome[:, None], inputs, 5)]
+    )[1][:, 0]
     sample = np.random.default_rng(5).integers(40, size=40)
     theirs = DecisionTreeRegressor(max_depth=2).fit(inputs[sample], outcome[sample])
     assert ours[sample] == pytest.approx(theirs.predict(inputs[sample]), abs=1e-5)

@@ -94,7 +94,7 @@ def test_parts_on_a_named_scheduler_give_the_same_numbers(expected, cluster, tmp
     output = causalgrid("run", config, "--scheduler", cluster.scheduler_address)
     assert read_summary(tmp_path / "results")["estimates"] == expected
     assert len(re.findall(r"part \d of 2 is fitted", output)) == 4
-    assert cluster.scheduler.n_tasks - before >= 16
+    assert cluster.scheduler.n_tasks - before >= 12
 
 
 def test_a_killed_run_carries_on_with_the_pieces_that_it_had(expected, tmp_path):
@@ -110,7 +110,7 @@ def test_a_killed_run_carries_on_with_the_pieces_that_it_had(expected, tmp_path)
         finally:
             os.killpg(run.pid, signal.SIGKILL)
     assert re.search(
-        r"fitting curves: [2-7] of 8 pieces are already done", causalgrid("run", config)
+        r"fitting curves: [2-5] of 6 pieces are already done", causalgrid("run", config)
     )
     assert read_summary(tmp_path / "results")["estimates"] == expected
     assert not Path(tmp_path, "results/work/pieces/main").exists()

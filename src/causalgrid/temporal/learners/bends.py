@@ -10,6 +10,7 @@ from causalgrid.config.learners import Spline
 from causalgrid.tally import Tally
 from causalgrid.temporal.learners.basis import Basis
 from causalgrid.temporal.learners.choice import FEWEST_PERIODS
+from causalgrid.temporal.learners.problem import Problem
 from causalgrid.temporal.learners.regressor import Regressor
 from causalgrid.temporal.learners.trees import Trees
 from causalgrid.temporal.regression import COLLINEAR, dot, inverse, pooled_inverse
@@ -123,16 +124,18 @@ class BentTile:
         Beyond a cell's doses, the learner's part stays as it last was.
         """
         curves = np.zeros((len(doses), len(residuals), len(self.shares)))
-        inputs = np.stack(self.inputs, axis=-1)
+        inputs, problems = np.stack(self.inputs, axis=-1), {}
         for cell in np.flatnonzero((self.shares > 0) & (self.rows.sum(axis=0) >= FEWEST_PERIODS)):
             rows = self.rows[:, cell]
             seen, outcomes = inputs[rows, cell], residuals[:, rows, cell].T
-            if not outcomes.any():
-                continue
             given = np.tile(seen if len(self.inputs) > 1 else seen[:1], (len(doses), 1, 1))
-            given[:, :, 0] = np.clip(doses, seen[:, 0].min(), seen[:, 0].max())[:, None]
-            fitted = own.predict(seen, outcomes, np.vstack([seen, *given]), int(seeds[cell]))
-            within, at = fitted[: len(seen)], fitted[len(seen) :]
+            given[:, :, 0] = doses.clip(seen[:, 0].min(), seen[:, 0].max())[:, None]
+            at = np.concatenate([seen, given.reshape(-1, len(self.inputs))])
+            if outcomes.any():
+                problems[cell] = Problem(seen, outcomes, at, int(seeds[cell]))
+        for cell, fitted in zip(problems, own.solve([*problems.values()]), strict=True):
+            rows = self.rows[:, cell]
+            within, at = fitted[: rows.sum()], fitted[rows.sum() :]
             line = np.outer(doses - self.net.x.mean[cell], self.to_slope[rows, cell] @ within)
             at = at.reshape(len(doses), -1, len(residuals)).mean(axis=1)
             curves[:, :, cell] = at - within.mean(axis=0) - line

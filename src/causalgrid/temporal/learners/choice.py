@@ -13,6 +13,7 @@ from causalgrid.config.learners import Curved, LearnerSpec, Linear, NamedLearner
 from causalgrid.config.load import described
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError, located
+from causalgrid.temporal.learners.problem import Problem
 from causalgrid.temporal.learners.regressor import Regressor
 from causalgrid.temporal.learners.trees import Trees
 
@@ -99,7 +100,7 @@ def _moves(own: Trees | Regressor, inputs: Floats, spread: float) -> bool:
     ends = np.array([inputs, inputs])
     ends[0, :, 0], ends[1, :, 0] = dose.min(), dose.max()
     planted = (dose - dose.mean()) / dose.std() * spread
-    low, high = np.split(own.predict(inputs, planted, np.concatenate(ends), 0), 2)
+    low, high = np.split(own.solve([Problem(inputs, planted, np.concatenate(ends))])[0], 2)
     return bool(np.mean(high - low) > ROUNDING * spread)
 
 
@@ -108,6 +109,6 @@ def _bends(own: Regressor, inputs: Floats, spread: float) -> bool:
     inputs[:, 0] = np.linspace(inputs[:, 0].min(), inputs[:, 0].max(), len(inputs))
     scores = (inputs - inputs.mean(axis=0)) / np.where(inputs.std(axis=0), inputs.std(axis=0), 1)
     planted = (scores + scores**2).sum(axis=1, keepdims=True)
-    fitted = own.predict(inputs, (planted - planted.mean()) * spread, inputs, 0)
+    (fitted,) = own.solve([Problem(inputs, (planted - planted.mean()) * spread, inputs)])
     line = np.column_stack([np.ones(len(inputs)), scores])
     return bool(np.abs(fitted - line @ np.linalg.lstsq(line, fitted)[0]).max() > ROUNDING * spread)

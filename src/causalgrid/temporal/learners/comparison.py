@@ -25,6 +25,7 @@ from causalgrid.temporal.learners.choice import (
     learner_of,
     tried_on,
 )
+from causalgrid.temporal.learners.problem import Problem
 from causalgrid.temporal.regression import COLLINEAR, dot, inverse
 from causalgrid.temporal.rungs import fit_rung
 from causalgrid.temporal.screening import screened
@@ -150,11 +151,13 @@ def _own_errors(learner: Learner, seed: int, *arrays: Floats) -> Tally:
     inputs = np.stack(arrays[: -2 * FOLDS], axis=-1)
     errors = np.zeros(inputs.shape[1])
     for left, roles in zip(arrays[-2 * FOLDS : -FOLDS], arrays[-FOLDS:], strict=True):
-        for cell in np.flatnonzero((roles == 2).any(axis=0)):
-            train, test = roles[:, cell] == 1, roles[:, cell] == 2
-            missed, seen = left[test, cell], inputs[train, cell]
-            if len(seen) >= FEWEST_PERIODS and left[train, cell].any():
-                at = np.clip(inputs[test, cell], seen.min(axis=0), seen.max(axis=0))
-                missed = missed - learner.own.predict(seen, left[train, cell, None], at, seed)[:, 0]
-            errors[cell] += missed @ missed
+        train, test, problems = roles == 1, roles == 2, {}
+        for cell in np.flatnonzero(test.any(axis=0) & (train.sum(axis=0) >= FEWEST_PERIODS)):
+            seen, outcome = inputs[train[:, cell], cell], left[train[:, cell], cell, None]
+            at = inputs[test[:, cell], cell].clip(seen.min(axis=0), seen.max(axis=0))
+            problems[cell] = Problem(seen, outcome, at, seed)
+        missed = left * test
+        for cell, fitted in zip(problems, learner.own.solve([*problems.values()]), strict=True):
+            missed[test[:, cell], cell] -= fitted[:, 0]
+        errors += dot(missed, missed)
     return Tally({"error": errors})

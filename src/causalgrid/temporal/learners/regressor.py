@@ -1,6 +1,7 @@
 """A user's scikit-learn regressor, for one cell."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError
+from causalgrid.temporal.learners.problem import Problem
 from causalgrid.threads import one_openmp_thread
 
 
@@ -21,8 +23,10 @@ class Regressor:
     def seconds(self, outcomes: int) -> float:
         return self.seconds_per_fit * (1 if self.is_linear else outcomes)
 
-    def predict(self, inputs: Floats, outcomes: Floats, at: Floats, seed: int) -> Floats:
-        """As `Trees.predict`."""
+    def solve(self, problems: Sequence[Problem]) -> list[Floats]:
+        return [self._predict(*problem) for problem in problems]
+
+    def _predict(self, inputs: Floats, outcomes: Floats, at: Floats, seed: int) -> Floats:
         from sklearn.base import clone
 
         names = self.model.get_params(deep=True).items()
@@ -51,21 +55,21 @@ class Regressor:
         pair = np.random.default_rng(0).standard_normal((len(inputs), 2))
         outcomes = np.column_stack([pair, pair @ [2, -3]])
         try:
-            self.predict(inputs, outcomes[:, :1], inputs, 0)
+            self._predict(inputs, outcomes[:, :1], inputs, 0)
         except CausalgridError:
             if self.is_positive:
                 raise
             return replace(self, is_positive=True).tried_on(inputs)
         start = time.perf_counter()
-        fitted = self.predict(inputs, outcomes, inputs, 0)
+        fitted = self._predict(inputs, outcomes, inputs, 0)
         tried = replace(self, seconds_per_fit=(time.perf_counter() - start) / 3)
         if self.is_positive or not np.allclose(fitted[:, :2] @ [2, -3], fitted[:, 2], 0, 1e-9):
             return tried
         # A tree that fits every period exactly is linear there, but not between them.
         between, linear = (inputs + np.roll(inputs, 1, axis=0)) / 2, replace(tried, is_linear=True)
         try:
-            by_weights = linear.predict(inputs, np.eye(len(inputs)), between, 0) @ outcomes
+            by_weights = linear._predict(inputs, np.eye(len(inputs)), between, 0) @ outcomes
         except CausalgridError:
             return tried  # it takes one outcome at a time
-        is_same = np.allclose(by_weights, self.predict(inputs, outcomes, between, 0), 0, 1e-9)
+        is_same = np.allclose(by_weights, self._predict(inputs, outcomes, between, 0), 0, 1e-9)
         return linear if is_same else tried
