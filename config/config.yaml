@@ -34,3 +34,10 @@ analyses:
     learner: linear                  # or spline, random_forest, lightgbm, for a curved response
     permutations: 999
     seed: 0
+    # placebos: [rain]               # outcomes that the treatment cannot affect
+
+robustness:                          # checks that build the panel anew; the others always run
+  cell_sizes: [5, 20]
+  origins: 1                         # copies of the grid, shifted by part of a cell
+  steps: ["2 years"]
+  location_error: {km: 3}            # or true, where codes of UCDP or ACLED give the precision

@@ -24,3 +24,9 @@ variables:
 analyses:
   same_week: {treatment: airstrike, outcome: attacks}
   next_week: {treatment: airstrike, outcome: attacks, lag: 1}
+
+robustness:
+  cell_sizes: [10, 40]
+  origins: 1
+  steps: ["2 weeks"]
+  location_error: {km: 1}            # assumed: the data state no precision

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from causalgrid.errors import CausalgridError
 
 if TYPE_CHECKING:
+    from causalgrid.checks.cheap import check_fit
     from causalgrid.prepare.panel import build_panel
     from causalgrid.results import AveFit, Estimate
     from causalgrid.temporal.ave import estimate_ave
@@ -16,6 +17,7 @@ __all__ = [
     "CausalgridError",
     "Estimate",
     "build_panel",
+    "check_fit",
     "compare_learners",
     "estimate_ave",
 ]
@@ -25,6 +27,7 @@ _HOMES = {
     "AveFit": "results",
     "Estimate": "results",
     "build_panel": "prepare.panel",
+    "check_fit": "checks.cheap",
     "compare_learners": "temporal.learners.comparison",
     "estimate_ave": "temporal.ave",
 }

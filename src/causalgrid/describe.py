@@ -9,6 +9,7 @@ from causalgrid.overview import overviews_of
 from causalgrid.plan import make_plan
 from causalgrid.prepare.panel import prepare_study
 from causalgrid.report.facts import panel_sentence, variable_facts
+from causalgrid.report.tables import shown
 from causalgrid.summary import aligned
 
 
@@ -16,14 +17,9 @@ def check_study(config: Path) -> None:
     study = make_plan(config).study
     with located(config):
         panel, entries = prepare_study(study)
-        facts = variable_facts(panel, overviews_of(panel))
+        facts = shown(variable_facts(panel, overviews_of(panel)))
         print(study.title, panel_sentence(panel), "", sep="\n")
-        header = ["variable", *next(iter(facts.values()), ())]
-        print(
-            *aligned([header, *([name, *row.values()] for name, row in facts.items())]),
-            "",
-            sep="\n",
-        )
+        print(*aligned([[*facts.columns], *facts.to_numpy().tolist()]), "", sep="\n")
         for name, entry in entries.items():
             print(f"{name}: {describe_entry(entry)}", *entry["notes"], sep="\n  ")
         for name, analysis in study.analyses.items():

@@ -1,7 +1,7 @@
 """From a labelled panel to the plain (period, cell) arrays that estimators take."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -29,10 +29,13 @@ class Design:
     covariates: dict[str, Array]  # (period, cell): those with a time axis
     traits: dict[str, Array]  # (cell,): those without, which a cell's own fit absorbs
     steps: Floats  # (period,): each row's place in time, from 0 to 1
+    periods: pd.Index  # of the outcome
     cells: pd.Index
     locations: Floats | None  # (cell, 2)
     weights: Floats | None = None  # (cell,): how much each counts in the average
     lag: int = 0
+    units: dict[str, str] = field(default_factory=dict)  # by variable
+    crs: str = ""  # of the locations
 
     @property
     def names(self) -> list[str]:
@@ -55,10 +58,22 @@ class Design:
             return np.asarray(self.locations, float)
         return np.argsort(self.cells.argsort()).astype(float)[:, None]
 
+    def rows_reaching(self, back: int, ahead: int) -> Ints:
+        """The rows from which the periods at these offsets, and all between, are there."""
+        gaps = np.diff(self.steps)
+        jumps = np.concatenate([[0], np.cumsum(gaps > UNEVEN * gaps.min())])
+        rows = np.arange(-back, len(self.steps) - ahead)
+        return rows[jumps[rows + back] == jumps[rows + ahead]]
+
     def sample(self, most: int, among: Bools | None = None) -> "Design":
         """In memory, and with at most about `most` values in each variable."""
+        return self.loaded(self.sampled_cells(most, among))
+
+    def sampled_cells(self, most: int, among: Bools | None) -> Ints:
         cells = np.arange(len(self.cells)) if among is None else np.flatnonzero(among)
-        cells = cells[thinned(len(cells), len(self.steps), most)]
+        return cells[thinned(len(cells), len(self.steps), most)]
+
+    def loaded(self, cells: Ints) -> "Design":
         part = self if len(cells) == len(self.cells) else self.in_cells(cells)
         return part.with_series([np.asarray(values, float) for values in part.series])
 
@@ -86,13 +101,16 @@ class Design:
             {name: values.T for name, values in (self.covariates | timeless).items()},
             traits={},
             steps=np.linspace(0, 1, len(self.cells)),
+            periods=self.cells,
             cells=pd.RangeIndex(len(self.steps), name="period"),
             locations=None,
         )
 
     def in_periods(self, keep: Bools | Ints) -> "Design":
         return replace(
-            self.with_series([values[keep] for values in self.series]), steps=self.steps[keep]
+            self.with_series([values[keep] for values in self.series]),
+            steps=self.steps[keep],
+            periods=self.periods[keep],
         )
 
 
@@ -133,6 +151,12 @@ def make_design(
         cells=_cell_index(panel, space),
         weights=None if weights is None else _weights(weights, per_cell(panel, weights, outcome)),
         lag=lag,
+        periods=time[order][lag:],
+        units={
+            n: str(panel.variables[n].attrs.get("units", ""))
+            for n in (treatment, outcome, *covariates)
+        },
+        crs=str(panel.attrs.get("crs", "")),
         locations=np.column_stack([flat(axis, ()) for axis in axes]) if placed else None,
     )
 

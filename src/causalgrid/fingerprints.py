@@ -24,7 +24,10 @@ def code_digest(stage: str) -> str:
     digest = hashlib.sha256()
     for path in sorted(PACKAGE.rglob("*")):
         inner = path.relative_to(PACKAGE)
-        if path.suffix in (".py", ".html", ".css") and inner.parts[0] not in NOT_RUN_BY[stage]:
+        if (
+            path.suffix in (".py", ".html", ".css", ".js")
+            and inner.parts[0] not in NOT_RUN_BY[stage]
+        ):
             digest.update(inner.as_posix().encode() + path.read_bytes())
     return digest.hexdigest()
 

@@ -1,45 +1,34 @@
-"""One analysis: every rung of the ladder, what stands beside it, and how that is stored."""
+"""One analysis: every rung of the ladder, and what stands beside it."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from causalgrid.arrays import Floats
-from causalgrid.checks.basic import basic_checks
-from causalgrid.checks.calibration import MOST_VALUES, Calibration, Interval, calibrate
+from causalgrid.checks.calibration import Calibration, Interval, calibrate
+from causalgrid.checks.cheap import cheap_checks, overviews
+from causalgrid.checks.ground import MOST_VALUES, Slope
 from causalgrid.checks.learners import learner_checks
+from causalgrid.checks.placebos import placebo_check
 from causalgrid.config.learners import NAMES, Spline
 from causalgrid.config.study import Analysis
 from causalgrid.cross_section.pooled import Pooled, estimate_pooled
 from causalgrid.design import Design, make_design
 from causalgrid.errors import CausalgridError
-from causalgrid.overview import overview_of
+from causalgrid.findings import Findings
 from causalgrid.resampling import Resampling
-from causalgrid.results import AveFit, Check, Estimate
+from causalgrid.results import AveFit
 from causalgrid.resuming import each
-from causalgrid.summary import Summary
 from causalgrid.temporal.ave import fit_ave
+from causalgrid.temporal.cells import Fits
 from causalgrid.temporal.fixed_effects import two_way_fixed_effects
 from causalgrid.temporal.groups import group_labels
-from causalgrid.temporal.learners.choice import LINEAR, learner_of
+from causalgrid.temporal.learners.choice import LINEAR, Learner, learner_of
 from causalgrid.temporal.learners.comparison import cross_validate
-from causalgrid.temporal.rungs import Rung, fit_rung
+from causalgrid.temporal.rungs import Contrast, Rung, fit_rung
 from causalgrid.temporal.screening import screened
-
-
-@dataclass(frozen=True)
-class Ladder:
-    rungs: list[Estimate]
-    lscm: AveFit
-    guarded: AveFit
-    comparisons: list[Estimate]
-    checks: dict[str, Check]
-    calibration: Calibration | None
-    learners: pd.DataFrame | None
 
 
 def design_of(panel: xr.Dataset, analysis: Analysis) -> tuple[Design, pd.Series | None]:
@@ -56,7 +45,7 @@ def fit_cells(design: Design, labels: pd.Series | None, analysis: Analysis) -> d
     return each({rung: partial(fit_ave, design, rung, *how) for rung in rungs})
 
 
-def climb(panel: xr.Dataset, analysis: Analysis) -> Ladder:
+def climb(panel: xr.Dataset, analysis: Analysis) -> Findings:
     design, labels = design_of(panel, analysis)
     guarded, lscm = fit_cells(design, labels, analysis).values()
     resampling, adjustments = _resampling(analysis), [False, True][: 1 + bool(analysis.covariates)]
@@ -66,11 +55,33 @@ def climb(panel: xr.Dataset, analysis: Analysis) -> Ladder:
     calibration = None
     if guarded.ci and analysis.calibration != 0:
         calibration = _calibration(design, analysis, adjustments, guarded)
-    comparisons = two_way_fixed_effects(design, _lonlat(panel, design), analysis.conley_km)
-    learners = _learners(design, analysis, lscm)
-    checks = basic_checks(lscm, guarded) | learner_checks(lscm, guarded, learners)
-    rungs += [lscm, guarded]
-    return Ladder(rungs, lscm, guarded, comparisons, checks, calibration, learners)
+    comparisons = two_way_fixed_effects(design, _lonlat(design), analysis.conley_km)
+
+    seen, learners = overviews(design), _learners(design, analysis, lscm)
+    checked = cheap_checks(design, seen, lscm, guarded, analysis.seed)
+    checked.checks.update(learner_checks(lscm, guarded, learners))
+    if analysis.placebos:
+        fit = partial(_placebo, panel, analysis, guarded)
+        checked.checks.update(placebo_check(analysis.placebos, fit))
+    return Findings([*rungs, lscm, guarded], seen, checked, comparisons, calibration, learners)
+
+
+def quick_fit(design: Design, analysis: Analysis, curved: bool, contrast: Contrast | None) -> Fits:
+    """The guarded rung on other data than the analysis's own."""
+    learner, resampling = _stand_in(analysis, curved), Resampling(seed=analysis.seed)
+    return fit_rung(design, "guarded", resampling, learner, contrast).fits
+
+
+def _stand_in(analysis: Analysis, curved: bool) -> Learner:
+    """The spline stands in for trees, whose refits on many panels would take days."""
+    spec = analysis.learner if isinstance(analysis.learner, Spline) else "spline"
+    return learner_of(spec) if curved else LINEAR
+
+
+def _placebo(panel: xr.Dataset, analysis: Analysis, guarded: AveFit, name: str) -> Slope:
+    design, _ = design_of(panel, analysis.model_copy(update={"outcome": name, "by": None}))
+    fits = quick_fit(design, analysis, guarded.is_curved, analysis.contrast)
+    return Slope(fits.effect, fits.verdict)
 
 
 def _resampling(analysis: Analysis) -> Resampling:
@@ -94,9 +105,7 @@ def _learners(design: Design, analysis: Analysis, lscm: AveFit) -> pd.DataFrame 
 def _calibration(
     design: Design, analysis: Analysis, adjustments: list[bool], guarded: AveFit
 ) -> Calibration:
-    # The spline stands in for trees, whose refits in every panel would take days.
-    spec = analysis.learner if isinstance(analysis.learner, Spline) else "spline"
-    learner = learner_of(spec) if guarded.is_curved else LINEAR
+    learner = _stand_in(analysis, guarded.is_curved)
 
     def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
         return fit_rung(design, rung, resampling, learner, guarded.contrast).fits.verdict.ci()
@@ -113,68 +122,10 @@ def _calibration(
     return calibrate(sample, guarded, intervals, analysis.calibration, _resampling(analysis))
 
 
-def _lonlat(panel: xr.Dataset, design: Design) -> Floats | None:
-    if "crs" not in panel.attrs or design.locations is None:
+def _lonlat(design: Design) -> Floats | None:
+    if not design.crs or design.locations is None:
         return None
     from causalgrid.geodesy import CRS, LONLAT, project  # here, because many panels have no CRS
 
     x, y = design.places.T
-    return np.column_stack(project(x, y, CRS(panel.attrs["crs"]), LONLAT))
-
-
-def summarise(ladder: Ladder, panel: xr.Dataset, analysis: Analysis) -> Summary:
-    guarded, calibration = ladder.guarded, ladder.calibration
-    reasons = guarded.cells["reason"].value_counts(sort=False)
-    about: dict[str, Any] = {
-        "units": {name: panel[name].attrs.get("units", "") for name in analysis.variables()},
-        "is_binary": overview_of(panel[analysis.treatment]).is_binary,
-        "cells": len(guarded.cells),
-        "cells_left_out": {reason: count for reason, count in reasons.items() if reason and count},
-        "periods": panel.sizes["time"],
-        "periods_used": guarded.periods_used,
-        "strategy": guarded.strategy,
-        "shared_regressors": guarded.shared,
-        "learner": guarded.learner,
-        "is_curved": guarded.is_curved,
-        "contrast": guarded.contrast,
-    }
-    return Summary(
-        analysis=analysis.model_dump(mode="json"),
-        estimates={estimate.method: estimate for estimate in ladder.rungs},
-        comparisons={estimate.method: estimate for estimate in ladder.comparisons},
-        checks=ladder.checks,
-        about=about,
-        groups={
-            fit.method: {"p_value": fit.groups_p_value, "rows": _rows(fit.groups)}
-            for fit in (ladder.lscm, guarded)
-            if fit.groups is not None
-        },
-        learners=[] if ladder.learners is None else _rows(ladder.learners),
-        event_study=[] if guarded.event_study is None else _rows(guarded.event_study),
-        calibration={
-            key: getattr(calibration, key)
-            for key in ("panels", "cells", "false_alarms", "least_effect")
-            if calibration
-        },
-    )
-
-
-def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
-
-
-def details(ladder: Ladder) -> xr.Dataset:
-    """What the figures need beyond the summary: each cell's fit, the curves, nulls and power."""
-    arrays = {
-        f"{estimate.method}_null": (f"{estimate.method}_draw", estimate.null)
-        for estimate in ladder.rungs
-        if estimate.null is not None
-    }
-    for fit in (ladder.lscm, ladder.guarded):
-        cells = fit.cells.assign(reason=fit.cells["reason"].cat.codes)
-        for dim, frame in (("cell", cells), (f"{fit.method}_point", fit.curve)):
-            arrays |= {f"{fit.method}_{name}": (dim, frame[name].to_numpy()) for name in frame}
-    if ladder.calibration:
-        arrays["planted"] = "planted", ladder.calibration.effects
-        arrays |= {f"{rung}_power": ("planted", p) for rung, p in ladder.calibration.power.items()}
-    return xr.Dataset(arrays, attrs={"reasons": [*ladder.guarded.cells["reason"].cat.categories]})
+    return np.column_stack(project(x, y, CRS(design.crs), LONLAT))

@@ -1,5 +1,6 @@
 """The files of a results folder, relative to it."""
 
+import re
 import shutil
 from collections.abc import Collection
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 PANEL = "panel.nc"
 LEDGER = "ledger.json"
 REPORT = "report.html"
-CORRECTIONS = "corrections.csv"
+PROVENANCE = "provenance.json"
 ANALYSES = "analyses"
 RETIRED = "retired"
 WORK = "work"
@@ -24,43 +25,69 @@ LOCK, SNAKEMAKE_LOCKS = ".snakemake/in-use", ".snakemake/locks"
 # It lies among Snakemake's own records. If those are lost, so is it, and everything runs again.
 RECORDS_KEPT = ".snakemake/records-kept"
 
+ESTIMATES = f"{WORK}/estimates/{{name}}.json"  # the summary, before the variants' checks
+CHECKSUMS = f"{WORK}/checksums.json"
+VARIANT = f"{WORK}/variants/{{variant}}"
+WHY_NOT = "why-not.txt"  # in a variant's folder, in place of its panels
+
 SUMMARY = f"{ANALYSES}/{{name}}/summary.json"
 FIT = f"{ANALYSES}/{{name}}/fit.nc"
 CELLS = f"{ANALYSES}/{{name}}/cells.gpkg"
-FIGURE = f"{ANALYSES}/{{name}}/figures/{{figure}}.{{kind}}"
-TABLE = f"{ANALYSES}/{{name}}/tables/{{table}}"
+# In the folder of an analysis, or of the study.
+FIGURE, TABLE = "figures/{figure}.{kind}", "tables/{table}.{kind}"
 
 
 def _figures(*names: str) -> list[str]:
-    return [FIGURE.format(name="{name}", figure=n, kind=k) for n in names for k in ("png", "pdf")]
+    return [FIGURE.format(figure=name, kind=kind) for name in names for kind in ("png", "pdf")]
 
 
 def _tables(*names: str) -> list[str]:
-    return [TABLE.format(name="{name}", table=name) for name in names]
+    return [TABLE.format(table=name, kind=kind) for name in names for kind in ("csv", "tex")]
 
 
-FIGURES = _figures("ladder", "overlay", "effects", "curve")
-TABLES = _tables("ladder.csv", "ladder.tex", "curve.csv")
-# Made only where the analysis has them, which the data decide, so no rule can promise them.
-OPTIONAL = _figures("power", "event_study", "groups") + _tables(
-    "event_study.csv", "groups.csv", "learners.csv"
+ALWAYS_DRAWN = "ladder", "curve", "effects", "overlay"
+FIGURES = [f"{ANALYSES}/{{name}}/{path}" for path in _figures(*ALWAYS_DRAWN)]
+TABLES = [f"{ANALYSES}/{{name}}/{path}" for path in _tables("ladder", "curve", "checks")]
+STUDY_TABLES = _tables("corrections", "variables", "ledger")
+# The data decide which of the others an analysis has, so no rule can promise them.
+DRAWINGS = (
+    *ALWAYS_DRAWN,
+    *("checks", "fixed_effects", "power", "calibration", "learners", "event_study", "groups"),
+    *("shared_course", "leads", "spillovers", "cells_used", "influence", "sensitivity"),
+    *("dependence", "serial_dependence", "spatial_dependence", "placebos", "grid", "location"),
 )
+
+
+def map_name(variable: str, number: int) -> str:
+    """Numbered, since two names may differ only in what a file's name cannot hold."""
+    return f"map-{number + 1}-" + re.sub(r"[^\w-]+", "_", variable)[:40]
+
+
+def remove_report() -> None:
+    maps = (path for pattern in _figures("map-[0-9]*") for path in Path().glob(pattern))
+    for path in (*map(Path, (REPORT, PROVENANCE, *STUDY_TABLES)), *maps):
+        path.unlink(missing_ok=True)
 
 
 def remove_drawings(name: str) -> None:
     """So that nothing drawn from an analysis outlives its numbers."""
-    _remove_report()
-    for pattern in (CELLS, *FIGURES, *OPTIONAL, *TABLES):
+    remove_report()
+    Path(CELLS.format(name=name)).unlink(missing_ok=True)
+    for path in (*_figures(*DRAWINGS), *_tables(*DRAWINGS)):
+        Path(ANALYSES, name, path).unlink(missing_ok=True)
+
+
+def remove_analysis(name: str) -> None:
+    remove_drawings(name)
+    for pattern in (SUMMARY, ESTIMATES, FIT):
         Path(pattern.format(name=name)).unlink(missing_ok=True)
 
 
 def remove_analyses() -> None:
     """So that the folder never mixes results of different panels."""
-    _remove_report()
+    remove_report()
     for name in _analyses_present():
-        remove_drawings(name)
-        for pattern in (SUMMARY, FIT):
-            Path(pattern.format(name=name)).unlink(missing_ok=True)
+        remove_analysis(name)
 
 
 def retire_all_but(names: Collection[str]) -> None:
@@ -69,15 +96,10 @@ def retire_all_but(names: Collection[str]) -> None:
         if pieces.name not in names:
             shutil.rmtree(pieces)
     for name in set(_analyses_present()) - set(names):
-        _remove_report()
+        remove_report()
         shutil.rmtree(Path(RETIRED, name), ignore_errors=True)
         Path(RETIRED).mkdir(exist_ok=True)
         Path(ANALYSES, name).rename(Path(RETIRED, name))
-
-
-def _remove_report() -> None:
-    for name in (REPORT, CORRECTIONS):
-        Path(name).unlink(missing_ok=True)
 
 
 def _analyses_present() -> list[str]:

@@ -1,12 +1,13 @@
 """A variable's means and ranges, by cell and by period, from one pass over it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from causalgrid.arrays import Array, Floats
-from causalgrid.chunks import over_cells
+from causalgrid.chunks import cells_per_task, over_cells
 from causalgrid.tally import Tally
 
 
@@ -20,6 +21,10 @@ class Overview:
     count: Floats
     period_mean: Floats  # (period,)
     is_binary: bool
+
+    @property
+    def grand_mean(self) -> float:
+        return float(np.nansum(self.mean * self.count) / (self.count.sum() or np.nan))
 
 
 def overview(values: Array) -> Overview:
@@ -36,6 +41,23 @@ def overview_of(variable: xr.DataArray) -> Overview:
 
 def overviews_of(panel: xr.Dataset) -> dict[str, Overview]:
     return {str(name): overview_of(variable) for name, variable in panel.data_vars.items()}
+
+
+def means_over(members: Any, values: Array) -> Floats:
+    """(period, set): the mean of the known (period, cell) values in each set of cells.
+
+    `members` is a sparse (set, cell) matrix.
+    """
+    members, step = members.tocsc(), cells_per_task(len(values))
+    totals, counts = np.zeros((2, members.shape[0], len(values)))
+    for start in range(0, values.shape[1], step):
+        here = members[:, start : start + step].tocsr()
+        sets = np.flatnonzero(np.diff(here.indptr))
+        part = np.asarray(values[:, start : start + step], float).T
+        known = ~np.isnan(part)
+        totals[sets] += here[sets] @ np.where(known, part, 0)
+        counts[sets] += here.sum(axis=1)[sets, None] if known.all() else here[sets] @ (1.0 * known)
+    return _mean(totals, counts).T
 
 
 @np.errstate(invalid="ignore")  # infinities of both signs have no mean

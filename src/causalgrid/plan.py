@@ -12,11 +12,12 @@ from causalgrid import layout, sizing
 from causalgrid.bundle import DEFAULT_CONFIG
 from causalgrid.config.base import Source
 from causalgrid.config.load import load_study
-from causalgrid.config.study import Study
+from causalgrid.config.study import Study, Variable
 from causalgrid.corrections import corrected
 from causalgrid.errors import CausalgridError, exit_on_error, located
 from causalgrid.fingerprints import code_digest, file_states
 from causalgrid.locking import take_over
+from causalgrid.provenance import portable_config
 from causalgrid.results import format_p
 from causalgrid.summary import Summary, aligned
 
@@ -53,8 +54,44 @@ class Plan:
     def drawing_settings(self, wildcards: Any) -> str:
         return _settings("report", {"name": wildcards.name})
 
+    def variant_settings(self, wildcards: Any) -> str:
+        study, variables = self.study, self._behind_the_analyses()
+        settings = {"spec": study.variants()[wildcards.variant], "region": study.region}
+        keys = ["region", "grid", *(f"variables.{name}" for name in variables)]
+        sources = [source for key in keys for source in study.sources().get(key, [])]
+        lists = {"variables": [*variables.items()], "reused": self._reused(wildcards.variant)}
+        return _settings("prepare", settings | lists, sources)
+
+    def reused_variables(self, wildcards: Any) -> list[str]:
+        return [layout.VARIABLE.format(name=name) for name in self._reused(wildcards.variant)]
+
+    def robustness_settings(self, wildcards: Any) -> str:
+        traits = self.study.traits_of(self.study.analyses[wildcards.name])
+        return _settings(
+            "estimate", {"variants": [*self.study.variants().values()], "traits": traits}
+        )
+
+    def checksum_settings(self, wildcards: Any) -> str:
+        sources = [source for group in self.study.sources().values() for source in group]
+        return _settings("prepare", {"folder": self.config.absolute().parent}, sources)
+
     def report_settings(self, wildcards: Any) -> str:
-        return _settings("report", {"title": self.study.title, "names": [*self.study.analyses]})
+        # As text, because the order of its keys counts.
+        config = json.dumps(portable_config(self.study, self.config.absolute().parent))
+        settings = {"title": self.study.title, "names": [*self.study.analyses], "config": config}
+        return _settings("report", settings)
+
+    def _behind_the_analyses(self) -> dict[str, Variable]:
+        analyses = self.study.analyses.values()
+        return self.study.behind(
+            name for a in analyses for name in (*a.variables(), a.weights or "")
+        )
+
+    def _reused(self, variant: str) -> list[str]:
+        """The study's own variables that a variant may be able to keep."""
+        if self.study.variants()[variant].kind == "cells":
+            return []
+        return [name for name in self._behind_the_analyses() if name in self.study.file_variables()]
 
     def variable_threads(self, wildcards: Any) -> int:
         megabytes = self._megabytes("variable", wildcards, [])
@@ -109,6 +146,8 @@ class Plan:
             "grid": ["region", "grid"],
             "variable": [f"variables.{wildcards.get('name')}"],
             "ready_panel": ["panel"],
+            "variant": [*self.study.sources()],
+            "checksums": [*self.study.sources()],
         }
         sources = [source for key in keys.get(rule, []) for source in self.study.sources()[key]]
         return sizing.megabytes_of([*inputs, *file_states(sources)])
@@ -124,10 +163,10 @@ class Plan:
         owned = [
             layout.PANEL,
             layout.LEDGER,
-            layout.GRID,
-            layout.READY_PANEL,
             layout.ANALYSES,
             layout.RETIRED,
+            layout.WORK,
+            *layout.STUDY_TABLES,
         ]
         outputs = [self.results.resolve() / name for name in owned]
         for key, sources in self.study.sources().items():

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Literal
+from math import isnan, nan
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from causalgrid.arrays import Floats
+    from causalgrid.design import Design
 
 _THESE = "these cells and periods, with one effect in all"
 # What each estimate compares and assumes, and what its interval is about.
@@ -41,6 +44,21 @@ def format_number(value: float, digits: int = 3) -> str:
     return f"{value:+,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:+#.{digits}g}"
 
 
+def format_estimate(effect: float, ci: tuple[float, float] | None) -> tuple[str, str]:
+    """An effect and its interval. A narrow one gets more digits, or its ends would read the same.
+
+    >>> format_estimate(0.2, (0.1999, 0.2001))
+    ('+0.20000', '+0.19990 to +0.20010')
+    """
+    if isnan(effect):
+        return "none", "none"
+    width, digits = ci[1] - ci[0] if ci else nan, 3
+    while 0 < width < abs(effect) * 10 ** (1 - digits) and digits < MOST_DIGITS:
+        digits += 1
+    ends = " to ".join(format_number(end, digits) for end in ci or ())
+    return format_number(effect, digits), "none" if isnan(width) else ends
+
+
 def format_p(p_value: float | None) -> str:
     if p_value is None:
         return "no test"
@@ -66,14 +84,10 @@ class Estimate:
 
     def as_text(self) -> dict[str, str]:
         """The numbers as every table shows them."""
-        width, digits = (self.ci[1] - self.ci[0]) if self.ci else 0, 3
-        # A narrow interval needs more digits, or its ends would read the same.
-        while 0 < width < abs(self.effect) * 10 ** (1 - digits) and digits < MOST_DIGITS:
-            digits += 1
-        ends = (format_number(end, digits) for end in self.ci or ())
+        effect, interval = format_estimate(self.effect, self.ci)
         return {
-            "effect": format_number(self.effect, digits),
-            "95% interval": " to ".join(ends) or "none",
+            "effect": effect,
+            "95% interval": interval,
             "p-value": format_p(self.p_value),
             "cells": f"{self.cells_used:,}",
         }
@@ -107,6 +121,7 @@ class AveFit(Estimate):
     each cell of the panel: its own `effect`, whether it was `used`, and if not, `reason`.
     """
 
+    design: Design  # the data that it was fitted to
     curve: pd.DataFrame
     cells: pd.DataFrame
     periods_used: int
@@ -121,8 +136,15 @@ class AveFit(Estimate):
     groups: pd.DataFrame | None = None  # with `by`
     groups_p_value: float | None = None  # of the test that all groups have the same effect
 
+    def plot(self, name: str | None = None) -> Figure:
+        """One of the report's figures, such as "curve" or "leads"; by default, the main three."""
+        from causalgrid.report.notebook import plot_fit
+
+        return plot_fit(self, name)
+
 
 @dataclass(frozen=True)
 class Check:
     status: Literal["pass", "warn", "fail"]
     message: str
+    rows: list[dict[str, Any]] = field(default_factory=list, repr=False)  # its table and figure

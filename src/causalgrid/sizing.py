@@ -41,6 +41,8 @@ class Need:
 NEEDS = {
     "grid": Need(held=40, streams_from=1000, kept=0, minutes_per_gigabyte=100),
     "variable": Need(held=8, streams_from=1000, kept=0.1, minutes_per_gigabyte=20),
+    "variant": Need(held=10, streams_from=1000, kept=0.1, minutes_per_gigabyte=100),
+    "checksums": Need(held=0, streams_from=0, kept=0, minutes_per_gigabyte=1),
     "ready_panel": Need(held=8, streams_from=1000, kept=0.1, minutes_per_gigabyte=10),
     "panel": Need(held=5, streams_from=500, kept=0.1, minutes_per_gigabyte=5),
     "estimate": Need(held=8, streams_from=300, kept=0.3, minutes_per_gigabyte=10),
@@ -51,7 +53,8 @@ NEEDS = {
 
 def megabytes_of(paths: Iterable[str]) -> float:
     """Of those that are there: Snakemake asks again once a job's inputs are made."""
-    return sum(path.stat().st_size for path in map(Path, paths) if path.exists()) / 1e6
+    files = (file for path in map(Path, paths) for file in (path, *path.glob("*")))
+    return sum(file.stat().st_size for file in files if file.is_file()) / 1e6
 
 
 def threads_for(megabytes: float, per_thread: int) -> int:

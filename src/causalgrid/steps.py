@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 from causalgrid import layout
 from causalgrid.atomic import atomic, write_json, write_text
 from causalgrid.config.frame import GridSpec, Region, Time
+from causalgrid.config.robustness import Variant
 from causalgrid.config.study import Analysis, Variable
 from causalgrid.config.variables import ReadyPanel
 from causalgrid.errors import CausalgridError, exit_on_error, located, marked
@@ -45,8 +46,12 @@ def run_step(job: Any) -> None:
     # Snakemake has just deleted this job's outputs. What was made from them goes too.
     if job.rule == "panel":
         layout.remove_analyses()
-    elif job.rule in ("estimate", "draw"):
+    elif job.rule == "estimate":
+        layout.remove_analysis(job.wildcards.name)
+    elif job.rule in ("robustness", "draw"):
         layout.remove_drawings(job.wildcards.name)
+    elif job.rule == "report":
+        layout.remove_report()
     with exit_on_error():
         try:
             STEPS[job.rule](
@@ -60,10 +65,8 @@ def run_step(job: Any) -> None:
 def grid(settings: Settings, inputs: Any) -> None:
     from causalgrid.prepare.grids import build_grid
 
-    region: Region | None = TypeAdapter(Region | None).validate_python(settings["region"])
-    cells = build_grid(
-        region, GridSpec(**settings["grid"]), len(Time(**settings["time"]).periods())
-    )
+    periods = len(Time(**settings["time"]).periods())
+    cells = build_grid(_region(settings["region"]), GridSpec(**settings["grid"]), periods)
     with atomic(Path(layout.GRID)) as draft:
         cells.save(draft)
     log.info("%s cells", f"{len(cells):,}")
@@ -129,46 +132,92 @@ def part(settings: Settings, inputs: Any) -> None:
 
 
 def estimate(settings: Settings, inputs: Any) -> None:
-    from causalgrid.ladder import climb, details, summarise
+    from causalgrid.ladder import climb
 
     name, analysis = settings["name"], Analysis(**settings["analysis"])
     dataset = _read_netcdf(inputs.panel, analysis.needs())
     with _fitting(settings, inputs):
-        ladder = climb(dataset, analysis)
-    _write_netcdf(details(ladder), layout.FIT.format(name=name))
-    summarise(ladder, dataset, analysis).save(Path(layout.SUMMARY.format(name=name)))
+        findings = climb(dataset, analysis)
+    _write_netcdf(findings.arrays(), layout.FIT.format(name=name))
+    findings.summary(settings["analysis"]).save(Path(layout.ESTIMATES.format(name=name)))
     shutil.rmtree(layout.PIECES.format(name=name), ignore_errors=True)
     log.info("fitted and tested")
+
+
+def variant(settings: Settings, inputs: Any) -> None:
+    from causalgrid.grid import Grid
+    from causalgrid.prepare.prepared import Prepared
+    from causalgrid.prepare.variants import variant_panels
+
+    spec, region = Variant(**settings["spec"]), _region(settings["region"])
+    variables = {name: _variable(spec) for name, spec in settings["variables"]}
+    prepared = dict(zip(settings["reused"], map(Prepared.load, inputs.variables), strict=True))
+    cells = Grid.load(inputs.grid, with_shapes=spec.kind != "cells")
+    with atomic(Path(layout.VARIANT.format(**settings))) as folder:
+        folder.mkdir()
+        try:
+            for draw, dataset in enumerate(
+                variant_panels(spec, region, variables, cells, prepared)
+            ):
+                dataset.to_netcdf(folder / f"{draw:03}.nc", engine="netcdf4")
+            log.info("built with %s", spec.label)
+        except CausalgridError as error:
+            # The check says so. The study itself is sound, and its results should not wait.
+            write_text(folder / layout.WHY_NOT, str(error))
+
+
+def robustness(settings: Settings, inputs: Any) -> None:
+    from causalgrid.summary import Summary
+
+    def panels(folder: Path) -> "Iterable[xr.Dataset] | str":
+        if (why_not := folder / layout.WHY_NOT).exists():
+            return why_not.read_text(encoding="utf-8")
+        return map(_read_netcdf, sorted(folder.glob("*.nc")))
+
+    summary = Summary.load(Path(inputs.estimates))
+    if specs := [Variant(**spec) for spec in settings["variants"]]:
+        from causalgrid.variants import with_variants
+
+        pairs = zip(specs, (panels(Path(folder)) for folder in inputs.variants), strict=True)
+        summary = with_variants(summary, pairs, settings["traits"])
+    summary.save(Path(layout.SUMMARY.format(**settings)))
 
 
 def draw(settings: Settings, inputs: Any) -> None:
     from causalgrid.report.analysis import write_analysis
     from causalgrid.summary import Summary
 
-    summary = Summary.load(Path(inputs.summary))
-    dataset = _read_netcdf(
-        inputs.panel, [summary.analysis["treatment"], summary.analysis["outcome"]]
-    )
-    write_analysis(settings["name"], summary, _read_netcdf(inputs.fit), dataset, _grid(inputs))
+    summary, cells = Summary.load(Path(inputs.summary)), _read_netcdf(inputs.panel, [])
+    write_analysis(settings["name"], summary, _read_netcdf(inputs.fit), cells, _grid(inputs))
     log.info("drawn")
 
 
+def checksums(settings: Settings, inputs: Any) -> None:
+    from causalgrid import provenance
+
+    rows = provenance.checksums(settings["files"], Path(settings["folder"]))
+    write_json(Path(layout.CHECKSUMS), rows)
+
+
 def report(settings: Settings, inputs: Any) -> None:
-    from causalgrid.report.page import render_page
-    from causalgrid.report.tables import corrections_csv
+    from causalgrid.report.page import write_report
     from causalgrid.summary import Summary
 
-    entries = json.loads(Path(inputs.ledger).read_bytes())
+    names, config = settings["names"], json.loads(settings["config"])
+    summaries = [Summary.load(Path(layout.SUMMARY.format(name=name))) for name in names]
+    fits = [_read_netcdf(layout.FIT.format(name=name)) for name in names]
+    analyses = dict(zip(names, zip(summaries, fits, strict=True), strict=True))
+    entries, files = (json.loads(Path(p).read_bytes()) for p in (inputs.ledger, inputs.checksums))
     dataset = _read_netcdf(inputs.panel)
-    summaries = {n: Summary.load(Path(layout.SUMMARY.format(name=n))) for n in settings["names"]}
-    write_text(Path(layout.CORRECTIONS), corrections_csv(summaries))
-    page = render_page(settings["title"], summaries, dataset, entries, _grid(inputs))
-    write_text(Path(layout.REPORT), page)
+    write_report(settings["title"], config, analyses, dataset, _grid(inputs), entries, files)
 
 
 STEPS: dict[str, Callable[[Settings, Any], None]] = {
     step.__name__: step
-    for step in (grid, variable, ready_panel, panel, split, part, estimate, draw, report)
+    for step in (
+        *(grid, variable, ready_panel, panel, variant, checksums),
+        *(split, part, estimate, robustness, draw, report),
+    )
 }
 
 
@@ -186,6 +235,10 @@ def _fitting(settings: Settings, inputs: Any, part: int = 0, parts: int = 1) -> 
         yield
 
 
+def _region(settings: Any) -> Region | None:
+    return TypeAdapter(Region | None).validate_python(settings)
+
+
 def _variable(settings: Settings) -> Any:
     return TypeAdapter(Variable).validate_python(settings)
 
@@ -196,7 +249,7 @@ def _grid(inputs: Any, with_shapes: bool = True) -> "Grid | None":
     return Grid.load(inputs.grid, with_shapes) if inputs.get("grid") else None
 
 
-def _read_netcdf(path: str, names: list[str] | None = None) -> "xr.Dataset":
+def _read_netcdf(path: str | Path, names: list[str] | None = None) -> "xr.Dataset":
     import xarray as xr
 
     from causalgrid.streaming import streamed

@@ -27,13 +27,23 @@ class Summary:
 
     @property
     def headline(self) -> Estimate:
-        return self.estimates[HEADLINE]
+        return [*self.estimates.values()][-1]
 
     @property
     def question(self) -> str:
         lag = self.analysis["lag"]
         later = f", {lag} period{'s' * (lag > 1)} later" if lag else ""
         return f"effect of {self.analysis['treatment']} on {self.analysis['outcome']}{later}"
+
+    @property
+    def concerns(self) -> dict[str, Check]:
+        """The checks that fail, and then those that warn."""
+        checks = sorted(self.checks.items(), key=lambda pair: pair[1].status)
+        return {name: check for name, check in checks if check.status != "pass"}
+
+    @property
+    def group_rows(self) -> list[dict[str, Any]]:
+        return self.groups.get(self.headline.method, {}).get("rows", [])
 
     @property
     def is_sampled(self) -> bool:
@@ -43,6 +53,7 @@ class Summary:
     def save(self, path: Path) -> None:
         content = {"format": FORMAT, "headline": HEADLINE, **vars(self)}
         content["checks"] = {name: asdict(check) for name, check in self.checks.items()}
+        content["check_tables"] = {name: c.pop("rows") for name, c in content["checks"].items()}
         for key in ("estimates", "comparisons"):
             content[key] = {name: _stored(e) for name, e in getattr(self, key).items()}
         write_json(path, content)
@@ -51,7 +62,8 @@ class Summary:
     def load(cls, path: Path) -> "Summary":
         content = json.loads(path.read_bytes())
         del content["format"], content["headline"]
-        content["checks"] = {name: Check(**check) for name, check in content["checks"].items()}
+        tables = content.pop("check_tables")
+        content["checks"] = {n: Check(**c, rows=tables[n]) for n, c in content["checks"].items()}
         for key in ("estimates", "comparisons"):
             content[key] = {name: _restored(name, stored) for name, stored in content[key].items()}
         return cls(**content)
@@ -62,7 +74,7 @@ class Summary:
             [rung, *estimate.as_text().values(), "<- headline" * (rung == HEADLINE)]
             for rung, estimate in self.estimates.items()
         ]
-        notes = [f"{c.status}: {c.message}" for c in self.checks.values() if c.status != "pass"]
+        notes = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
         if self.analysis["alternative"] != "two-sided":
             notes.append(
                 f"The tests are one-sided: is the effect {self.analysis['alternative']} than 0?"

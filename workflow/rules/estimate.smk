@@ -44,7 +44,7 @@ rule estimate:
         parts=PLAN.last_parts(checkpoints.split),
     output:
         layout.FIT,
-        layout.SUMMARY,
+        layout.ESTIMATES,
     params:
         settings=PLAN.analysis_settings,
     log:

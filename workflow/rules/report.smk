@@ -21,15 +21,35 @@ rule draw:
         "../scripts/step.py"
 
 
+rule checksums:
+    input:
+        layout.RECORDS_KEPT,
+    output:
+        layout.CHECKSUMS,
+    params:
+        settings=PLAN.checksum_settings,
+    log:
+        "logs/checksums.log",
+    resources:
+        mem_mb=PLAN.memory("checksums"),
+        runtime=PLAN.runtime("checksums"),
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/step.py"
+
+
 rule report:
     input:
         **GRID,
         panel=layout.PANEL,
         ledger=layout.LEDGER,
-        analyses=expand([layout.SUMMARY, *layout.FIGURES], name=STUDY.analyses),
+        checksums=layout.CHECKSUMS,
+        analyses=expand([layout.SUMMARY, layout.FIT, *layout.FIGURES], name=STUDY.analyses),
     output:
         layout.REPORT,
-        layout.CORRECTIONS,
+        layout.PROVENANCE,
+        layout.STUDY_TABLES,
     params:
         settings=PLAN.report_settings,
     log:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalgrid.arrays import Floats
+from causalgrid.checks.ground import without_effect
 from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
@@ -32,8 +33,6 @@ HALVINGS = 5
 # By default, as many panels as hold this many values in all, within these limits.
 VALUES = 40_000_000
 FEWEST_PANELS, MOST_PANELS = 20, 200
-# A larger panel is calibrated on a sample of its cells.
-MOST_VALUES = 2**22
 
 Interval = Callable[[Design, Resampling], tuple[float, float] | None]
 
@@ -61,7 +60,7 @@ def calibrate(
     intervals = {rung: np.tile([-np.inf, np.inf], (panels, 1)) for rung in rungs}
     advance = progress("calibrating", panels)
     outcomes = _outcomes(
-        _without_effect(design, guarded), np.random.default_rng([resampling.seed, 1])
+        without_effect(design, guarded), np.random.default_rng([resampling.seed, 1])
     )
     for panel, outcome in zip(range(panels), outcomes, strict=False):
         draws = replace(resampling, permutations=PERMUTATIONS, seed=resampling.seed + panel)
@@ -90,23 +89,6 @@ def calibrate(
 def _least_effect(low: Floats, high: Floats) -> float | None:
     least = max(np.quantile(limit, POWER, method="higher") for limit in (-low, high))
     return float(least) if 0 < least < np.inf else None
-
-
-def _without_effect(design: Design, guarded: AveFit) -> Design:
-    dose = np.nan_to_num(np.asarray(design.treatment, float))
-    effects = guarded.effect * dose
-    if guarded.is_curved:
-        from scipy.interpolate import make_interp_spline  # here, because it takes long to load
-
-        doses, ave = guarded.curve[["dose", "ave"]].to_numpy().T
-        effects = make_interp_spline(doses, ave - ave[0], k=1)(dose)
-    if guarded.event_study is not None:
-        # The effect may grow. Beyond the event study, it is taken to stay as it last was.
-        after = guarded.event_study.query("periods_since >= 0")
-        age = np.arange(len(dose))[:, None] - (dose > 0).argmax(axis=0)
-        grown = np.interp(age, after["periods_since"], after["effect"])
-        effects = np.where(dose > 0, grown * dose / dose[dose > 0].mean(), 0)
-    return replace(design, outcome=design.outcome - effects)
 
 
 def _outcomes(design: Design, rng: np.random.Generator) -> Iterator[Floats]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     Discriminator,
+    Field,
     PositiveFloat,
     Tag,
     WithJsonSchema,
@@ -61,6 +62,11 @@ def step_length(text: str) -> tuple[int, str]:
         raise ValueError(f"{text!r} is not a step. Use {', '.join(STEPS)}, or such as '10 days'.")
     count, unit = STEPS[found[2]]
     return int(found[1] or 1) * count, unit
+
+
+def step_days(text: str) -> float:
+    count, unit = step_length(text)
+    return count * (365.25 / 12 if unit == "M" else 1)
 
 
 def _checked_by(parse: Any) -> AfterValidator:
@@ -136,6 +142,8 @@ class GridSpec(Section):
     """The shape of cells that are sized in kilometres."""
     cell_size_degrees: PositiveFloat | None = None
     """Squares in longitude and latitude. At 0.5, the cells and their ids are PRIO-GRID's."""
+    shift: Annotated[float, Field(ge=0, lt=1)] = 0
+    """Moves the cells north and east by this share of their size."""
     areas: Location | None = None
     """A vector file of your own cells, such as districts."""
     id: Text | None = None
@@ -153,6 +161,8 @@ class GridSpec(Section):
             raise ValueError("'areas' needs 'id', and 'id' and 'layer' need 'areas'.")
         if self.shape == "hexagon" and not self.cell_size_km:
             raise ValueError("hexagons are sized by 'cell_size_km'.")
+        if self.areas and self.shift:
+            raise ValueError("your own 'areas' take no 'shift'.")
         if self.cell_size_degrees and self.crs:
             raise ValueError("a grid in degrees takes no 'crs'.")
         return self

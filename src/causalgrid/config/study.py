@@ -1,8 +1,8 @@
 """A whole study, and its analyses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -18,6 +18,7 @@ from causalgrid.config.derived import (
 )
 from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.learners import LearnerSpec, Linear
+from causalgrid.config.robustness import Robustness, Variant
 from causalgrid.config.variables import (
     AreaTable,
     Distance,
@@ -46,6 +47,8 @@ class Analysis(Section):
     """The variable that it may affect."""
     covariates: OneOrMany[Text] = []
     """Observed confounders. Those that vary in time enter each cell's regression."""
+    placebos: OneOrMany[Text] = []
+    """Outcomes that the treatment cannot affect. An effect on one of them fails a check."""
     lag: NonNegativeInt = 0
     """The treatment is taken this many periods before the outcome."""
     learner: LearnerSpec = Linear()
@@ -81,14 +84,14 @@ class Analysis(Section):
         return [self.treatment, self.outcome, *self.covariates]
 
     def needs(self) -> list[str]:
-        return [*self.variables(), *filter(None, (self.weights, self.by))]
+        return [*self.variables(), *self.placebos, *filter(None, (self.weights, self.by))]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.contrast and self.contrast[0] >= self.contrast[1]:
             raise ValueError("'contrast' is [low, high], and low must be the lower.")
-        for name in self.variables():
-            if self.variables().count(name) > 1:
+        for name in (roles := self.variables() + self.placebos):
+            if roles.count(name) > 1:
                 raise ValueError(f"{name!r} is named twice. Give each variable one role.")
         return self
 
@@ -108,6 +111,41 @@ class Study(Section):
     """What the panel holds, by name."""
     analyses: dict[Name, Analysis] = {}
     """The questions, by name. With none, a run builds the panel and describes it."""
+    robustness: Robustness = Robustness()
+    """The checks that build the panel anew: other grids, other steps, and events moved."""
+
+    def variants(self) -> dict[str, Variant]:
+        if not (self.grid and self.time and self.analyses):
+            return {}
+        return self.robustness.variants(self.grid, self.time)
+
+    def behind(self, names: Iterable[str]) -> dict[str, Variable]:
+        """These variables, and those that they are derived from, each after what it needs."""
+        wanted = set(names)
+        for name, variable in reversed(self.derived_variables().items()):
+            wanted |= set(variable.needs() if name in wanted else ())
+        ordered: dict[str, Variable] = {**self.file_variables(), **self.derived_variables()}
+        return {name: variable for name, variable in ordered.items() if name in wanted}
+
+    def traits_of(self, analysis: Analysis) -> dict[str, Any]:
+        """What decides how a variant of the study bears on an analysis."""
+        behind = self.behind(analysis.variables()).values()
+        return {
+            "has_events": any(isinstance(variable, Events) for variable in behind),
+            "looks_back": any(isinstance(variable, Lag | RollingSum) for variable in behind),
+            "summed": {name: self._summed(name) for name in analysis.variables()[:2]},
+        }
+
+    def _summed(self, name: str) -> tuple[bool, bool]:
+        """Whether a variable is a sum over its cell, and over its period."""
+        match variable := self.variables.get(name):
+            case Lag() | RollingSum() | NeighbourMean():
+                return self._summed(variable.of)
+            case Events():
+                return True, True
+            case Raster() | AreaTable():
+                return getattr(variable, "statistic", "") == "sum", variable.over_time == "sum"
+        return False, False
 
     def file_variables(self) -> dict[str, FileVariable]:
         return {name: v for name, v in self.variables.items() if isinstance(v, FileVariable)}
@@ -159,6 +197,15 @@ class Study(Section):
         if absent := [repr(key) for key, given in needed.items() if not given]:
             raise ValueError(f"the study needs {' and '.join(absent)}, or else a ready 'panel'.")
         self.check_uses(["area_km2", "x", "y"])
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_rebuilt(self) -> Self:
+        asked = self.robustness
+        if self.panel and asked != Robustness():
+            raise ValueError("robustness: a ready 'panel' cannot be built anew. Remove these keys.")
+        if self.grid and self.grid.areas and (asked.cell_sizes or asked.origins):
+            raise ValueError("robustness: your own 'areas' have no 'cell_sizes' or 'origins'.")
         return self
 
     @model_validator(mode="after")

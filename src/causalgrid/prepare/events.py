@@ -16,6 +16,7 @@ from causalgrid.prepare import event_codes
 from causalgrid.prepare.covers import Extent, covered_periods, partial_ends
 from causalgrid.prepare.event_files import EventFile, open_events
 from causalgrid.prepare.locate import OUTSIDE, locate
+from causalgrid.prepare.moving import Moving
 from causalgrid.prepare.prepared import Prepared
 from causalgrid.prepare.tables.filters import Keep
 from causalgrid.progress import progress
@@ -28,9 +29,11 @@ ELSEWHERE = "outside the region"
 OTHER_TIMES = "outside the time span"
 
 
-def prepare_events(spec: Events, grid: Grid, periods: Periods) -> Prepared:
+def prepare_events(
+    spec: Events, grid: Grid, periods: Periods, moving: Moving | None = None
+) -> Prepared:
     files = spec.files()
-    counter = _Counter(spec, grid, periods, Keep(spec))
+    counter = _Counter(spec, grid, periods, Keep(spec), moving)
     advance = progress("reading events", len(files))
     for path in files:
         with located(path.name):
@@ -66,6 +69,7 @@ class _Counter:
     grid: Grid
     periods: Periods
     keep: Keep
+    moving: Moving | None
     slots: list[Ints] = field(default_factory=list)  # for each file: cell * periods + period
     amounts: list[Floats] = field(default_factory=list)
     ledger: Ledger = field(default_factory=lambda: Ledger("events"))
@@ -99,6 +103,8 @@ class _Counter:
         width = max(self.grid.width_km, self.spec.within_km or 0)
         event_codes.sift_by_codes(table, file.codes, width, self.periods.days, kept, ledger)
 
+        if self.moving:
+            x, y = self.moving.moved(table, x, y, crs)
         rows = np.flatnonzero(kept)
         event, cell = self._cells(x[rows], y[rows], crs)
         rows = rows[event]

@@ -34,8 +34,10 @@ def lattice_grid(spec: GridSpec, region: Shapes, crs: CRS, longitude: float, per
     up = side**2 / across if hexagons else side
     unit = np.array([across / 2, up / parts])
 
-    column, row = _candidates(region, across, up, margin=int(hexagons))
+    column, row = _candidates(region, across, up, margin=int(hexagons) + (spec.shift > 0))
     origins = np.column_stack([2 * column + (row % 2) * hexagons, parts * row])
+    # Few binary digits, so that shared corners still come out the same.
+    origins = origins + np.array([2, parts]) * round(spec.shift * 2**16) / 2**16
     bounds = np.hstack([origins + corners.min(axis=0), origins + corners.max(axis=0)])
     cells, shapes, shares = clip_cells(
         region,
@@ -46,7 +48,7 @@ def lattice_grid(spec: GridSpec, region: Shapes, crs: CRS, longitude: float, per
     ids: Ints = np.arange(len(cells))
     width_km = spec.cell_size_km
     if width_km is None:
-        ids = _prio_ids(x, y, side)
+        ids = _prio_ids(x - spec.shift * side, y - spec.shift * side, side)
         width_km = side * METRES_PER_DEGREE / 1000 * np.sqrt(np.median(np.cos(np.radians(y))))
     return Grid(
         ids=ids,
@@ -59,7 +61,7 @@ def lattice_grid(spec: GridSpec, region: Shapes, crs: CRS, longitude: float, per
         shapes_crs=crs,
         longitude=longitude,
         width_km=float(width_km),
-        side=None if hexagons else side,
+        side=None if hexagons or spec.shift else side,
     )
 
 

@@ -1,15 +1,20 @@
 """A panel in words and numbers, for the terminal and the page."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from causalgrid.overview import Overview
 from causalgrid.periods import period_labels
 
 
-def panel_sentence(panel: xr.Dataset) -> str:
+def panel_span(panel: xr.Dataset) -> str:
     labels = period_labels(panel["time"].to_numpy())
-    text = f"{panel.sizes['cell']:,} cells x {len(labels):,} periods, {labels[0]} to {labels[-1]}."
+    return f"{panel.sizes['cell']:,} cells x {len(labels):,} periods, {labels[0]} to {labels[-1]}"
+
+
+def panel_sentence(panel: xr.Dataset) -> str:
+    text = f"{panel_span(panel)}."
     if "cells_under_half_inside" in panel.attrs:
         text += (
             f" The cells cover {float(panel['area_km2'].sum()):,.1f} km2;"
@@ -18,26 +23,32 @@ def panel_sentence(panel: xr.Dataset) -> str:
     return text
 
 
-def variable_facts(panel: xr.Dataset, overviews: dict[str, Overview]) -> dict[str, dict[str, str]]:
-    facts = {}
-    for name, seen in overviews.items():
-        count = seen.count.sum()
-        facts[name] = {
-            "units": units_of(panel[name]),
-            "least": f"{np.fmin.reduce(seen.low):.4g}",
-            "mean": f"{np.nansum(seen.mean * seen.count) / count:.4g}" if count else "nan",
-            "greatest": f"{np.fmax.reduce(seen.high):.4g}",
-            "missing": f"{1 - count / panel[name].size:.1%}",
-            "cells that vary": f"{np.count_nonzero(seen.high > seen.low):,}",
+def variable_facts(panel: xr.Dataset, overviews: dict[str, Overview]) -> pd.DataFrame:
+    rows = [
+        {
+            "variable": name,
+            "units": _units(panel[name].attrs.get("units", "")),
+            "least": np.fmin.reduce(seen.low),
+            "mean": seen.grand_mean,
+            "greatest": np.fmax.reduce(seen.high),
+            "missing": 1 - seen.count.sum() / panel[name].size,
+            "cells_that_vary": np.count_nonzero(seen.high > seen.low),
         }
-    return facts
+        for name, seen in overviews.items()
+    ]
+    return pd.DataFrame(rows)
 
 
-def units_of(data: xr.DataArray) -> str:
+def labelled(name: str, units: object) -> str:
+    return shortened(name) + (f" ({shortened(_units(units), 20)})" if _units(units) else "")
+
+
+def shortened(text: str, most: int = 48) -> str:
+    """So that a long name leaves its figure some room."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _units(units: object) -> str:
     """Blank for a pure number, whose CF unit is 1."""
-    units = str(data.attrs.get("units", ""))
-    return "" if units == "1" else units
-
-
-def labelled(data: xr.DataArray) -> str:
-    return f"{data.name} ({units_of(data)})" if units_of(data) else str(data.name)
+    return "" if str(units) == "1" else str(units)

@@ -1,7 +1,7 @@
 """Cells on a map: as a picture where they have shapes, and as dots where they only have places."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import shapely
@@ -9,16 +9,18 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.patches import Patch
 from pyproj import CRS
 
-from causalgrid.arrays import Floats, Ints
+from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.geodesy import metres_per_unit
 from causalgrid.grid import Grid
-from causalgrid.report.style import MISSING
+from causalgrid.report.style import BLUE, MISSING
 
-PIXELS_ALONG = 900
+PIXELS_ALONG, DOT_PIXELS_ALONG = 900, 400
+# Both from ColorBrewer, and safe for readers with colour blindness.
+SEQUENTIAL, DIVERGING = "YlGnBu", "PuOr_r"
 # Colours span this share of the cells, so that one extreme cell does not wash out the rest.
 SHOWN_PERCENT = 98
 
@@ -31,40 +33,71 @@ class Canvas:
     picture: Ints | None = None  # (row, column), from the south: each pixel's cell, or -1
     extent: tuple[float, float, float, float] | None = None
 
+    @property
+    def stretch(self) -> float:
+        """The length of a unit of x, in units of y."""
+        in_degrees = self.crs is not None and self.crs.is_geographic
+        return float(max(0.2, np.cos(np.radians(self.y.mean())))) if in_degrees else 1.0
+
+    @property
+    def km_across(self) -> float | None:
+        return self._km(self.extent[1] - self.extent[0]) if self.extent else None
+
     def paint(
         self, axes: Axes, values: Floats, label: str, colours: str, blank: str = "missing"
     ) -> None:
-        """A map with its colour bar. Diverging `colours` are centred on 0."""
-        scale, extend = _colour_scale(values, colours)
-        tints = scale.to_rgba(np.ma.masked_invalid(values), bytes=True)
-        if self.picture is None:
-            size = np.clip(6000 / len(values), 1, 90)
-            axes.scatter(
-                self.x,
-                self.y,
-                size,
-                tints / 255,
-                edgecolors="0.4",
-                linewidths=0.02 * size**0.5,
-                rasterized=True,
-            )
-        else:
-            image = np.vstack([tints, np.zeros(4, np.uint8)])[self.picture]
-            axes.imshow(image, origin="lower", extent=self.extent, interpolation="nearest")
-            self._border(axes, self.picture >= 0)
-        in_degrees = self.crs is not None and self.crs.is_geographic
-        stretch = max(0.2, np.cos(np.radians(self.y.mean()))) if in_degrees else 1.0
-        axes.set_aspect(1 / stretch)
-        axes.set_axis_off()
+        """A map with its colour bar."""
+        low, high = colour_limits(values, colours)
+        scale = ScalarMappable(Normalize(low, high), colormaps[colours].with_extremes(bad=MISSING))
+        below, beyond = bool((values < low).any()), bool((values > high).any())
+        extend: Any = ("both" if beyond else "min") if below else ("max" if beyond else "neither")
+        self._draw(axes, scale.to_rgba(np.ma.masked_invalid(values), bytes=True))
         bar = axes.inset_axes((0.1, -0.13, 0.8, 0.03))
         axes.figure.colorbar(scale, cax=bar, orientation="horizontal", label=label, extend=extend)
-        if np.isnan(values).any():
-            key = [Patch(color=MISSING, label=blank)]
-            axes.add_artist(
-                axes.legend(handles=key, loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=0)
-            )
-        if self.crs is not None:
-            _scale_bar(axes, metres_per_unit(self.crs) * stretch / 1000)
+        _key(axes, {blank: MISSING} if np.isnan(values).any() else {})
+
+    def mark(self, axes: Axes, chosen: Bools, label: str, others: str) -> None:
+        """A map of two kinds of cell."""
+        tints = (255 * to_rgba_array([MISSING, BLUE])).astype(np.uint8)
+        self._draw(axes, tints[chosen.astype(int)])
+        _key(axes, {label: BLUE, others: MISSING})
+
+    def filled_in(self) -> "Canvas":
+        """With a picture, in which each dot has the pixels near it."""
+        if self.picture is not None:
+            return self
+        from scipy.spatial import KDTree  # here, because it takes long to load
+
+        size = max(np.ptp(self.x), np.ptp(self.y), 1e-9) / DOT_PIXELS_ALONG
+        reach = size * np.clip(0.25 * DOT_PIXELS_ALONG / len(self.x) ** 0.5, 2, 12)
+        xs, ys = (np.arange(v.min() - reach, v.max() + reach, size) for v in (self.x, self.y))
+        pixels, tree = np.stack(np.meshgrid(xs, ys), axis=-1), KDTree(np.c_[self.x, self.y])
+        nearest = tree.query(pixels, distance_upper_bound=reach)[1]
+        picture = np.where(nearest < len(self.x), nearest, -1)
+        return replace(self, picture=picture, extent=(xs[0], xs[-1], ys[0], ys[-1]))
+
+    def _draw(self, axes: Axes, tints: np.ndarray) -> None:
+        if self.picture is None:
+            size = np.clip(6000 / len(tints), 1, 90)
+            look: Any = {"edgecolors": "0.4", "linewidths": 0.02 * size**0.5, "rasterized": True}
+            axes.scatter(self.x, self.y, size, tints / 255, **look)
+        else:
+            image = np.vstack([tints, np.zeros(4, np.uint8)])[self.picture]
+            # With no interpolation, a PDF holds every pixel, however small the figure is.
+            axes.imshow(image, origin="lower", extent=self.extent, interpolation="none")
+            self._border(axes, self.picture >= 0)
+        axes.set_aspect(1 / self.stretch)
+        axes.set_axis_off()
+        if width_km := self._km(float(np.ptp(axes.get_xlim()))):
+            share = (km := scale_bar_km(width_km)) / width_km
+            at: Any = {"color": "black", "transform": axes.transAxes, "clip_on": False}
+            axes.plot([0, share], [-0.035] * 2, scalex=False, scaley=False, **at)
+            axes.text(share + 0.02, -0.035, f"{km:,g} km", va="center", **at)
+
+    def _km(self, across: float) -> float | None:
+        return (
+            None if self.crs is None else across * metres_per_unit(self.crs) * self.stretch / 1000
+        )
 
     def _border(self, axes: Axes, inside: np.ndarray) -> None:
         assert self.extent
@@ -82,7 +115,11 @@ def make_canvas(panel: xr.Dataset, grid: Grid | None) -> Canvas | None:
     if not {"x", "y"} <= set(panel.coords):
         return None
     x, y = panel["x"].to_numpy().astype(float), panel["y"].to_numpy().astype(float)
-    crs = CRS(panel.attrs["crs"]) if "crs" in panel.attrs else None
+    return canvas_of_places(x, y, panel.attrs.get("crs", "")) if np.isfinite(x + y).all() else None
+
+
+def canvas_of_places(x: Floats, y: Floats, wkt: str) -> Canvas:
+    crs = CRS(wkt) if wkt else None
     (xs, column), (ys, row) = np.unique(x, return_inverse=True), np.unique(y, return_inverse=True)
     steps = np.diff(xs), np.diff(ys)
     if not all(len(step) > 1 and np.allclose(step, step[0], rtol=0.01) for step in steps):
@@ -113,34 +150,30 @@ def _from_shapes(grid: Grid) -> Canvas:
     return Canvas(grid.x, grid.y, grid.crs, picture, extent)
 
 
-def _colour_scale(
-    values: Floats, colours: str
-) -> tuple[ScalarMappable, Literal["neither", "both", "min", "max"]]:
+def colour_limits(values: Floats, colours: str) -> tuple[float, float]:
+    """Those of diverging `colours` are centred on 0."""
     known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    if colours.startswith("PuOr"):
-        high = np.percentile(np.abs(known), SHOWN_PERCENT - 3) or np.abs(known).max() or 1
-        low = -high
-    else:
-        above = known[known > known.min()]
-        high = np.percentile(above, SHOWN_PERCENT) if len(above) else known.min() + 1
-        low = np.percentile(known, 100 - SHOWN_PERCENT)
-        low = low if low < high else known.min()
-    below, beyond = bool(known.min() < low), bool(known.max() > high)
-    scale = ScalarMappable(Normalize(low, high), colormaps[colours].with_extremes(bad=MISSING))
-    return scale, ("both" if beyond else "min") if below else ("max" if beyond else "neither")
+    if colours == DIVERGING:
+        high = (
+            np.percentile(np.abs(known), SHOWN_PERCENT - 3, method="lower")
+            or np.abs(known).max()
+            or 1
+        )
+        return -high, high
+    above = known[known > known.min()]
+    # Not between two values: of a few cells, the highest would still decide.
+    high = np.percentile(above, SHOWN_PERCENT, method="lower") if len(above) else known.min() + 1
+    low = np.percentile(known, 100 - SHOWN_PERCENT, method="higher")
+    return low if low < high else known.min(), high
 
 
-def _scale_bar(axes: Axes, km_per_unit: float) -> None:
-    width_km = np.ptp(axes.get_xlim()) * km_per_unit
+def scale_bar_km(width_km: float) -> float:
     power = 10.0 ** np.floor(np.log10(width_km / 4))
-    km = power * max(step for step in (1, 2, 5) if step * power <= width_km / 4 * (1 + 1e-9))
-    axes.plot(
-        [0, km / width_km],
-        [-0.035] * 2,
-        color="black",
-        transform=axes.transAxes,
-        clip_on=False,
-        scalex=False,
-        scaley=False,
-    )
-    axes.text(km / width_km + 0.02, -0.035, f"{km:,g} km", va="center", transform=axes.transAxes)
+    return power * max(step for step in (1, 2, 5) if step * power <= width_km / 4 * (1 + 1e-9))
+
+
+def _key(axes: Axes, colours: dict[str, str]) -> None:
+    if keys := [Patch(color=colour, label=label) for label, colour in colours.items()]:
+        place: Any = {"loc": "upper right", "bbox_to_anchor": (1, 0), "borderaxespad": 0}
+        axes.add_artist(key := axes.legend(handles=keys, **place))
+        key.set_clip_on(False)

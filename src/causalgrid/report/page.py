@@ -1,79 +1,114 @@
 """`report.html`: one page that holds all its figures, and so opens offline."""
 
 from base64 import b64encode
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from causalgrid import layout
-from causalgrid.corrections import corrected
+from causalgrid.atomic import write_json, write_text
+from causalgrid.findings import versions
 from causalgrid.grid import Grid
 from causalgrid.inference import ALPHA
-from causalgrid.overview import overview_of, overviews_of
-from causalgrid.report.facts import panel_sentence, variable_facts
-from causalgrid.report.figures import variable_figure
-from causalgrid.report.maps import make_canvas
-from causalgrid.report.style import house_style, rendered
-from causalgrid.results import HEADLINE, RUNGS, format_number, format_p
+from causalgrid.overview import Overview, overviews_of
+from causalgrid.report.explorer import explorer
+from causalgrid.report.facts import labelled, panel_sentence, panel_span, variable_facts
+from causalgrid.report.figures.cells import variable_figure
+from causalgrid.report.maps import Canvas, make_canvas
+from causalgrid.report.methods import cited_in, methods_paragraph
+from causalgrid.report.style import house_style, save_figure
+from causalgrid.report.table_files import save_table
+from causalgrid.report.tables import analysis_tables, corrections_table, ledger_table, shown
+from causalgrid.results import HEADLINE, RUNGS, format_p
 from causalgrid.summary import Summary
 
 # A ready panel may have hundreds of columns. Those of the analyses are always mapped.
-MOST_OTHER_MAPS = 9
+MOST_MAPS = 9
+MOST_FILES_LISTED = 200
 
 
-def render_page(
+def write_report(
     title: str,
-    summaries: dict[str, Summary],
+    config: dict[str, Any],
+    analyses: dict[str, tuple[Summary, xr.Dataset]],
     panel: xr.Dataset,
-    entries: dict[str, Any],
     grid: Grid | None,
-) -> str:
-    figures = {name: _figures(name) for name in summaries}
+    entries: dict[str, Any],
+    inputs: list[dict[str, Any]],
+) -> None:
+    """The page, and the figures, tables and provenance that belong to no one analysis."""
+    summaries = {name: summary for name, (summary, _) in analyses.items()}
+    overviews, canvas = overviews_of(panel), make_canvas(panel, grid)
     used = [variable for summary in summaries.values() for variable in summary.about["units"]]
-    others = [str(name) for name in panel.data_vars if name not in used][:MOST_OTHER_MAPS]
-    maps, overviews = {}, overviews_of(panel)
-    if canvas := make_canvas(panel, grid):
-        with house_style():
-            for name in dict.fromkeys([*used, *others]):
-                figure = variable_figure(
-                    panel[name], overviews.get(name) or overview_of(panel[name]), canvas
-                )
-                maps[name] = _inline(rendered(figure, "png"))
+    mapped = [name for name in dict.fromkeys([*used, *overviews]) if name in overviews]
+    mapped = mapped[: max(MOST_MAPS, len(set(used)))]
+    tables = {
+        "corrections": corrections_table(summaries),
+        "variables": variable_facts(panel, overviews),
+        "ledger": ledger_table(entries),
+    }
+    for name, table in tables.items():
+        save_table(table, Path(), name)
+    provenance = {
+        "config": config,
+        "inputs": inputs,
+        "versions": next((summary.about["versions"] for summary in summaries.values()), versions()),
+        "seeds": {name: summary.analysis["seed"] for name, summary in summaries.items()},
+    }
+    write_json(Path(layout.PROVENANCE), provenance)
+    methods = {n: methods_paragraph(s, config, panel_span(panel)) for n, s in summaries.items()}
+    page = _template().render(
+        title=title,
+        summaries=summaries,
+        figures={name: _images(Path(layout.ANALYSES, name)) for name in summaries},
+        tables={name: analysis_tables(summary) for name, summary in summaries.items()},
+        study_tables=tables,
+        sentence=panel_sentence(panel),
+        maps=_maps(panel, {name: overviews[name] for name in mapped}, canvas),
+        explorer=explorer(panel, mapped, canvas, analyses) if mapped else None,
+        methods=methods,
+        references=cited_in([*methods.values()]),
+        provenance=provenance,
+        inputs=pd.DataFrame(inputs[:MOST_FILES_LISTED]),
+        config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None),
+    )
+    write_text(Path(layout.REPORT), page)
+
+
+def _template() -> Any:
     templates = Environment(
-        loader=PackageLoader("causalgrid.report", "."),
+        loader=PackageLoader("causalgrid.report", "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"count": "{:,}".format, "number": format_number, "p": format_p}
-    return templates.get_template("page.html").render(
-        title=title,
-        summaries=summaries,
-        figures=figures,
-        corrections=corrected({name: s.headline.p_value for name, s in summaries.items()}),
-        sentence=panel_sentence(panel),
-        facts=variable_facts(panel, overviews),
-        maps=maps,
-        entries=entries,
-        version=version("causalgrid"),
-        RUNGS=RUNGS,
-        HEADLINE=HEADLINE,
-        ALPHA=ALPHA,
-    )
+    templates.filters |= {"count": "{:,}".format, "p": format_p, "shown": shown}
+    templates.globals |= {"RUNGS": RUNGS, "HEADLINE": HEADLINE, "ALPHA": ALPHA}
+    return templates.get_template("page.html")
 
 
-def _figures(name: str) -> dict[str, str]:
-    paths = (Path(pattern.format(name=name)) for pattern in layout.FIGURES + layout.OPTIONAL)
-    return {
-        path.stem: _inline(path.read_bytes())
-        for path in paths
-        if path.suffix == ".png" and path.exists()
-    }
+def _maps(panel: xr.Dataset, means: dict[str, Overview], canvas: Canvas | None) -> dict[str, str]:
+    images = {}
+    with house_style():
+        for name, seen in means.items() if canvas else ():
+            assert canvas
+            label = labelled(name, panel[name].attrs.get("units", ""))
+            figure = variable_figure(
+                canvas, seen.mean, "mean " * ("time" in panel[name].dims) + label
+            )
+            images[name] = _inline(save_figure(figure, Path(), layout.map_name(name, len(images))))
+    return images
 
 
-def _inline(png: bytes) -> str:
-    return "data:image/png;base64," + b64encode(png).decode()
+def _images(folder: Path) -> dict[str, str]:
+    paths = folder.glob(layout.FIGURE.format(figure="*", kind="png"))
+    return {path.stem: _inline(path) for path in paths if path.stem in layout.DRAWINGS}
+
+
+def _inline(png: Path) -> str:
+    return "data:image/png;base64," + b64encode(png.read_bytes()).decode()

@@ -3,22 +3,35 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+
+from causalgrid import layout
+from causalgrid.atomic import atomic
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#8c8c8c"
 MISSING = "#b8b8b8"
 WIDTH = 9.0
 DOTS_PER_INCH = 130
+# matplotlib's own font has no Chinese, Japanese or Korean.
+FONTS_FOR_EAST_ASIA = (
+    *("Noto Sans CJK JP", "Noto Sans CJK KR", "NanumGothic", "WenQuanYi Zen Hei"),
+    *("Apple SD Gothic Neo", "Hiragino Sans", "Malgun Gothic", "Microsoft YaHei"),
+)
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
     settings: Any = {
+        "font.family": _fonts(),
         "font.size": 9,
         "axes.titlesize": 10,
         "axes.spines.top": False,
@@ -32,13 +45,37 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def new_figure(height: float, width: float = WIDTH) -> Figure:
-    return Figure((width, height), DOTS_PER_INCH, layout="constrained")
+class Picture(Figure):
+    """A figure that shows itself in a notebook, and keeps the house style wherever it is saved."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with house_style():
+            super().savefig(*args, **kwargs)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(file := BytesIO(), format="png")
+        return file.getvalue()
 
 
-def rendered(figure: Figure, kind: str) -> bytes:
-    file = BytesIO()
-    # With no date in it, the same figure is the same file.
-    figure.savefig(file, format=kind, metadata={"CreationDate": None} if kind == "pdf" else {})
-    figure.set_layout_engine("none")  # it is laid out now, and that is half the work
-    return file.getvalue()
+def new_figure(height: float, width: float = WIDTH) -> Picture:
+    return Picture((width, height), DOTS_PER_INCH, layout="constrained")
+
+
+def save_figure(figure: Figure, folder: Path, name: str) -> Path:
+    """As PNG and as PDF. The first's path is returned."""
+    # Laid out here, once: saving would do it for each format, and draw it twice to do so.
+    if engine := figure.get_layout_engine():
+        FigureCanvasAgg(figure)
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    for kind in ("pdf", "png"):
+        with atomic(path := folder / layout.FIGURE.format(figure=name, kind=kind)) as draft:
+            # With no date in it, the same figure is the same file.
+            figure.savefig(draft, metadata={"CreationDate": None} if kind == "pdf" else {})
+    return path
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in FONTS_FOR_EAST_ASIA if name in installed)]

@@ -1,97 +1,94 @@
-"""Tables as CSV and LaTeX, and the cells as a GeoPackage."""
+"""The tables of an analysis and of a study, as numbers and as a reader sees them."""
 
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyogrio.raw
-import shapely
 import xarray as xr
 
 from causalgrid.corrections import corrected
-from causalgrid.grid import Grid
-from causalgrid.results import HEADLINE
+from causalgrid.results import HEADLINE, Estimate, format_estimate, format_p
 from causalgrid.summary import Summary
 
-
-def rows_csv(rows: list[dict[str, Any]], columns: list[str] | None = None) -> str:
-    """A spreadsheet would run text that starts like a formula, so that gets a leading quote."""
-    frame = pd.DataFrame(rows, columns=columns)
-    for name in frame.select_dtypes("str"):
-        is_number = pd.to_numeric(frame[name], errors="coerce").notna()
-        frame[name] = frame[name].mask(
-            frame[name].str.match(r"[-=+@\t\r]") & ~is_number, "'" + frame[name]
-        )
-    return frame.to_csv(index=False, lineterminator="\n")
+SHARES = {"false_alarms", "of_treatment", "of_outcome", "missing"}
+P_VALUES = {"p_value": "p-value", "holm": "Holm", "benjamini_hochberg": "Benjamini-Hochberg"}
 
 
-def ladder_csv(summary: Summary) -> str:
-    rows = []
-    for rung, estimate in (summary.estimates | summary.comparisons).items():
-        low, high = estimate.ci or (None, None)
-        row = {"rung": rung, "effect": estimate.effect, "ci_low": low, "ci_high": high}
-        rows.append(row | {"p_value": estimate.p_value, "cells_used": estimate.cells_used})
-    return rows_csv(rows)
-
-
-def curve_csv(fit: xr.Dataset) -> str:
-    frame = fit[[name for name in fit if fit[name].dims == (f"{HEADLINE}_point",)]].to_dataframe()
-    return rows_csv(
-        frame.rename(columns=lambda n: n.removeprefix(f"{HEADLINE}_")).to_dict("records")
-    )
-
-
-def corrections_csv(summaries: dict[str, Summary]) -> str:
-    columns = ["analysis", "p_value", "holm", "benjamini_hochberg"]
-    rows = corrected({name: summary.headline.p_value for name, summary in summaries.items()})
-    return rows_csv(
-        [dict(zip(columns, [n, *row], strict=True)) for n, row in rows.items()], columns
-    )
-
-
-def ladder_latex(summary: Summary) -> str:
-    marks = str.maketrans({"_": r"\_", "<": "$<$", "+": "$+$", "-": "$-$"})
-    rows = [
-        " & ".join([text.translate(marks) for text in (rung, *estimate.as_text().values())])
-        + r" \\"
-        for rung, estimate in (summary.estimates | summary.comparisons).items()
-    ]
-    header = r"Rung & Effect & 95\% interval & $p$ & Cells \\"
-    lines = [
-        r"\begin{tabular}{lrrrr}",
-        r"\hline",
-        header,
-        r"\hline",
-        *rows,
-        r"\hline",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def write_cells(path: Path, fit: xr.Dataset, panel: xr.Dataset, grid: Grid | None) -> None:
-    """The headline's `effect`, `used` and `reason` for each cell, and the paper's beside them."""
-    columns = {"cell": panel["cell"].to_numpy()}
-    for rung, prefix in ((HEADLINE, ""), ("lscm", "lscm_")):
-        columns |= {prefix + key: fit[f"{rung}_{key}"].to_numpy() for key in ("effect", "used")}
-        columns[f"{prefix}reason"] = np.array(fit.attrs["reasons"], object)[fit[f"{rung}_reason"]]
-    shapes, kind, crs = None, None, panel.attrs.get("crs")
-    if grid is not None:
-        shapes, kind = grid.shapes_in(grid.crs), "MultiPolygon"
-    elif {"x", "y"} <= set(panel.coords):
-        shapes, kind = shapely.points(panel["x"], panel["y"]), "Point"
-    pyogrio.raw.write(
-        str(path),
-        None if shapes is None else shapely.to_wkb(shapes),
-        [
-            values.astype(object) if values.dtype.kind in "UT" else values
-            for values in columns.values()
+def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str, pd.DataFrame]:
+    calibration = summary.calibration
+    rows: dict[str, list[dict[str, Any]]] = {
+        "ladder": [_estimate_row(one) for one in summary.estimates.values()],
+        "fixed_effects": [_estimate_row(one) for one in summary.comparisons.values()],
+        "checks": [
+            {"check": name, "status": check.status, "message": check.message}
+            for name, check in summary.checks.items()
         ],
-        list(columns),
-        layer="cells",
-        driver="GPKG",
-        geometry_type=kind,
-        crs=crs,
-        promote_to_multi=grid is not None,
+        "calibration": [
+            {"rung": rung, "false_alarms": share, "least_effect": calibration["least_effect"][rung]}
+            for rung, share in calibration.get("false_alarms", {}).items()
+        ],
+        "learners": summary.learners,
+        "event_study": summary.event_study,
+        "groups": [{"rung": r, **row} for r, by in summary.groups.items() for row in by["rows"]],
+        **{name: check.rows for name, check in summary.checks.items()},
+    }
+    tables = {name: pd.DataFrame(table) for name, table in rows.items() if table}
+    if fit is not None:
+        points = {str(n): v for n, v in fit.items() if v.dims == (f"{HEADLINE}_point",)}
+        tables["curve"] = pd.DataFrame(
+            {n.removeprefix(f"{HEADLINE}_"): v for n, v in points.items()}
+        )
+    return tables
+
+
+def corrections_table(summaries: dict[str, Summary]) -> pd.DataFrame:
+    rows = corrected({name: summary.headline.p_value for name, summary in summaries.items()})
+    return pd.DataFrame(
+        [(name, *row) for name, row in rows.items()], columns=["analysis", *P_VALUES]
     )
+
+
+def ledger_table(entries: dict[str, Any]) -> pd.DataFrame:
+    rows = [
+        {"variable": name}
+        | {key: entry[key] for key in ("unit", "read", "used")}
+        | {"dropped": "; ".join(f"{count:,}: {why}" for why, count in entry["dropped"].items())}
+        | {"notes": " ".join(entry["notes"])}
+        for name, entry in entries.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def shown(table: pd.DataFrame) -> pd.DataFrame:
+    """As text, with an estimate's limits in one column, and without columns that are blank."""
+    text = {}
+    for key, values in table.items():
+        heading = P_VALUES.get(str(key), str(key).replace("_", " "))
+        text[heading] = [_cell(str(key), value) for value in values.astype(object)]
+    if "effect" in table:
+        limits = table.reindex(columns=["effect", "low", "high"]).astype(float).to_numpy()
+        pairs = [format_estimate(effect, (low, high)) for effect, low, high in limits]
+        text["effect"] = [effect for effect, _ in pairs]
+        if "low" in table:
+            text["low"], text["high"] = [interval for _, interval in pairs], []
+    kept = {"95% interval" if n == "low" and "effect" in text else n: v for n, v in text.items()}
+    return pd.DataFrame({heading: cells for heading, cells in kept.items() if any(cells)})
+
+
+def _cell(key: str, value: Any) -> str:
+    if key in P_VALUES:
+        return format_p(None if pd.isna(value) else value)
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "yes" * value
+    if pd.isna(value):
+        return "none"
+    if key in SHARES:
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _estimate_row(estimate: Estimate) -> dict[str, Any]:
+    low, high = estimate.ci or (None, None)
+    numbers = {"effect": estimate.effect, "low": low, "high": high, "p_value": estimate.p_value}
+    return {"rung": estimate.method, **numbers, "cells_used": estimate.cells_used}

@@ -127,6 +127,7 @@ def fit_ave(
         contrast=contrast,
         extrapolation=extrapolation,
         null=verdict.null,
+        design=design,
         curve=curve,
         cells=pd.DataFrame(cells, index=None if is_across else design.cells, copy=False),
         periods_used=int(np.count_nonzero(fits.shares)) if is_across else fits.periods,

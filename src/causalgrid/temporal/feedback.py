@@ -15,7 +15,7 @@ import numpy as np
 
 from causalgrid.arrays import Array, Floats, Ints
 from causalgrid.chunks import over_cells
-from causalgrid.design import UNEVEN, Design
+from causalgrid.design import Design
 from causalgrid.resampling import Resampling
 from causalgrid.spatial import smooth_patterns
 from causalgrid.tally import Tally
@@ -66,10 +66,7 @@ def feedback_p_value(
 
 def rows_with_a_past(design: Design) -> Ints:
     """The rows whose periods back to just before the treatment are all there."""
-    gaps = np.diff(design.steps)
-    jumps = np.concatenate([[0], np.cumsum(gaps > UNEVEN * gaps.min())])
-    rows = np.arange(design.lag + 1, len(design.steps))
-    return rows[jumps[rows] == jumps[rows - design.lag - 1]]
+    return design.rows_reaching(-design.lag - 1, 0)
 
 
 @dataclass(frozen=True)

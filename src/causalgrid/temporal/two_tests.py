@@ -63,6 +63,18 @@ def two_tests(
 ) -> tuple[Verdict, Evidence]:
     """`scores` is called on tiles of `arrays`."""
     tally = over_cells(partial(_tile, scores), arrays, "testing")
+    return judged(effect, tally, shares, involved, places, orders, leverage)
+
+
+def judged(
+    effect: float,
+    tally: Tally,
+    shares: Floats,
+    involved: Bools,
+    places: Floats,
+    orders: Ints,
+    leverage: float,
+) -> tuple[Verdict, Evidence]:
     evidence = evidence_of(tally, orders, leverage)
     cells, periods = 1 / np.sum(shares**2), orders.shape[1]
     if cells < FEWEST_CELLS - TIE or periods < FEWEST_PERIODS:

@@ -1,0 +1,114 @@
+"""What the checks stand on: the design in memory, net of what the guard takes out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalgrid.arrays import Bools, Floats
+from causalgrid.design import Design
+from causalgrid.inference import Verdict
+from causalgrid.resampling import Resampling
+from causalgrid.results import AveFit
+from causalgrid.temporal.regression import COLLINEAR, dot, inverse, pooled_inverse
+from causalgrid.temporal.shared import Shared, find_shared, period_effects
+from causalgrid.temporal.two_tests import Scores, judged, score_products
+
+# A larger panel is checked on a sample of the cells used.
+MOST_VALUES = 2**22
+
+
+def without_effect(design: Design, fit: AveFit) -> Design:
+    """With the fitted effect taken out of the outcome, whether it is a line, a curve or grows."""
+    dose = np.nan_to_num(design.treatment)
+    effects = fit.effect * dose
+    if fit.is_curved:
+        from scipy.interpolate import make_interp_spline  # here, because it takes long to load
+
+        doses, ave = fit.curve[["dose", "ave"]].to_numpy().T
+        effects = make_interp_spline(doses, ave - ave[0], k=1)(dose)
+    if fit.event_study is not None:
+        # Beyond the event study, the effect is taken to stay as it last was.
+        after = fit.event_study.query("periods_since >= 0")
+        age = np.arange(len(dose))[:, None] - (dose > 0).argmax(axis=0)
+        grown = np.interp(age, after["periods_since"], after["effect"])
+        effects = np.where(dose > 0, grown * dose / dose[dose > 0].mean(), 0)
+    return replace(design, outcome=design.outcome - effects)
+
+
+class Ground:
+    """`design` is in memory, and its outcome holds `effect` as a line. `used` cells count."""
+
+    def __init__(self, design: Design, used: Bools, effect: float, seed: int) -> None:
+        self.design, self.used, self.effect, self.seed = design, used, effect, seed
+        self.shared: Shared = find_shared(design)
+        self.net = net = self.shared.remove(*design.series)
+        weights = used * (net.x.squares > 0) * (1 if design.weights is None else design.weights)
+        self.shares = weights / (weights.sum() or 1)
+        self.to_slope = net.x.values * inverse(net.x.squares, net.x.squares > 0)
+        self.weights = self.to_slope * self.shares  # of each outcome in the mean slope
+        self.noise = net.y.values - np.sum(self.weights * net.y.values) * net.x.values
+
+    def off_dose(self, values: Floats) -> Floats:
+        """What each cell's own slope leaves."""
+        return values - self.net.x.values * dot(self.to_slope, values)
+
+
+def ground_of(design: Design, fit: AveFit, seed: int) -> tuple[Ground, np.ndarray]:
+    """And the places of its cells among the design's."""
+    used = fit.cells["used"].to_numpy()
+    cells = design.sampled_cells(MOST_VALUES, used if design.outcome.size > MOST_VALUES else None)
+    sample = design.loaded(cells)
+    line = without_effect(sample, fit).outcome + fit.effect * np.nan_to_num(sample.treatment)
+    return Ground(replace(sample, outcome=line), used[cells], fit.effect, seed), cells
+
+
+@dataclass(frozen=True)
+class Slope:
+    effect: float
+    verdict: Verdict
+
+    def row(self) -> dict[str, float | None]:
+        low, high = self.verdict.ci() or (None, None)
+        return {"effect": self.effect, "low": low, "high": high, "p_value": self.verdict.p_value()}
+
+    def is_below(self, level: float) -> bool:
+        return (self.verdict.p_value() or 1) <= level
+
+
+class Companions:
+    """Further regressors beside each cell's own treatment, with slopes that all cells share.
+
+    They must be known wherever the ground's outcome is.
+    """
+
+    def __init__(self, ground: Ground, extras: Sequence[Floats]) -> None:
+        self.ground, net, series = ground, ground.net, ground.design.series
+        effects = period_effects([*series, *extras])[len(series) :, :, None]
+        pairs = zip(extras, effects, strict=True)
+        netted = np.array([net.basis.residual(*pair).values for pair in pairs])
+        apart = np.array([ground.off_dose(values) for values in netted])
+        products = np.tensordot(apart, apart, ((1, 2), (1, 2)))
+        self.counts = np.diag(products) > COLLINEAR * np.sum(netted**2, axis=(1, 2))
+        self.weights = np.tensordot(pooled_inverse(products, self.counts), apart, 1)
+        self.slopes = np.tensordot(self.weights, net.y.values, 2)
+        # How much of each regressor's effect the treatment's slope takes if that is left out.
+        self.taken = np.tensordot(netted, ground.weights, 2)
+        rest = ground.noise - np.tensordot(self.slopes, netted, 1)
+        self.noise = rest + (self.slopes @ self.taken) * net.x.values
+        self.involved = apart.any(axis=(0, 1)) | (ground.shares > 0)
+        self.orders = Resampling(seed=ground.seed).period_orders(len(series[0]))
+
+    def sum_of(self, chosen: Sequence[int], with_own: bool = False) -> Slope:
+        """Of some of the slopes; and `with_own`, of the treatment's when all are allowed for."""
+        ground = self.ground
+        mix: Floats = np.isin(np.arange(len(self.slopes)), chosen) - with_own * self.taken
+        effect = float(with_own * ground.effect + mix @ self.slopes)
+        weights = with_own * ground.weights + np.tensordot(mix, self.weights, 1)
+        if not (weights.any() and self.counts[list(chosen)].all()):
+            return Slope(effect, Verdict())
+        noise = self.noise * ground.net.full_size(self.involved & (ground.net.freedom > 0))
+        tally = score_products(Scores(weights, noise, dot(weights, self.noise)))
+        shares, places = self.involved / self.involved.sum(), ground.design.places
+        how = shares, self.involved, places, self.orders, ground.shared.leverage
+        return Slope(effect, judged(effect, tally, *how)[0])

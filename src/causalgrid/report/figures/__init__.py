@@ -1,0 +1,70 @@
+"""The figures of an analysis, by name. Each draws into a figure that it is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from causalgrid.report.figures import cells, checks, estimates
+from causalgrid.report.style import WIDTH, Picture, new_figure
+from causalgrid.report.view import View
+
+NARROW = 0.8 * WIDTH
+
+
+@dataclass(frozen=True)
+class Drawing:
+    draw: Callable[[View, Any], None]
+    height: Callable[[View], float]  # in inches, or 0 if the analysis has no such figure
+    width: float = WIDTH
+
+    def figure(self, view: View) -> Picture:
+        figure = new_figure(self.height(view), self.width)
+        self.draw(view, figure)
+        return figure
+
+
+def _with_a_map(view: View) -> float:
+    return 4.8 if view.canvas else 3.4
+
+
+def _by_rows(count: int) -> float:
+    return 1.2 + 0.22 * count if count else 0
+
+
+def _of(check: str, height: float) -> Callable[[View], float]:
+    return lambda view: height * (len(view.rows(check)) > 0)
+
+
+def _listing(check: str) -> Callable[[View], float]:
+    return lambda view: _by_rows(len(view.rows(check)))
+
+
+FIGURES = {
+    "ladder": Drawing(estimates.ladder, lambda view: 2.7),
+    "curve": Drawing(estimates.curve, lambda view: 3.8, NARROW),
+    "effects": Drawing(cells.effects, _with_a_map),
+    "overlay": Drawing(cells.overlay, _with_a_map),
+    "power": Drawing(estimates.power, lambda view: 3 * bool(view.summary.calibration), NARROW),
+    "event_study": Drawing(
+        estimates.event_study, lambda v: 3 * bool(v.summary.event_study), NARROW
+    ),
+    "groups": Drawing(
+        estimates.groups, lambda view: _by_rows(len(view.summary.group_rows)), NARROW
+    ),
+    "shared_course": Drawing(checks.shared_course, _of("shared_course", 2.6)),
+    "leads": Drawing(checks.leads, _of("leads", 2.8), NARROW),
+    "spillovers": Drawing(checks.spillovers, _listing("spillovers"), NARROW),
+    "cells_used": Drawing(cells.cells_used, lambda v: _of("cells_used", _with_a_map(v) - 1)(v)),
+    "influence": Drawing(checks.influence, _listing("influence"), NARROW),
+    "dependence": Drawing(checks.dependence, _of("serial_dependence", 2.5)),
+    "sensitivity": Drawing(checks.sensitivity, _of("sensitivity", 3.2), NARROW),
+    "placebos": Drawing(
+        checks.placebos, lambda view: _by_rows(3 * len(view.rows("placebos"))), NARROW
+    ),
+    "grid": Drawing(checks.grid, _listing("grid"), NARROW),
+    "location": Drawing(checks.location, _listing("location"), NARROW),
+}
+
+
+def names_in(view: View) -> list[str]:
+    return [name for name, drawing in FIGURES.items() if drawing.height(view)]

@@ -1,0 +1,102 @@
+"""The figures that show estimates with their uncertainty."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from causalgrid.inference import ALPHA
+from causalgrid.report.figures.marks import intervals
+from causalgrid.report.style import BLUE, GREY, VERMILION
+from causalgrid.report.view import View
+from causalgrid.results import HEADLINE
+
+
+def ladder(view: View, figure: Figure) -> None:
+    """Each rung's estimate and interval, against what it would be with no effect."""
+    estimates = view.summary.estimates
+    row = figure.subplots(1, len(estimates), sharex=True, squeeze=False)[0]
+    for axes, (rung, estimate) in zip(row, estimates.items(), strict=True):
+        colour = VERMILION if rung == HEADLINE else BLUE
+        if f"{rung}_null" in view.fit:
+            draws = view.fit[f"{rung}_null"].to_numpy()
+            reach = np.abs(draws).max() or abs(estimate.effect) / 100 or 1
+            counts, edges = np.histogram(draws, 25, (-reach, reach))
+            axes.stairs(counts / counts.max(), edges, fill=True, fc="0.75", ec=GREY, linewidth=0.5)
+        if estimate.ci:
+            # An open end is drawn as far out as the other, and then some.
+            reach = 1.5 * np.abs(np.subtract(estimate.ci, estimate.effect)).min()
+            ends = np.where(
+                np.isinf(estimate.ci), estimate.effect + reach * np.sign(estimate.ci), estimate.ci
+            )
+            axes.plot(ends, [1.1, 1.1], color=colour, linewidth=2.5, solid_capstyle="butt")
+        axes.plot([estimate.effect] * 2, [0, 1.1], color=colour, marker="o", markevery=[1])
+        text = estimate.as_text()
+        title = (
+            f"{rung}{' (headline)' * (rung == HEADLINE)}\n{text['effect']}, p: {text['p-value']}"
+        )
+        axes.set_title(title, fontweight="bold" if rung == HEADLINE else "normal")
+        axes.set(ylim=(0, 1.2), yticks=[])
+        axes.spines["left"].set_visible(False)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    figure.supxlabel(f"{view.effect_label} (grey: estimates to expect with no effect)", fontsize=9)
+
+
+def curve(view: View, figure: Figure) -> None:
+    axes, below = figure.subplots(2, sharex=True, height_ratios=[3.5, 1])
+    about, headline = view.summary.about, view.summary.headline.method
+    doses, ave = view.of_headline("dose"), view.of_headline("ave")
+    if headline != "lscm" and "lscm_ave" in view.fit:
+        axes.plot(view.fit["lscm_dose"], view.fit["lscm_ave"], "--", color=BLUE, label="lscm")
+    axes.plot(doses, ave, color=VERMILION, label=headline)
+    for kind, label, strength in (("simultaneous_", "whole curve", 0.12), ("", "each dose", 0.2)):
+        band = view.of_headline(f"{kind}low"), view.of_headline(f"{kind}high")
+        axes.fill_between(doses, *band, label=f"95% band, {label}", fc=VERMILION, alpha=strength)
+    if contrast := about["contrast"]:
+        ends = np.interp(contrast, doses, ave)
+        axes.plot(contrast, ends, "o", color=VERMILION, label="ends of the contrast")
+
+    shown, step = [0, -1] if about["is_binary"] else slice(None), doses[1] - doses[0]
+    below.bar(doses[shown], view.of_headline("cells")[shown], 0.85 * step, color="0.7")
+    for number, dose in enumerate(doses[view.of_headline("extrapolated")]):
+        label = "under half of the cells:\nmostly extrapolated" * (number == 0)
+        axes.axvspan(dose - step / 2, dose + step / 2, fc="0.92", zorder=0, label=label)
+    if about["is_binary"]:
+        below.set_xticks([0, 1])
+    axes.set_ylabel(f"mean {view.label('outcome')}")
+    below.set_xlabel(f"{view.label('treatment')}, set for all cells used")
+    below.set_ylabel("cells that\nspan the dose")
+    below.yaxis.set_major_locator(MaxNLocator(2, integer=True))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def power(view: View, figure: Figure) -> None:
+    axes = figure.subplots()
+    looks = {"naive": (GREY, ":"), "adjusted": (GREY, "-."), "lscm": (BLUE, "--")}
+    for rung in view.summary.calibration["false_alarms"]:
+        colour, dashes = looks.get(rung, (VERMILION, "-"))
+        axes.plot(view.fit["planted"], view.fit[f"{rung}_power"], dashes, color=colour, label=rung)
+    axes.axhline(ALPHA, color="black", linewidth=0.5, label="5%")
+    axes.set(xlabel="planted effect", ylabel="panels in which it is significant", ylim=(0, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def event_study(view: View, figure: Figure) -> None:
+    axes, rows = figure.subplots(), pd.DataFrame(view.summary.event_study, dtype=float)
+    for after, part in rows.groupby(rows["periods_since"] >= 0):
+        colour = VERMILION if after else GREY
+        axes.vlines(part["periods_since"], part["low"], part["high"], color=colour)
+        axes.plot(part["periods_since"], part["effect"], "o", color=colour, markersize=4)
+    axes.axhline(0, color="black", linewidth=0.5)
+    axes.set_xlabel(f"periods since {view.label('treatment')} began")
+    axes.set_ylabel(f"{view.label('outcome')}, above its prediction")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def groups(view: View, figure: Figure) -> None:
+    axes, rows = figure.subplots(), pd.DataFrame(view.summary.group_rows)
+    intervals(axes, rows["group"], rows)
+    axes.axvline(view.summary.headline.effect, color=VERMILION, linestyle="--", label="all cells")
+    axes.set_xlabel(view.effect_label)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -1,0 +1,36 @@
+"""`fit.plot()`: the report's figures, of one fit."""
+
+from causalgrid.checks.cheap import Checked, check_fit, overviews
+from causalgrid.errors import CausalgridError, suggestion
+from causalgrid.findings import Findings
+from causalgrid.report.figures import FIGURES, names_in
+from causalgrid.report.maps import canvas_of_places
+from causalgrid.report.style import Picture, house_style, new_figure
+from causalgrid.report.view import View
+from causalgrid.results import HEADLINE, AveFit
+
+MAIN = "ladder", "curve", "effects"
+WITHOUT_CHECKS = *MAIN, "overlay", "event_study", "groups"
+
+
+def plot_fit(fit: AveFit, name: str | None) -> Picture:
+    if fit.method == "across_cells":
+        raise CausalgridError("This rung fits periods, not cells. Plot `fit.curve` yourself.")
+    design, needs_checks = fit.design, name not in (None, *WITHOUT_CHECKS)
+    checks = check_fit(fit) if needs_checks and fit.method == HEADLINE else {}
+    findings = Findings([fit], overviews(design), Checked(checks, {}, len(design.cells)))
+    roles = {"treatment": design.treatment_name, "outcome": design.outcome_name, "lag": design.lag}
+    canvas = canvas_of_places(*design.places.T, design.crs) if design.places.shape[1] == 2 else None
+    view = View(findings.summary(roles), findings.arrays(), canvas)
+    if name is not None and name not in (names := names_in(view)):
+        raise CausalgridError(f"This fit has no figure {name!r}. {suggestion(name, names)}")
+    with house_style():
+        if name is not None:
+            return FIGURES[name].figure(view)
+        heights = [FIGURES[one].height(view) for one in MAIN]
+        figure = new_figure(sum(heights))
+        for one, part in zip(
+            MAIN, figure.subfigures(len(MAIN), height_ratios=heights), strict=True
+        ):
+            FIGURES[one].draw(view, part)
+        return figure

@@ -1,0 +1,34 @@
+"""All that a figure of an analysis may draw on, in a run and in a notebook alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from causalgrid.report.facts import labelled
+from causalgrid.report.maps import Canvas
+from causalgrid.summary import Summary
+
+
+@dataclass(frozen=True)
+class View:
+    summary: Summary
+    fit: xr.Dataset
+    canvas: Canvas | None
+
+    def label(self, role: str) -> str:
+        """Of the "treatment" or the "outcome"."""
+        name = self.summary.analysis[role]
+        return labelled(name, self.summary.about["units"][name])
+
+    @property
+    def effect_label(self) -> str:
+        return f"effect on {self.label('outcome')}"
+
+    def of_headline(self, name: str) -> np.ndarray:
+        return self.fit[f"{self.summary.headline.method}_{name}"].to_numpy()
+
+    def rows(self, check: str) -> pd.DataFrame:
+        found = self.summary.checks.get(check)
+        return pd.DataFrame(found.rows if found else [])
