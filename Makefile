@@ -44,5 +44,4 @@ bench: $(READY)
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
 
 calibration: $(READY)
-	$(BIN)/python benchmarks/calibration.py
-	$(BIN)/python benchmarks/calibration_learners.py
+	for script in benchmarks/calibration*.py; do $(BIN)/python $$script || exit 1; done

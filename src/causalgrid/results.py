@@ -47,8 +47,8 @@ def format_number(value: float, digits: int = 3) -> str:
 def format_estimate(effect: float, ci: tuple[float, float] | None) -> tuple[str, str]:
     """An effect and its interval. A narrow one gets more digits, or its ends would read the same.
 
-    >>> format_estimate(0.2, (0.1999, 0.2001))
-    ('+0.20000', '+0.19990 to +0.20010')
+    >>> format_estimate(0.2, (0.1998, 0.2002))
+    ('+0.2000', '+0.1998 to +0.2002')
     """
     if isnan(effect):
         return "none", "none"

@@ -160,7 +160,7 @@ def variant(settings: Settings, inputs: Any) -> None:
                 variant_panels(spec, region, variables, cells, prepared)
             ):
                 dataset.to_netcdf(folder / f"{draw:03}.nc", engine="netcdf4")
-            log.info("built with %s", spec.label)
+            log.info("with %s", spec.label)
         except CausalgridError as error:
             # The check says so. The study itself is sound, and its results should not wait.
             write_text(folder / layout.WHY_NOT, str(error))

@@ -25,8 +25,8 @@ def test_a_split_study_gives_the_numbers_of_a_local_run(tmp_path):
     output = causalgrid("run", config, "--slurm", timeout=1200)
     assert "<- headline" in output
     assert read_summary(tmp_path / "results") == read_summary(tmp_path / "local")
-    # The ready panel, the panel, two rounds of two parts, the estimate, the figures, the report.
-    assert [state for state, *_ in jobs_in(tmp_path / "results")] == ["COMPLETED"] * 9
+    # Two rounds of two parts, and one job of each other rule.
+    assert [state for state, *_ in jobs_in(tmp_path / "results")] == ["COMPLETED"] * 11
     assert "Nothing to do" in causalgrid("run", config, "--slurm")
 
 

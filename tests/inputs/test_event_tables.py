@@ -12,6 +12,10 @@ import shapely
 from helpers import variable, write_shapes
 
 from causalgrid import CausalgridError
+from causalgrid.config.variables import Events
+from causalgrid.geodesy import EARTH, LONLAT
+from causalgrid.prepare.moving import Moving
+from causalgrid.prepare.tables.formats import open_table
 
 EVENTS = pd.DataFrame(
     {
@@ -376,3 +380,20 @@ def test_a_file_at_a_url_is_checked_and_read(tmp_path, serve):
     )
     with pytest.raises(CausalgridError, match="does not have the sha256"):
         variable(tmp_path, spec | {"sha256": "a" * 64})
+
+
+def test_events_move_within_the_precision_that_their_codes_state(tmp_path):
+    codes = np.repeat([1, 2, 3], 2000)
+    pd.DataFrame({"where_prec": codes, "lon": 11, "lat": 41}).to_csv(
+        tmp_path / "e.csv", index=False
+    )
+    spec = Events(kind="events", path=[str(tmp_path / "e.csv")])
+    table = open_table(spec.file(), spec, ["where_prec"])
+    table.load(["where_prec"])
+    start = np.full(6000, 11.0), np.full(6000, 41.0)
+    for km, reaches in ((None, [0, 25, 50]), (2, [2, 25, 50])):
+        moved = Moving(km, np.random.default_rng(0)).moved(table, *start, LONLAT)
+        apart = EARTH.inv(*start, *moved)[2].reshape(3, -1) / 1000
+        assert apart.max(axis=1) == pytest.approx(reaches, rel=0.01)
+        # The mean distance from the centre of a disc is two thirds of its radius.
+        assert apart.mean(axis=1) == pytest.approx(np.multiply(reaches, 2 / 3), rel=0.03)

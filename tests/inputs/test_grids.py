@@ -220,3 +220,15 @@ def test_a_sliver_of_overlap_counts_once(tmp_path):
 def test_an_absurd_grid_is_refused_before_it_is_built(spec, periods, message):
     with pytest.raises(CausalgridError, match=message):
         grid_of((10, 40, 12, 42), periods, **spec)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"cell_size_km": 30}, {"cell_size_km": 30, "shape": "hexagon"}, {"cell_size_degrees": 0.5}],
+)
+def test_a_shifted_grid_covers_the_same_ground_with_other_cells(spec):
+    plain, shifted = (grid_of((10, 40, 12, 42), **spec, shift=shift) for shift in (0, 1 / 3))
+    assert shifted.area_km2.sum() == pytest.approx(plain.area_km2.sum(), rel=1e-6)
+    assert len(set(shifted.ids)) == len(shifted)
+    if plain.side:
+        assert (shifted.x / plain.side - 0.5) % 1 == pytest.approx(1 / 3, abs=1e-4)

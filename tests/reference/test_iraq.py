@@ -20,7 +20,10 @@ def check_reference(folder):
         lscm = summary["estimates"]["lscm"]
         assert (lscm["cells_used"], lscm["p_value"]) == (cells, 0.002)
         assert lscm["effect"] == pytest.approx(effect, abs=1e-8)
-        assert summary["checks"]["shared_course"]["status"] == "warn"
+        why = summary["checks"]["shared_course"]
+        assert why["status"] == "warn"
+        assert "should not be read as causal: attacks fell over time" in why["message"]
+        assert "as if the treatment answered the outcome" in why["message"]
 
 
 def test_from_the_converted_files(tmp_path):

@@ -45,7 +45,7 @@ def test_a_ready_panel_with_groups_weights_and_a_lasting_treatment(tmp_path, pla
     groups = pd.read_csv(tmp_path / "out/analyses/main/tables/groups.csv")
     assert set(groups["group"]) == {MARKUP, "'=SUM(A1)"}
     assert gpd.read_file(tmp_path / "out/analyses/main/cells.gpkg")["cell"][0] == "000"
-    holm = pd.read_csv(tmp_path / "out/corrections.csv")["holm"]
+    holm = pd.read_csv(tmp_path / "out/tables/corrections.csv")["holm"]
     assert holm.min() == 2 * min(s["estimates"]["guarded"]["p_value"] for s in (main, sided))
 
 

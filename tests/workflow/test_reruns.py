@@ -18,6 +18,8 @@ from helpers import (
     write_shapes,
 )
 
+OF_ANALYSES = {"estimate", "robustness", "draw"}
+
 
 class Study:
     def __init__(self, folder):
@@ -84,7 +86,7 @@ def test_an_unchanged_study_does_nothing(study):
 
 
 def test_an_analysis_reruns_only_itself_and_the_report_and_does_not_linger(study):
-    own = {"estimate/other", "draw/other", "report"}
+    own = {"estimate/other", "robustness/other", "draw/other", "report"}
     study.config["analyses"]["other"] = {"treatment": "fires", "outcome": "raids", "lag": 1}
     assert study.run() == own
     first = read_summary(study.results, "other")["estimates"]
@@ -98,19 +100,37 @@ def test_an_analysis_reruns_only_itself_and_the_report_and_does_not_linger(study
     assert "effect of fires" not in (study.results / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_variant_is_built_once_and_fits_nothing_again(study):
+    after = {"robustness/main", "draw/main", "report"}
+    study.config["robustness"] = {"steps": ["2 years", "month"]}
+    assert study.run() == {"variant/step-730.5", "variant/step-30.4375", *after}
+    grid = read_summary(study.results)["checks"]["grid"]
+    assert grid["status"] == "warn"
+    assert (
+        "No estimate with a step of 1 month: variables.raids: too little is left" in grid["message"]
+    )
+    study.config["analyses"]["main"]["lag"] = 1
+    assert study.planned() == {"report"} | OF_ANALYSES
+    del study.config["analyses"]["main"]["lag"], study.config["robustness"]
+    assert study.run() == after
+    assert not (study.results / "analyses/main/figures/grid.png").exists()
+
+
 def test_an_edit_that_keeps_a_files_size_and_date_is_seen(study):
     path = study.folder / "raids.csv"
     before = path.stat()
     path.write_text(path.read_text().replace(",2003", ",2004"))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert study.run() == {"variable/raids", "panel", "estimate/main", "draw/main", "report"}
+    assert study.run() == {"variable/raids", "checksums", "panel", "report"} | {
+        f"{rule}/main" for rule in OF_ANALYSES
+    }
     with xr.open_dataset(study.results / "panel.nc") as panel:
         assert panel["raids"].sel(time="2003").sum() == 0
 
 
 def test_an_option_a_companion_file_and_lost_records_are_seen(study):
     study.config["variables"]["raids"]["value"] = "any"
-    assert study.planned() == {"variable", "panel", "estimate", "draw", "report"}
+    assert study.planned() == {"variable", "panel", "report"} | OF_ANALYSES
     del study.config["variables"]["raids"]["value"]
     assert study.planned() == set()
     (study.results / ".snakemake").rename(study.folder / "records")
@@ -128,9 +148,9 @@ def test_an_edit_to_the_library_reruns_the_steps_that_run_it(study, tmp_path):
     copy = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "src")}}
     assert study.planned(**copy) == set()
     for module, rules in [
-        ("report/page.css", {"draw", "report"}),
-        ("temporal/lscm.py", {"estimate", "draw", "report"}),
-        ("geodesy.py", {"grid", "variable", "panel", "estimate", "draw", "report"}),
+        ("report/templates/page.css", {"draw", "report"}),
+        ("temporal/lscm.py", {"report"} | OF_ANALYSES),
+        ("geodesy.py", {"grid", "variable", "checksums", "panel", "report"} | OF_ANALYSES),
     ]:
         with (tmp_path / "src/causalgrid" / module).open("a") as file:
             file.write("\n")

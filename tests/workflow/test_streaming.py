@@ -98,6 +98,7 @@ def test_the_ladder_streams(world, learner, shrink):
     whole = climb(panel, analysis)
     shrink()
     streamed = climb(panel.chunk(time=1), analysis)
+    assert streamed.checked.checks.keys() == whole.checked.checks.keys()
     for ours, theirs in zip(streamed.rungs, whole.rungs, strict=True):
         assert [ours.effect, *ours.ci] == pytest.approx([theirs.effect, *theirs.ci], rel=1e-5)
 

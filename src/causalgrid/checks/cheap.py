@@ -38,7 +38,7 @@ def check_fit(fit: AveFit, seed: int = 0) -> dict[str, Check]:
 
     >>> from causalgrid import estimate_ave
     >>> from causalgrid.simulate.worlds import simulate_world
-    >>> checks = check_fit(estimate_ave(simulate_world("trend", 0), "treatment", "outcome"))
+    >>> checks = check_fit(estimate_ave(simulate_world("trend", 1), "treatment", "outcome"))
     >>> checks["shared_course"].status, checks["leads"].status
     ('warn', 'pass')
     """
@@ -68,14 +68,16 @@ def cheap_checks(
         wanted: dict[str, Callable[[], dict[str, Check]]] = {
             "shared_course": partial(shared_course_check, ground, lscm, guarded, period_means),
             "leads and lags": partial(timing_checks, ground, guarded),
-            "influence": partial(influence_check, design, ground, guarded),
+            "influence": partial(influence_check, design, ground, lscm, guarded),
             "sensitivity": partial(sensitivity_check, ground, guarded),
             "serial_dependence": partial(serial_check, ground),
         }
         rings = {}
         if design.places.shape[1] == 2:
             rings = rings_around(design.places, cells)
-            wanted["spillovers"] = partial(spillover_check, ground, design.treatment, rings)
+            wanted["spillovers"] = partial(
+                spillover_check, ground, guarded, design.treatment, rings
+            )
         else:
             not_run["spillovers"] = "the cells have no coordinates"
         wanted["spatial_dependence"] = partial(spatial_check, ground, rings, cells)

@@ -13,7 +13,7 @@ from causalgrid.temporal.shared import Shared
 MOST_LAGS = 6
 # With this much more variance than it allows for, a test at 5% raises a false alarm at 8%.
 INFLATED = 1.25
-FEWEST_INDEPENDENT = 20
+FEWEST_INDEPENDENT = 25
 
 
 def serial_check(ground: Ground) -> dict[str, Check]:
@@ -58,7 +58,7 @@ def spatial_check(ground: Ground, rings: dict[str, Any], cells: Ints) -> dict[st
     if alike > INFLATED and worth < FEWEST_INDEPENDENT:
         message = f"Cells are so alike that {seen}, so even the guarded interval may be too narrow."
         return {"spatial_dependence": Check("warn", message, rows)}
-    message = f"As far as cells are alike, {seen}; only the pooled rungs ignore that."
+    message = f"Given how alike they are, {seen}; the guarded test allows for that."
     return {"spatial_dependence": Check("pass", message, rows)}
 
 

@@ -47,7 +47,14 @@ class Ground:
         self.shares = weights / (weights.sum() or 1)
         self.to_slope = net.x.values * inverse(net.x.squares, net.x.squares > 0)
         self.weights = self.to_slope * self.shares  # of each outcome in the mean slope
-        self.noise = net.y.values - np.sum(self.weights * net.y.values) * net.x.values
+        self.slope = float(np.sum(self.weights * net.y.values))
+        self.noise = net.y.values - self.slope * net.x.values
+
+    def changed(self, design: Design) -> "Ground":
+        """On fewer periods, and with the cells' mean slope there as its effect."""
+        other = Ground(design, self.used, self.effect, self.seed)
+        other.effect = other.slope
+        return other
 
     def off_dose(self, values: Floats) -> Floats:
         """What each cell's own slope leaves."""

@@ -17,13 +17,13 @@ from causalgrid.spatial import compact_blocks
 HALVINGS = 4
 SHOWN = 5
 # One unit stands out if it has over half of the squared shifts, and more than chance would give
-# this often, and if it moves the estimate by half a standard error.
-MOST_OF_IT, CHANCE, ERRORS = 0.5, 0.005, 0.5
+# this often, and if it moves the estimate by half a standard error or by a tenth.
+MOST_OF_IT, CHANCE, ERRORS, SHARE = 0.5, 0.005, 0.5, 0.1
 COMPASS = [["south-west", "south", "south-east"], ["west", "middle", "east"]]
 COMPASS += [["north-west", "north", "north-east"]]
 
 
-def influence_check(design: Design, ground: Ground, fit: AveFit) -> dict[str, Check]:
+def influence_check(design: Design, ground: Ground, lscm: AveFit, fit: AveFit) -> dict[str, Check]:
     used = np.flatnonzero(fit.cells["used"])
     shares = np.ones(len(used)) if design.weights is None else design.weights[used]
     shares = shares / shares.sum()
@@ -47,8 +47,10 @@ def influence_check(design: Design, ground: Ground, fit: AveFit) -> dict[str, Ch
             {"kind": kind, "without": names[kind](n), "effect": fit.effect + moves[n]} for n in top
         ]
         rows += found
-        if _stands_out(moves) and abs(moves[top[0]]) > ERRORS * error:
+        if _stands_out(moves) and _matters(moves[top[0]], fit, error):
             worst.append(found[0])
+    if not worst and (left_out := _left_out(design, lscm, fit, error)):
+        return {"influence": Check("warn", left_out, rows)}
     row = (worst or [max(rows, key=lambda row: abs(row["effect"] - fit.effect))])[0]
     change = (
         f"{row['kind']} {row['without']}, the estimate goes from {format_number(fit.effect)} to "
@@ -58,7 +60,29 @@ def influence_check(design: Design, ground: Ground, fit: AveFit) -> dict[str, Ch
         return {
             "influence": Check("warn", f"One {row['kind']} weighs most: without {change}.", rows)
         }
-    return {"influence": Check("pass", f"No one part rules: at most, without {change}.", rows)}
+    return {
+        "influence": Check("pass", f"No single part dominates: at most, without {change}.", rows)
+    }
+
+
+def _left_out(design: Design, lscm: AveFit, fit: AveFit, error: float) -> str:
+    """A cell can be so large that the guard takes its course for the map's, and drops it."""
+    slopes = lscm.cells["effect"].where(lscm.cells["used"]).to_numpy()
+    moves = np.nan_to_num(slopes - fit.effect) / (fit.cells_used + 1)
+    cell = int(np.abs(moves).argmax())
+    if fit.cells["used"].iloc[cell] or not (
+        _stands_out(moves) and _matters(moves[cell], fit, error)
+    ):
+        return ""
+    return (
+        f"One extreme cell, {_cell_name(design, cell)}, does not count in the headline; with its "
+        f"slope of {format_number(slopes[cell])}, the estimate would go from "
+        f"{format_number(fit.effect)} to about {format_number(fit.effect + moves[cell])}."
+    )
+
+
+def _matters(shift: float, fit: AveFit, error: float) -> bool:
+    return abs(shift) > min(ERRORS * error, SHARE * abs(fit.effect))
 
 
 def _shifts(errors: np.ndarray, shares: np.ndarray) -> Floats:

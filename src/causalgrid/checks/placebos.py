@@ -27,5 +27,5 @@ def placebo_check(names: Sequence[str], fit: Callable[[str], Slope]) -> dict[str
     if untested := [name for name in names if name not in holm]:
         message = f"Too few cells or periods hold the placebo {untested[0]} for a test."
         return {"placebos": Check("warn", message, rows)}
-    message = f"The treatment has no significant effect on any placebo: {', '.join(names)}."
+    message = f"No placebo changes significantly with the treatment: {', '.join(names)}."
     return {"placebos": Check("pass", message, rows)}

@@ -65,8 +65,8 @@ def sensitivity_check(ground: Ground, fit: AveFit) -> dict[str, Check]:
     strongest = max(rows[2:], key=lambda row: row["bias"], default=None)
     if not margin:
         message = (
-            "There is no significant effect to erase, but a hidden confounder could as well hide "
-            f"one; to cancel the estimate, it would have to {needs}."
+            "The estimate is not significant, and a hidden confounder could hide an effect as well "
+            f"as make one; to cancel the estimate, it would have to {needs}."
         )
         return {"sensitivity": Check("pass", message, rows)}
     message = f"To erase the effect, a hidden confounder that changes over time must {needs}"

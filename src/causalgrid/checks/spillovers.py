@@ -9,21 +9,22 @@ from causalgrid.arrays import Array
 from causalgrid.checks.ground import Companions, Ground
 from causalgrid.checks.wording import NotRun, with_interval
 from causalgrid.overview import means_over
-from causalgrid.results import Check
+from causalgrid.results import AveFit, Check
 
 # The check makes two tests: of the nearest ring, and of all.
 LEVEL = 0.0125
 MATERIAL = 0.1  # as a share of the direct effect
 
 
-def spillover_check(ground: Ground, treatment: Array, rings: dict[str, Any]) -> dict[str, Check]:
+def spillover_check(
+    ground: Ground, fit: AveFit, treatment: Array, rings: dict[str, Any]
+) -> dict[str, Check]:
     """`treatment` is that of all cells, and `rings` are around the ground's."""
     extras = [means_over(members, treatment) for members in rings.values()]
     # A ring that is never known, as around an island, says nothing and costs no period.
     extras = [np.where(np.isnan(dose).all(axis=0), 0, dose) for dose in extras]
     if np.isnan(gaps := 0 * sum(extras)).any():
-        known = replace(ground.design, outcome=ground.design.outcome + gaps)
-        ground = Ground(known, ground.used, ground.effect, ground.seed)
+        ground = ground.changed(replace(ground.design, outcome=ground.design.outcome + gaps))
     fitted, every = Companions(ground, extras), range(len(extras))
     slopes = {name: fitted.sum_of([n]) for n, name in enumerate(rings)}
     around, nearest = fitted.sum_of(every), next(iter(slopes.values()))
@@ -38,10 +39,11 @@ def spillover_check(ground: Ground, treatment: Array, rings: dict[str, Any]) -> 
         message = f"No spillover stands out: treating all neighbours adds {with_interval(around)}."
         return {"spillovers": Check("pass", message, rows)}
     treatment_name, outcome_name = ground.design.names[:2]
+    rival = "feedback" if fit.strategy == "feedback" else "a local cause of both"
     message = (
-        f"There is a spillover, or a local cause of both: {outcome_name} also follows the "
+        f"There is a spillover, or {rival}: {outcome_name} also follows the "
         f"neighbours' {treatment_name}, so the direct effect is {with_interval(direct)} and the "
         f"total, were all cells treated, {with_interval(total)}."
     )
-    is_most = abs(around.effect) > abs(direct.effect)
+    is_most = abs(around.effect) > abs(direct.effect) and fit.strategy != "feedback"
     return {"spillovers": Check("fail" if is_most else "warn", message, rows)}

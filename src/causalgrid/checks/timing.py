@@ -32,7 +32,7 @@ def timing_checks(ground: Ground, fit: AveFit) -> dict[str, Check]:
         raise NotRun("there are too few periods")
     extras, part = [design.treatment[rows + shift] for shift in shifts], design.in_periods(rows)
     part = replace(part, outcome=part.outcome + 0 * sum(extras))
-    fitted = Companions(Ground(part, ground.used, ground.effect, ground.seed), extras)
+    fitted = Companions(ground.changed(part), extras)
 
     slopes = {delay: fitted.sum_of([n]) for n, delay in enumerate(delays)}
     slopes[design.lag] = own = fitted.sum_of([], with_own=True)
@@ -49,7 +49,7 @@ def timing_checks(ground: Ground, fit: AveFit) -> dict[str, Check]:
     others = _found([nearest, fitted.sum_of(after)], abs(own.effect))
     return {
         "leads": replace(_leads(design, fit, ahead, slopes[-1]), rows=table),
-        "lags": _lags(fit, others is not None, total, delays[-1] + 1),
+        "lags": _lags(others is not None, ahead is not None, own, total, delays[-1] + 1),
     }
 
 
@@ -76,9 +76,13 @@ def _leads(design: Design, fit: AveFit, found: Slope | None, first: Slope) -> Ch
     )
 
 
-def _lags(fit: AveFit, is_found: bool, total: Slope, count: int) -> Check:
+def _lags(is_found: bool, has_leads: bool, own: Slope, total: Slope, count: int) -> Check:
     in_all = f"over {periods(count)} it adds up to {with_interval(total)}"
     if not is_found:
-        return Check("pass", f"No effect at another delay stands out; {in_all}.")
-    doubt = ", though feedback distorts that sum" * (fit.strategy == "feedback")
-    return Check("warn", f"The treatment also acts at other delays: {in_all}{doubt}.")
+        return Check("pass", f"Other delays do not clearly add to the effect; {in_all}.")
+    doubt = ", though the leads make both doubtful" * has_leads
+    return Check(
+        "warn",
+        "The treatment also acts at other delays, which the headline may mix in: at the delay "
+        f"studied the effect is {with_interval(own)}, and {in_all}{doubt}.",
+    )

@@ -124,8 +124,8 @@ def _test(summary: Summary) -> str:
     early = ", stopped early (Besag and Clifford, 1991)" * ("stopped after" in headline.note)
     return (
         f"The {sided} p-value and the 95% interval are the more cautious of two tests: "
-        f"{headline.draws:,} permutations of the residuals' periods (Freedman and Lane, 1983){early}"
-        ", rescaled for serial dependence; and a test across space that allows for spatial "
+        f"{headline.draws:,} permutations of the residuals' periods (Freedman and Lane, 1983)"
+        f"{early}, rescaled for serial dependence; and a test across space that allows for spatial "
         "dependence, by the map's smoothest patterns (after Müller and Watson, 2022)."
     )
 

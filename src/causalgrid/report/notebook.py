@@ -20,7 +20,9 @@ def plot_fit(fit: AveFit, name: str | None) -> Picture:
     checks = check_fit(fit) if needs_checks and fit.method == HEADLINE else {}
     findings = Findings([fit], overviews(design), Checked(checks, {}, len(design.cells)))
     roles = {"treatment": design.treatment_name, "outcome": design.outcome_name, "lag": design.lag}
-    canvas = canvas_of_places(*design.places.T, design.crs) if design.places.shape[1] == 2 else None
+    canvas = None
+    if (places := design.places).shape[1] == 2:
+        canvas = canvas_of_places(places[:, 0], places[:, 1], design.crs)
     view = View(findings.summary(roles), findings.arrays(), canvas)
     if name is not None and name not in (names := names_in(view)):
         raise CausalgridError(f"This fit has no figure {name!r}. {suggestion(name, names)}")
@@ -29,8 +31,7 @@ def plot_fit(fit: AveFit, name: str | None) -> Picture:
             return FIGURES[name].figure(view)
         heights = [FIGURES[one].height(view) for one in MAIN]
         figure = new_figure(sum(heights))
-        for one, part in zip(
-            MAIN, figure.subfigures(len(MAIN), height_ratios=heights), strict=True
-        ):
+        parts = figure.subfigures(len(MAIN), squeeze=False, height_ratios=heights)[:, 0]
+        for one, part in zip(MAIN, parts, strict=True):
             FIGURES[one].draw(view, part)
         return figure

@@ -88,15 +88,16 @@ def _template() -> Any:
         lstrip_blocks=True,
     )
     templates.filters |= {"count": "{:,}".format, "p": format_p, "shown": shown}
-    templates.globals |= {"RUNGS": RUNGS, "HEADLINE": HEADLINE, "ALPHA": ALPHA}
+    templates.globals |= {"RUNGS": RUNGS, "HEADLINE": HEADLINE, "ALPHA": ALPHA, "length": len}
     return templates.get_template("page.html")
 
 
 def _maps(panel: xr.Dataset, means: dict[str, Overview], canvas: Canvas | None) -> dict[str, str]:
-    images = {}
+    images: dict[str, str] = {}
+    if canvas is None:
+        return images
     with house_style():
-        for name, seen in means.items() if canvas else ():
-            assert canvas
+        for name, seen in means.items():
             label = labelled(name, panel[name].attrs.get("units", ""))
             figure = variable_figure(
                 canvas, seen.mean, "mean " * ("time" in panel[name].dims) + label

@@ -39,7 +39,7 @@ def ladder(view: View, figure: Figure) -> None:
         axes.set(ylim=(0, 1.2), yticks=[])
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    figure.supxlabel(f"{view.effect_label} (grey: estimates to expect with no effect)", fontsize=9)
+    figure.supxlabel(f"{view.effect_label} (grey: estimates to expect were it zero)", fontsize=9)
 
 
 def curve(view: View, figure: Figure) -> None:

@@ -23,6 +23,7 @@ def intervals(
         axes.text(0.01, place, "no estimate", va="center", transform=axes.get_yaxis_transform())
     axes.axvline(0, color="black", linewidth=0.5)
     axes.set_yticks(places, [shortened(name) for name in names])
+    axes.locator_params(axis="x", nbins=5)
     axes.set_ylim(len(rows) - 0.5, -0.5)
 
 
