@@ -14,6 +14,7 @@ dependencies:
   - loky>=3.5
   - matplotlib-base>=3.10
   - netcdf4>=1.7
+  - networkx>=3.4
   - numba>=0.68
   - numpy>=2.1
   - openpyxl>=3.1

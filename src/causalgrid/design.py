@@ -54,9 +54,7 @@ class Design:
     @property
     def places(self) -> Floats:
         """Without coordinates, the order of the ids stands in: codes often follow the map."""
-        if self.locations is not None and np.isfinite(self.locations).all():
-            return np.asarray(self.locations, float)
-        return np.argsort(self.cells.argsort()).astype(float)[:, None]
+        return _places(self.locations, self.cells)
 
     def rows_reaching(self, back: int, ahead: int) -> Ints:
         """The rows from which the periods at these offsets, and all between, are there."""
@@ -136,10 +134,6 @@ def make_design(
         return flat(name, ("time",))[order]
 
     timed = [name for name in covariates if "time" in panel.variables[name].dims]
-    axes = ("lon", "lat") if "lon" in panel.coords and "x" not in panel.coords else ("x", "y")
-    placed = all(
-        axis in panel.coords and set(panel.variables[axis].dims) <= set(space) for axis in axes
-    )
     return Design(
         treatment_name=treatment,
         outcome_name=outcome,
@@ -157,8 +151,28 @@ def make_design(
             for n in (treatment, outcome, *covariates)
         },
         crs=str(panel.attrs.get("crs", "")),
-        locations=np.column_stack([flat(axis, ()) for axis in axes]) if placed else None,
+        locations=_locations(panel, space),
     )
+
+
+def cell_places(panel: xr.Dataset, outcome: str) -> Floats:
+    """As `Design.places`, for the cells of this variable."""
+    space = _space_dims(panel, outcome, outcome)
+    return _places(_locations(panel, space), _cell_index(panel, space))
+
+
+def _places(locations: Floats | None, cells: pd.Index) -> Floats:
+    if locations is not None and np.isfinite(locations).all():
+        return np.asarray(locations, float)
+    return np.argsort(cells.argsort()).astype(float)[:, None]
+
+
+def _locations(panel: xr.Dataset, space: list[Hashable]) -> Floats | None:
+    axes = ("lon", "lat") if "lon" in panel.coords and "x" not in panel.coords else ("x", "y")
+    if not all(axis in panel.coords and set(panel[axis].dims) <= set(space) for axis in axes):
+        return None
+    sizes = {dim: panel.sizes[dim] for dim in space}
+    return np.column_stack([_flat(panel, axis, sizes) for axis in axes])
 
 
 def per_cell(panel: xr.Dataset, name: str, outcome: str) -> Array:

@@ -30,6 +30,16 @@ RUNGS = {
         "two-way fixed effects, Driscoll-Kraay errors",
         "these cells, in any period",
     ),
+    "least_squares": ("plain regression; assumes no hidden confounder", "the process behind the rows"),
+    "iv": (
+        "two-stage least squares; assumes that the instruments act only through the treatment",
+        "the effect in the rows whose treatment the instruments move",
+    ),
+    "front_door": (
+        "through the mediators; assumes that they carry the whole effect, and are not confounded",
+        "the process behind the rows",
+    ),
+    "bayes": ("the whole graph as one model; assumes that graph", "the model's total effect"),
 }
 HEADLINE = "guarded"
 MOST_DIGITS = 6
@@ -141,6 +151,35 @@ class AveFit(Estimate):
         from causalgrid.report.notebook import plot_fit
 
         return plot_fit(self, name)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RowsEstimate(Estimate):
+    """From the rows of a table or of a panel. For a table, `cells_used` counts rows too."""
+
+    standard_error: float | None
+    rows_used: int
+    rows_dropped: int  # for their missing values
+
+    def as_text(self) -> dict[str, str]:
+        text = super().as_text()
+        del text["cells"]
+        return text | {"rows": f"{self.rows_used:,}"}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IvEstimate(RowsEstimate):
+    first_stage_f: float
+    anderson_rubin: list[tuple[float, float]] | None  # the effects that their test accepts
+    overidentification_p_value: float | None  # that several instruments agree
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BayesEstimate(RowsEstimate):
+    """`effect` and `standard_error` are the posterior's mean and s.d."""
+
+    posterior: Floats
+    is_identified: bool  # by the data, and not by the prior alone
 
 
 @dataclass(frozen=True)

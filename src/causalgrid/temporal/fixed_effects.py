@@ -5,6 +5,7 @@ from scipy.special import stdtr, stdtrit
 
 from causalgrid.arrays import Floats
 from causalgrid.chunks import over_cells
+from causalgrid.cross_section.errors_of_sums import driscoll_kraay
 from causalgrid.design import Design
 from causalgrid.inference import ALPHA
 from causalgrid.results import Estimate
@@ -49,10 +50,8 @@ def two_way_fixed_effects(
         variance, cutoff_km = _conley(cells["score"], lonlat, cutoff_km)
         variance *= rows / max(freedom, 1)
         estimates.append(estimate("conley", variance, freedom, f"Errors reach {cutoff_km:g} km."))
-    lags = int(periods**0.25)
-    apart = np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
-    variance = np.sum(np.outer(by_period, by_period) * np.maximum(1 - apart / (lags + 1), 0))
-    variance *= (rows - 1) / max(freedom, 1) * periods / (periods - 1)
+    variance, lags = driscoll_kraay(by_period)
+    variance *= (rows - 1) / max(freedom, 1)
     note = f"Errors reach {lags} period(s)."
     return [*estimates, estimate("driscoll_kraay", variance * (freedom > 0), periods - 1, note)]
 

@@ -1,0 +1,34 @@
+"""Tests that two variables are unrelated, given others."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalgrid.corrections import corrected
+from causalgrid.cross_section.least_squares import partialled
+from causalgrid.cross_section.rows import Rows
+from causalgrid.errors import CausalgridError
+
+Claim = tuple[str, str, Sequence[str]]
+
+
+def partial_correlations(data: Any, claims: Mapping[str, Claim], **dependence: Any) -> pd.DataFrame:
+    """They see only what is linear. A claim that cannot be tested has a `note`."""
+    found = {}
+    for claim, (first, second, given) in claims.items():
+        rows = Rows(data, [first, second, *given], **dependence)
+        try:
+            net = partialled(rows, rows.numbers([first, second]), given, [first, second])
+        except CausalgridError as error:
+            found[claim] = np.nan, None, str(error)
+            continue
+        products = np.prod(net.values / np.linalg.norm(net.values, axis=0), axis=1)
+        scores = products - products.sum() * np.sum(net.values**2 / np.sum(net.values**2, 0), 1) / 2
+        verdict = rows.dependence.verdict(products.sum(), scores, net.fitted + 1)
+        found[claim] = products.sum(), verdict.p_value(), verdict.note
+    holm = corrected({claim: p_value for claim, (_, p_value, _) in found.items()})
+    table = [(c, r, p, holm[c][1] if c in holm else None, note) for c, (r, p, note) in found.items()]
+    columns = ["independence", "correlation", "p_value", "holm", "note"]
+    return pd.DataFrame(table, columns=columns).astype(dict.fromkeys(columns[1:4], float))

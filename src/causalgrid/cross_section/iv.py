@@ -1,0 +1,151 @@
+"""Instrumental variables: two-stage least squares, and Anderson and Rubin's test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from causalgrid.arrays import Floats
+from causalgrid.cross_section.least_squares import numbers_of, partialled
+from causalgrid.cross_section.rows import Names, Rows, as_list
+from causalgrid.errors import CausalgridError
+from causalgrid.inference import ALPHA
+from causalgrid.results import IvEstimate, format_estimate
+from causalgrid.temporal.regression import COLLINEAR
+from causalgrid.threads import one_blas_thread
+
+# Under this first-stage F, the usual interval misleads; under the second, it may be somewhat short.
+WEAK, STRONG = 10, 100
+ANGLES, HALVINGS = 400, 50
+
+
+def estimate_iv(
+    frame: Any,
+    treatment: str,
+    outcome: str,
+    instruments: Names,
+    covariates: Names = (),
+    *,
+    cluster: str | None = None,
+    coordinates: Sequence[str] | None = None,
+) -> IvEstimate:
+    """Two-stage least squares, on a DataFrame or a panel.
+
+    Errors are robust (HC1), or allow for the `cluster` or the `coordinates` that are named. On a
+    panel, the means of cells and periods are removed, and errors allow for space and time. With a
+    weak first stage, the interval and the p-value are Anderson and Rubin's.
+    """
+    instruments, covariates = as_list(instruments), as_list(covariates)
+    if not instruments:
+        raise CausalgridError("Name at least one instrument.")
+    rows = Rows(frame, [treatment, outcome, *instruments, *covariates], cluster, coordinates)
+    with one_blas_thread():
+        return iv_on_rows(rows, treatment, outcome, instruments, covariates)
+
+
+def iv_on_rows(
+    rows: Rows, treatment: str, outcome: str, instruments: list[str], covariates: list[str]
+) -> IvEstimate:
+    raw = np.hstack([rows.numbers([treatment, outcome]), rows.columns(instruments)])
+    named = instruments[:1] if raw.shape[1] == 3 else []
+    net = partialled(rows, raw, covariates, [treatment, outcome, *named])
+    x, y = net.values[:, :2].T
+    sizes = np.linalg.norm(raw[:, 2:] - raw[:, 2:].mean(axis=0), axis=0)
+    basis, strengths, _ = np.linalg.svd(net.values[:, 2:] / np.where(sizes, sizes, 1), False)
+    z = basis[:, strengths**2 > COLLINEAR]
+    first, reduced = z.T @ x, z.T @ y
+    if first @ first <= COLLINEAR**2 * (x @ x):
+        raise CausalgridError(f"The instruments do not move {treatment!r} at all.")
+    effect = first @ reduced / (first @ first)
+    scores = z @ first / (first @ first) * (y - effect * x)
+    numbers = numbers_of(rows, effect, scores, net.fitted + 1)
+
+    # Each instrument's products with what the instruments leave of the outcome, and of the dose.
+    left = y - z @ reduced, x - z @ first
+    centred = left[0] - effect * left[1], left[1]
+    covariance, freedom = rows.dependence.covariance(
+        np.hstack([z * values[:, None] for values in centred]), net.fitted + z.shape[1]
+    )
+    test = _AndersonRubin(effect, reduced - effect * first, first, covariance, freedom)
+    strength, accepted = test.first_stage_f, None
+    if numbers["ci"]:
+        accepted = test.accepted(numbers["standard_error"])
+        hull = (accepted[0][0], accepted[-1][1]) if accepted else None
+        numbers["note"] = f"{_about(strength, effect, hull)} {numbers['note']}"
+        if strength < WEAK:
+            numbers |= {"ci": hull, "p_value": test.p_value(0)}
+    return IvEstimate(
+        method="iv",
+        first_stage_f=strength,
+        anderson_rubin=accepted,
+        overidentification_p_value=test.overidentification() if accepted is not None else None,
+        **numbers,
+    )
+
+
+@dataclass(frozen=True)
+class _AndersonRubin:
+    """That the instruments do not predict `outcome - effect * treatment`, for any `effect`."""
+
+    estimate: float
+    at_the_estimate: Floats  # (instrument,): their slopes
+    first: Floats  # (instrument,): those of the treatment
+    covariance: Floats  # of both
+    freedom: int
+
+    @property
+    def first_stage_f(self) -> float:
+        """The effective F of Montiel Olea and Pflueger; with one instrument, the robust F."""
+        variance = np.trace(self.covariance[len(self.first) :, len(self.first) :])
+        return float(self.first @ self.first / variance) if variance > 0 else np.inf
+
+    def p_value(self, effect: float) -> float:
+        count = len(self.first)
+        return float(fdtrc(count, self.freedom, self._statistic(effect) / count))
+
+    def overidentification(self) -> float | None:
+        """Hansen's J, at the effect that suits the instruments best."""
+        if (count := len(self.first)) == 1:
+            return None
+        weights = np.linalg.pinv(self.covariance[:count, :count])
+        shift = self.first @ weights @ self.at_the_estimate / (self.first @ weights @ self.first or 1)
+        left = self.at_the_estimate - shift * self.first
+        return float(chdtrc(count - 1, left @ weights @ left))
+
+    def accepted(self, scale: float) -> list[tuple[float, float]]:
+        """The intervals of effects that it does not reject. They may be none, or unbounded."""
+
+        def accepts(angle: float) -> bool:
+            return self.p_value(self.estimate + scale * np.tan(angle)) > ALPHA
+
+        angles = np.linspace(-np.pi / 2, np.pi / 2, ANGLES + 1)
+        inside = [accepts(angle) for angle in angles]
+        ends = [-np.inf] * inside[0]
+        for (low, was), (high, now) in pairwise(zip(angles, inside, strict=True)):
+            if was != now:
+                for _ in range(HALVINGS):
+                    middle = (low + high) / 2
+                    low, high = (middle, high) if accepts(middle) == was else (low, middle)
+                ends.append(float(self.estimate + scale * np.tan(low)))
+        ends += [np.inf] * inside[-1]
+        return list(zip(ends[::2], ends[1::2], strict=True))
+
+    def _statistic(self, effect: float) -> float:
+        mix = np.kron([1, self.estimate - effect], np.eye(len(self.first)))
+        slopes, variance = mix @ [*self.at_the_estimate, *self.first], mix @ self.covariance @ mix.T
+        return float(slopes @ np.linalg.pinv(variance) @ slopes) if variance.any() else np.inf
+
+
+def _about(strength: float, effect: float, hull: tuple[float, float] | None) -> str:
+    first = f"The first-stage F is {strength:,.1f}"
+    if strength >= STRONG:
+        return f"{first}."
+    if hull is None:
+        return f"{first}, and Anderson and Rubin's test rejects every effect: the instruments disagree."
+    if strength >= WEAK:
+        return f"{first}; Anderson and Rubin's interval is {format_estimate(effect, hull)[1]}."
+    bound = ", and the data cannot bound the effect" * bool(np.isinf(hull).any())
+    return f"{first}: the instruments are weak, so the test is Anderson and Rubin's{bound}."

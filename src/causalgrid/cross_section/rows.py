@@ -1,0 +1,141 @@
+"""The rows of a table or of a panel, as numbers, and how they depend on each other."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from causalgrid.arrays import Floats, Ints
+from causalgrid.cross_section.errors_of_sums import Dependence
+from causalgrid.design import cell_places, per_cell
+from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.temporal.shared import period_effects
+
+MOST_ROWS = 50_000_000
+MOST_LEVELS = 1000
+
+Names = str | Sequence[str]
+
+
+def as_list(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
+
+class Rows:
+    """Those in which all the `needed` columns have a value. `optional` ones may have gaps."""
+
+    def __init__(
+        self,
+        data: Any,
+        needed: Sequence[str],
+        cluster: str | None = None,
+        coordinates: Sequence[str] | None = None,
+        optional: Sequence[str] = (),
+    ) -> None:
+        for name in {name for name in needed if list(needed).count(name) > 1}:
+            raise CausalgridError(f"{name!r} is named twice. Give each variable one role.")
+        if coordinates is not None and (len(as_list(coordinates)) != 2 or cluster):
+            raise CausalgridError("coordinates names two columns, x and y; give it or cluster.")
+        placing = [*as_list(cluster), *as_list(coordinates)]
+        names = list(dict.fromkeys([*needed, *optional, *placing]))
+        self.is_panel = isinstance(data, xr.Dataset) and "time" in data.dims
+        frame = _frame_of(data, names) if isinstance(data, xr.Dataset) else _checked(data, names)
+        kept = frame[list(dict.fromkeys([*needed, *placing]))].notna().all(axis=1).to_numpy()
+        self.frame, self.kept, self.dropped = frame[kept], kept, int((~kept).sum())
+        if len(self.frame) < 3:
+            raise CausalgridError(f"Only {len(self.frame)} rows have all of {listing(needed)}.")
+        clusters = pd.factorize(self.frame[cluster])[0] if cluster else None
+        if self.is_panel:
+            period, cell = np.divmod(np.flatnonzero(kept), len(frame) // data.sizes["time"])
+            places = cell_places(data, max(names, key=lambda name: data[name].size))
+            self.dependence = Dependence(len(cell), clusters, places, cell, period)
+        elif coordinates is not None:
+            places, cell = np.unique(self.numbers(coordinates), axis=0, return_inverse=True)
+            self.dependence = Dependence(len(self.frame), None, places, cell.ravel())
+        else:
+            self.dependence = Dependence(len(self.frame), clusters)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def note(self) -> str:
+        dropped = f" {self.dropped:,} rows with missing values are left out." * bool(self.dropped)
+        return self.dependence.description + dropped
+
+    def numbers(self, names: Sequence[str]) -> Floats:
+        """(row, name)"""
+        for name in names:
+            if not pd.api.types.is_numeric_dtype(self.frame[name].infer_objects()):
+                example = self.frame[name].dropna().iloc[:1].tolist()
+                raise CausalgridError(f"{name!r} holds such as {listing(example)}. Make it numbers.")
+        values = self.frame[list(names)].to_numpy(float, na_value=np.nan)
+        for name in np.array(names)[np.isinf(values).any(axis=0)]:
+            raise CausalgridError(f"'{name}' has infinite values. Make them missing.")
+        return values
+
+    def columns(self, names: Sequence[str]) -> Floats:
+        """As `numbers`, with a 0/1 column for each category but the first."""
+        parts = [np.empty((len(self), 0))]
+        for name in names:
+            if pd.api.types.is_numeric_dtype(self.frame[name].infer_objects()):
+                parts.append(self.numbers([name]))
+                continue
+            codes, levels = pd.factorize(self.frame[name], sort=True)
+            if len(levels) > min(MOST_LEVELS, max(len(self) / 3, 2)):
+                raise CausalgridError(
+                    f"{name!r} is text with {len(levels):,} values, such as {listing(levels, 3)}. "
+                    "Make it numbers, or merge its categories."
+                )
+            parts.append(1.0 * (codes[:, None] == np.arange(1, len(levels))))
+        return np.hstack(parts)
+
+    def centred(self, values: Floats) -> tuple[Floats, int]:
+        """Without their means, which on a panel are those of cells and periods; and how many."""
+        cell, period = self.dependence.cell, self.dependence.period
+        if cell is None or period is None:
+            return values - values.mean(axis=0), 1
+        panels = np.full((values.shape[1], period.max() + 1, cell.max() + 1), np.nan)
+        panels[:, period, cell] = values.T
+        values = values - period_effects([*panels], in_all_cells=True).T[period]
+        count = len(np.unique(cell)) + len(np.unique(period)) - 1
+        return values - _means(values, cell)[cell], count
+
+
+def _means(values: Floats, group: Ints) -> Floats:
+    sizes = np.maximum(np.bincount(group), 1)
+    return np.column_stack([np.bincount(group, column) / sizes for column in values.T])
+
+
+def _checked(frame: Any, names: list[str]) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame):
+        raise CausalgridError(f"Give a pandas.DataFrame or a panel, not a {type(frame).__name__}.")
+    for name in names:
+        if (count := list(frame.columns).count(name)) != 1:
+            fault = f"has no {name!r}. {suggestion(name, frame.columns)}"
+            raise CausalgridError(f"The table {f'has {name!r} twice.' if count else fault}")
+    return frame[names]
+
+
+def _frame_of(panel: xr.Dataset, names: list[str]) -> pd.DataFrame:
+    """A row for each period and cell, period by period. Codes for names become categories."""
+    for name in set(names) - set(panel.variables):
+        raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.data_vars)}")
+    widest = max(names, key=lambda name: panel[name].size)
+    if "time" in panel.dims and "time" not in panel[widest].dims:
+        raise CausalgridError(f"None of {listing(names)} changes over time.")
+    if panel[widest].size > MOST_ROWS:
+        raise CausalgridError(f"This method holds its rows in memory: at most {MOST_ROWS:,}.")
+    if "time" in panel.dims and not panel.get_index("time").is_monotonic_increasing:
+        panel = panel.sortby("time") if panel["time"].dtype.kind in "iufM" else panel
+    columns = {}
+    for name in names:
+        if "time" in panel.dims:
+            values = np.asarray(per_cell(panel, name, widest))
+            values = np.broadcast_to(values, (panel.sizes["time"], values.shape[1])).ravel()
+        else:
+            values = panel[name].broadcast_like(panel[widest]).to_numpy().ravel()
+        columns[name] = pd.Categorical(values) if "labels" in panel[name].attrs else values
+    return pd.DataFrame(columns)

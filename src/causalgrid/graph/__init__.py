@@ -1,0 +1,1 @@
+"""Causal graphs: what they identify, and the models that they describe."""

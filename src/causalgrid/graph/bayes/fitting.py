@@ -1,0 +1,109 @@
+"""`fit_bayes`: from a graph and data to a posterior."""
+
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from causalgrid.arrays import Floats
+from causalgrid.cross_section.rows import Rows
+from causalgrid.errors import CausalgridError
+from causalgrid.graph.bayes.model import Model
+from causalgrid.graph.bayes.posterior import Posterior
+from causalgrid.graph.dag import Dag
+from causalgrid.temporal.regression import COLLINEAR
+from causalgrid.threads import one_blas_thread
+
+# For each chain: where a step costs next to nothing, and where it passes over the rows.
+MANY_DRAWS, FEW_DRAWS, FEW_ROWS = 4000, 500, 200
+MOST_PARAMETERS = 500
+
+
+def check_sampler() -> None:
+    if not find_spec("numpyro"):
+        raise CausalgridError("fit_bayes needs NumPyro: install causalgrid with its extra [bayes].")
+
+
+def fit_bayes(
+    dag: Dag,
+    frame: Any,
+    seed: int = 0,
+    *,
+    priors: Mapping[str, Any] | None = None,
+    draws: int | None = None,
+    cluster: str | None = None,
+    coordinates: Sequence[str] | None = None,
+) -> Posterior:
+    """The whole graph as one model: linear for a continuous node, and probit for one of 0 and 1.
+
+    `priors` are in the data's units: `{"M -> D": (mean, sd)}` for a slope, `{"D": sd}` for a node's
+    noise, and `{"U": (mean, sd)}` for the correlation that a hidden cause of two nodes makes.
+    `draws` is for each of four chains. `frame`, `cluster` and `coordinates` are as for `estimate_iv`.
+    """
+    check_sampler()
+    import jax
+
+    from causalgrid.graph.bayes import sampling
+    from causalgrid.graph.bayes.likelihood import Likelihood
+
+    if draws is not None and not (isinstance(draws, int) and draws >= 100):
+        raise CausalgridError(f"draws must be a whole number from 100, not {draws!r}.")
+    dag = Dag.parse(dag) if isinstance(dag, str) else dag
+    rows, values = _data(dag, frame, cluster, coordinates)
+    is_binary = np.all((values == 0) | (values == 1) | np.isnan(values), axis=0)
+    means, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+    model = Model(dag, means, spreads, is_binary, priors or {})
+    if len(model.names) > MOST_PARAMETERS:
+        raise CausalgridError(f"The model has over {MOST_PARAMETERS} parameters. Use fewer nodes.")
+    standard = (values - means) / spreads
+    likelihood, weight = Likelihood(model, standard), 1.0
+
+    def log_density(free: Any) -> Any:
+        xp = jax.numpy
+        return weight * likelihood(model.values(free, xp)) + model.log_prior(free, xp)
+
+    with jax.enable_x64(True), one_blas_thread():
+        place, shape = sampling.peak(log_density, len(model.names))
+        if rows.is_panel or cluster or coordinates:
+            weight = 1 / _design_effect(model, model.values(place), standard, rows)
+            shape = shape / weight**0.5
+        draws = draws or (MANY_DRAWS if likelihood.rows_per_step <= FEW_ROWS else FEW_DRAWS)
+        found = sampling.sample(log_density, place, shape, draws, seed)
+    contrasts = np.nanquantile(values, [0.1, 0.9], axis=0).T
+    missing = int(np.isnan(values).sum())
+    return Posterior(dag, model, model.values(found.values), found.divergences, rows, contrasts, missing, weight)
+
+
+def _data(
+    dag: Dag, frame: Any, cluster: str | None, coordinates: Sequence[str] | None
+) -> tuple[Rows, Floats]:
+    if not dag.observed:
+        raise CausalgridError("Every node of the graph is latent.")
+    is_panel = "time" in getattr(frame, "dims", ())
+    # Gaps would bias the means that a panel loses, so there a row must be whole.
+    needed, optional = (dag.observed, ()) if is_panel else ((), dag.observed)
+    rows = Rows(frame, needed, cluster, coordinates, optional)
+    raw = rows.numbers(dag.observed)
+    if rows.dependence.fault:
+        raise CausalgridError(f"{rows.dependence.fault} A posterior would be too narrow.")
+    values = rows.centred(raw)[0] if is_panel else raw
+    for node, column, whole in zip(dag.observed, values.T, raw.T, strict=True):
+        seen = column[~np.isnan(column)]
+        if len(seen) < 2 or np.ptp(seen) == 0 or seen.var() <= COLLINEAR * np.nanvar(whole):
+            beyond = " beyond the means of cells and periods" * is_panel
+            raise CausalgridError(f"{node!r} does not vary{beyond}. Leave it out, or mark it latent.")
+    return rows, values
+
+
+def _design_effect(model: Model, parameters: Floats, standard: Floats, rows: Rows) -> float:
+    """How many rows are worth one independent row, for the most dependent of the model's moments."""
+    slopes = model.matrices(parameters)[0][np.ix_(model.observed, model.observed)]
+    values = np.nan_to_num(standard)
+    columns = [*values.T, *(values - values @ slopes.T).T[slopes.any(axis=1)]]
+    worst = 1.0
+    for a, b in combinations_with_replacement(columns, 2):
+        if a is not b and (scores := a * b - np.mean(a * b)).any():
+            worst = max(worst, rows.dependence.verdict(0, scores, 1).error ** 2 / (scores @ scores))
+    return worst
