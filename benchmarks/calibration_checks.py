@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from causalgrid import build_panel
+from causalgrid.config.analyses import Analysis
 from causalgrid.config.load import load_study
-from causalgrid.config.study import Analysis
 from causalgrid.ladder import climb
 from causalgrid.prepare.grids import build_grid
 from causalgrid.prepare.variants import variant_panels

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from causalgrid.analysing import screen
 from causalgrid.errors import located
-from causalgrid.ladder import design_of
 from causalgrid.ledger import describe_entry
 from causalgrid.overview import overviews_of
 from causalgrid.plan import make_plan
@@ -14,9 +14,9 @@ from causalgrid.summary import aligned
 
 
 def check_study(config: Path) -> None:
-    study = make_plan(config).study
+    study = (plan := make_plan(config)).study
     with located(config):
-        panel, entries = prepare_study(study)
+        panel, entries = prepare_study(study, plan.in_the_dag)
         facts = shown(variable_facts(panel, overviews_of(panel)))
         print(study.title, panel_sentence(panel), "", sep="\n")
         print(*aligned([[*facts.columns], *facts.to_numpy().tolist()]), "", sep="\n")
@@ -24,6 +24,7 @@ def check_study(config: Path) -> None:
             print(f"{name}: {describe_entry(entry)}", *entry["notes"], sep="\n  ")
         for name, analysis in study.analyses.items():
             with located(f"analyses.{name}"):
-                design, _ = design_of(panel, analysis)
-            print(f"analysis {name}: can be fitted, on {len(design.steps)} periods")
+                size = screen(panel, analysis)
+            reasoning = plan.graphs[name]["reasoning"] if study.dag else []
+            print(f"analysis {name}: can be fitted, on {size}", *reasoning, sep="\n  ")
     print("\nThe config and its inputs are sound.")

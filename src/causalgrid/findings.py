@@ -1,8 +1,6 @@
 """What is stored of an analysis: its summary, and the arrays that its figures need."""
 
 from dataclasses import dataclass, field
-from importlib.metadata import version
-from platform import python_version
 from typing import Any
 
 import numpy as np
@@ -13,11 +11,9 @@ from causalgrid.checks.calibration import Calibration
 from causalgrid.checks.cheap import Checked
 from causalgrid.overview import Overview
 from causalgrid.periods import period_labels
+from causalgrid.provenance import versions
 from causalgrid.results import AveFit, Estimate
-from causalgrid.summary import Summary
-
-LIBRARIES = "causalgrid", "numpy", "scipy", "pandas", "xarray", "dask", "numba", "lightgbm"
-LIBRARIES_OF_INPUTS = "rasterio", "shapely", "pyproj", "pyogrio", "snakemake"
+from causalgrid.summary import Summary, table_rows
 
 
 @dataclass(frozen=True)
@@ -62,12 +58,12 @@ class Findings:
             checks=self.checked.checks,
             about=about,
             groups={
-                fit.method: {"p_value": fit.groups_p_value, "rows": _rows(fit.groups)}
+                fit.method: {"p_value": fit.groups_p_value, "rows": table_rows(fit.groups)}
                 for fit in self.fits
                 if fit.groups is not None
             },
-            learners=_rows(self.learners),
-            event_study=_rows(headline.event_study),
+            learners=table_rows(self.learners),
+            event_study=table_rows(headline.event_study),
             calibration={key: getattr(calibration, key) for key in kept if calibration},
         )
 
@@ -90,14 +86,3 @@ class Findings:
             arrays |= {f"{rung}_power": ("planted", p) for rung, p in calibration.power.items()}
         arrays["period"] = "period", period_labels(headline.design.periods.to_numpy())
         return xr.Dataset(arrays, attrs={"reasons": [*headline.cells["reason"].cat.categories]})
-
-
-def versions() -> dict[str, str]:
-    names = (*LIBRARIES, *LIBRARIES_OF_INPUTS)
-    return {"python": python_version()} | {name: version(name) for name in names}
-
-
-def _rows(frame: pd.DataFrame | None) -> list[dict[str, Any]]:
-    if frame is None:
-        return []
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")

@@ -12,8 +12,8 @@ from causalgrid.checks.cheap import cheap_checks, overviews
 from causalgrid.checks.ground import MOST_VALUES, Slope
 from causalgrid.checks.learners import learner_checks
 from causalgrid.checks.placebos import placebo_check
+from causalgrid.config.analyses import Analysis
 from causalgrid.config.learners import NAMES, Spline
-from causalgrid.config.study import Analysis
 from causalgrid.cross_section.pooled import Pooled, estimate_pooled
 from causalgrid.design import Design, make_design
 from causalgrid.errors import CausalgridError

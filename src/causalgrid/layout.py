@@ -48,6 +48,10 @@ def _tables(*names: str) -> list[str]:
 ALWAYS_DRAWN = "ladder", "curve", "effects", "overlay"
 FIGURES = [f"{ANALYSES}/{{name}}/{path}" for path in _figures(*ALWAYS_DRAWN)]
 TABLES = [f"{ANALYSES}/{{name}}/{path}" for path in _tables("ladder", "curve", "checks")]
+# Those that an analysis of any kind has.
+COMMON = [
+    f"{ANALYSES}/{{name}}/{path}" for path in _figures("ladder") + _tables("ladder", "checks")
+]
 STUDY_TABLES = _tables("corrections", "variables", "ledger")
 # The data decide which of the others an analysis has, so no rule can promise them.
 DRAWINGS = (
@@ -55,6 +59,7 @@ DRAWINGS = (
     *("checks", "fixed_effects", "power", "calibration", "learners", "event_study", "groups"),
     *("shared_course", "leads", "spillovers", "cells_used", "influence", "sensitivity"),
     *("dependence", "serial_dependence", "spatial_dependence", "placebos", "grid", "location"),
+    *("dag", "independencies", "posterior", "chains"),
 )
 
 

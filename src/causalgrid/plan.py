@@ -1,6 +1,7 @@
 """What the workflow asks of a study: its jobs' settings, and what happens around a run."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from causalgrid.config.study import Study, Variable
 from causalgrid.corrections import corrected
 from causalgrid.errors import CausalgridError, exit_on_error, located
 from causalgrid.fingerprints import code_digest, file_states
+from causalgrid.graph.bayes import check_sampler
 from causalgrid.locking import take_over
 from causalgrid.provenance import portable_config
 from causalgrid.results import format_p
@@ -27,7 +29,18 @@ class Plan:
     config: Path
     study: Study
     results: Path
+    graphs: dict[str, dict[str, Any]]  # by analysis: what a `dag` says of it
     is_launched: bool = False  # by `causalgrid run`, which prints the results itself
+
+    @property
+    def in_the_dag(self) -> list[str]:
+        """The variables that the data must have for the graph."""
+        return next((graph["observed"] for graph in self.graphs.values()), [])
+
+    def names(self, by_cell: bool) -> str:
+        """A pattern for the names of the analyses that fit each cell, or of the others."""
+        names = (n for n in self.study.analyses if (n in self.study.by_cell()) == by_cell)
+        return "|".join(map(re.escape, names)) or "(?!)"
 
     def grid_settings(self, wildcards: Any) -> str:
         study, sources = self.study, self.study.sources()
@@ -40,7 +53,12 @@ class Plan:
         return _settings("prepare", settings, variable.sources())
 
     def ready_settings(self, wildcards: Any) -> str:
-        return _settings("prepare", {"panel": self.study.panel}, self.study.sources()["panel"])
+        study = self.study
+        return _settings(
+            "prepare",
+            {"panel": study.panel, "table": study.table},
+            [study.ready] if study.ready else [],
+        )
 
     def panel_settings(self, wildcards: Any) -> str:
         # As lists, because their order counts and the keys of settings are sorted.
@@ -48,8 +66,8 @@ class Plan:
         return _settings("prepare", {"time": self.study.time, "names": names, "derived": derived})
 
     def analysis_settings(self, wildcards: Any) -> str:
-        analysis = self.study.analyses[wildcards.name]
-        return _settings("estimate", {"name": wildcards.name, "analysis": analysis})
+        analysis, graph = self.study.analyses[wildcards.name], self.graphs.get(wildcards.name)
+        return _settings("estimate", {"name": wildcards.name, "analysis": analysis, "graph": graph})
 
     def drawing_settings(self, wildcards: Any) -> str:
         return _settings("report", {"name": wildcards.name})
@@ -66,7 +84,9 @@ class Plan:
         return [layout.VARIABLE.format(name=name) for name in self._reused(wildcards.variant)]
 
     def robustness_settings(self, wildcards: Any) -> str:
-        traits = self.study.traits_of(self.study.analyses[wildcards.name])
+        if not (analysis := self.study.by_cell().get(wildcards.name)):
+            return _settings("estimate", {"variants": []})
+        traits = self.study.traits_of(analysis)
         return _settings(
             "estimate", {"variants": [*self.study.variants().values()], "traits": traits}
         )
@@ -82,7 +102,7 @@ class Plan:
         return _settings("report", settings)
 
     def _behind_the_analyses(self) -> dict[str, Variable]:
-        analyses = self.study.analyses.values()
+        analyses = self.study.by_cell().values()
         return self.study.behind(
             name for a in analyses for name in (*a.variables(), a.weights or "")
         )
@@ -145,7 +165,7 @@ class Plan:
         keys = {
             "grid": ["region", "grid"],
             "variable": [f"variables.{wildcards.get('name')}"],
-            "ready_panel": ["panel"],
+            "ready_panel": ["panel", "table"],
             "variant": [*self.study.sources()],
             "checksums": [*self.study.sources()],
         }
@@ -182,7 +202,9 @@ class Plan:
         from causalgrid.prepare.variables import check_inputs
 
         with exit_on_error(), located(self.config):
-            check_inputs(self.study)
+            check_inputs(self.study, self.in_the_dag)
+            if any(analysis.kind == "bayes" for analysis in self.study.analyses.values()):
+                check_sampler()
         layout.retire_all_but(self.study.analyses)
 
     def after_jobs(self) -> None:
@@ -209,7 +231,15 @@ def make_plan(config: Path, results: Path | None = None, is_launched: bool = Fal
 
         write_default_data(config.parent / "data")
     study = load_study(config)
-    return Plan(config, study, (results or config.parent / "results").absolute(), is_launched)
+    graphs: dict[str, dict[str, Any]] = {}
+    if study.dag:
+        from causalgrid.graph.reasoning import with_the_graph  # networkx takes a while to load
+
+        with located(config):
+            study, graphs = with_the_graph(study)
+    return Plan(
+        config, study, (results or config.parent / "results").absolute(), graphs, is_launched
+    )
 
 
 def workflow_plan(

@@ -3,13 +3,23 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 from typing import Any
 from urllib.parse import urlsplit
 
 from causalgrid.config.study import Study
 
 PATH_KEYS = "path", "areas"
+LIBRARIES = (
+    *("causalgrid", "numpy", "scipy", "pandas", "xarray", "dask", "numba", "lightgbm"),
+    *("rasterio", "shapely", "pyproj", "pyogrio", "snakemake"),
+)
+
+
+def versions(*more: str) -> dict[str, str]:
+    return {"python": python_version()} | {name: version(name) for name in (*LIBRARIES, *more)}
 
 
 def portable_config(study: Study, folder: Path) -> dict[str, Any]:

@@ -30,7 +30,10 @@ RUNGS = {
         "two-way fixed effects, Driscoll-Kraay errors",
         "these cells, in any period",
     ),
-    "least_squares": ("plain regression; assumes no hidden confounder", "the process behind the rows"),
+    "least_squares": (
+        "plain regression; assumes no hidden confounder",
+        "the process behind the rows",
+    ),
     "iv": (
         "two-stage least squares; assumes that the instruments act only through the treatment",
         "the effect in the rows whose treatment the instruments move",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 
+from causalgrid.config.analyses import Analysis, Question
 from causalgrid.config.learners import LightGbm, RandomForest
-from causalgrid.config.study import Analysis
 from causalgrid.threads import MOST_THREADS
 
 MEGABYTES_READ_PER_THREAD = 8
@@ -62,13 +62,16 @@ def threads_for(megabytes: float, per_thread: int) -> int:
     return min(MOST_THREADS, 1 + int(megabytes // per_thread))
 
 
-def has_trees(analysis: Analysis) -> bool:
-    return isinstance(analysis.learner, RandomForest | LightGbm)
+def has_trees(analysis: Question) -> bool:
+    return isinstance(analysis, Analysis) and isinstance(analysis.learner, RandomForest | LightGbm)
 
 
-def minutes_of_trees(analysis: Analysis, megabytes: float) -> float:
+def minutes_of_trees(analysis: Question, megabytes: float) -> float:
     """On one core, for a treatment and an outcome that take this much room."""
-    if not isinstance(spec := analysis.learner, RandomForest | LightGbm):
+    if not (
+        isinstance(analysis, Analysis)
+        and isinstance(spec := analysis.learner, RandomForest | LightGbm)
+    ):
         return 0
     trees = spec.n_estimators / type(spec)().n_estimators
     return MINUTES_PER_MEGABYTE_OF_TREES * megabytes * trees * (2 if analysis.by else 1)

@@ -16,10 +16,11 @@ from pydantic import TypeAdapter
 
 from causalgrid import layout
 from causalgrid.atomic import atomic, write_json, write_text
+from causalgrid.config.analyses import Analysis, AnyAnalysis
 from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.robustness import Variant
-from causalgrid.config.study import Analysis, Variable
-from causalgrid.config.variables import ReadyPanel
+from causalgrid.config.study import Variable
+from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, exit_on_error, located, marked
 from causalgrid.progress import log
 from causalgrid.threads import thread_count
@@ -39,24 +40,23 @@ def run_step(job: Any) -> None:
     terminal.setFormatter(logging.Formatter(f"{job.wildcards.get('name', job.rule)}: %(message)s"))
     log.addHandler(record := logging.FileHandler(job.log[0], "w", encoding="utf-8"))
     thread_count.set(job.threads)
+    rule = job.rule.removesuffix("_rows")  # a copy of a rule, with fewer outputs
     os.environ["DASK_NUM_WORKERS"] = str(job.threads)
     # Beside the results: a machine's own temporary folder is often small, or in its memory.
     Path(layout.SCRATCH).mkdir(parents=True, exist_ok=True)
     tempfile.tempdir = str(Path(layout.SCRATCH).absolute())
     # Snakemake has just deleted this job's outputs. What was made from them goes too.
-    if job.rule == "panel":
+    if rule == "panel":
         layout.remove_analyses()
-    elif job.rule == "estimate":
+    elif rule == "estimate":
         layout.remove_analysis(job.wildcards.name)
-    elif job.rule in ("robustness", "draw"):
+    elif rule in ("robustness", "draw"):
         layout.remove_drawings(job.wildcards.name)
-    elif job.rule == "report":
+    elif rule == "report":
         layout.remove_report()
     with exit_on_error():
         try:
-            STEPS[job.rule](
-                json.loads(job.params.settings) | dict(job.wildcards.items()), job.input
-            )
+            STEPS[rule](json.loads(job.params.settings) | dict(job.wildcards.items()), job.input)
         except CausalgridError as error:
             print(marked(error), file=record.stream)
             raise
@@ -89,7 +89,8 @@ def variable(settings: Settings, inputs: Any) -> None:
 def ready_panel(settings: Settings, inputs: Any) -> None:
     from causalgrid.prepare import panel
 
-    dataset, entries = panel.ready_panel(ReadyPanel(**settings["panel"]))
+    spec = ReadyPanel(**settings["panel"]) if settings["panel"] else PlainTable(**settings["table"])
+    dataset, entries = panel.ready_panel(spec)
     _write_netcdf(dataset, layout.READY_PANEL)
     write_json(Path(layout.READY_LEDGER), entries)
 
@@ -108,7 +109,8 @@ def panel(settings: Settings, inputs: Any) -> None:
     dataset, entries = finish(derived, dataset, entries, cells)
     _write_netcdf(dataset, layout.PANEL)
     write_json(Path(layout.LEDGER), entries)
-    log.info("%s cells x %s periods", f"{dataset.sizes['cell']:,}", dataset.sizes["time"])
+    periods = f"cells x {dataset.sizes['time']} periods" if "time" in dataset.dims else "rows"
+    log.info("%s %s", f"{dataset.sizes['cell']:,}", periods)
 
 
 def split(settings: Settings, inputs: Any) -> None:
@@ -132,14 +134,15 @@ def part(settings: Settings, inputs: Any) -> None:
 
 
 def estimate(settings: Settings, inputs: Any) -> None:
-    from causalgrid.ladder import climb
+    from causalgrid.analysing import analyse
 
-    name, analysis = settings["name"], Analysis(**settings["analysis"])
-    dataset = _read_netcdf(inputs.panel, analysis.needs())
+    name, graph = settings["name"], settings["graph"]
+    analysis = TypeAdapter(AnyAnalysis).validate_python(settings["analysis"])
+    dataset = _read_netcdf(inputs.panel, analysis.needs() + (graph["observed"] if graph else []))
     with _fitting(settings, inputs):
-        findings = climb(dataset, analysis)
-    _write_netcdf(findings.arrays(), layout.FIT.format(name=name))
-    findings.summary(settings["analysis"]).save(Path(layout.ESTIMATES.format(name=name)))
+        summary, arrays = analyse(dataset, analysis, graph)
+    _write_netcdf(arrays, layout.FIT.format(name=name))
+    summary.save(Path(layout.ESTIMATES.format(name=name)))
     shutil.rmtree(layout.PIECES.format(name=name), ignore_errors=True)
     log.info("fitted and tested")
 

@@ -3,27 +3,30 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from causalgrid.atomic import write_json
-from causalgrid.results import HEADLINE, Check, Estimate, format_p
+from causalgrid.results import HEADLINE, Check, Estimate, RowsEstimate, format_p
 
 FORMAT = 1
+_FIELDS = "p_value", "cells_used", "draws", "note"
+_OF_ROWS = "standard_error", "rows_used", "rows_dropped"
 
 
 @dataclass(frozen=True)
 class Summary:
     estimates: dict[str, Estimate]
     checks: dict[str, Check]
-    comparisons: dict[str, Estimate]
-    calibration: dict[str, Any]
-    groups: dict[str, Any]  # by rung
-    event_study: list[dict[str, Any]]
-    learners: list[dict[str, Any]]  # the cross-validated comparison
-    analysis: dict[str, Any]  # as in the config
+    analysis: dict[str, Any]  # as in the config, with what a graph added
     about: dict[str, Any]  # units, and which cells and periods counted
+    comparisons: dict[str, Estimate] = field(default_factory=dict)
+    calibration: dict[str, Any] = field(default_factory=dict)
+    groups: dict[str, Any] = field(default_factory=dict)  # by rung
+    event_study: list[dict[str, Any]] = field(default_factory=list)
+    learners: list[dict[str, Any]] = field(default_factory=list)  # the cross-validated comparison
+    graph: dict[str, Any] = field(default_factory=dict)  # its `text`, and the `reasoning` from it
 
     @property
     def headline(self) -> Estimate:
@@ -31,7 +34,7 @@ class Summary:
 
     @property
     def question(self) -> str:
-        lag = self.analysis["lag"]
+        lag = self.analysis.get("lag", 0)
         later = f", {lag} period{'s' * (lag > 1)} later" if lag else ""
         return f"effect of {self.analysis['treatment']} on {self.analysis['outcome']}{later}"
 
@@ -51,7 +54,7 @@ class Summary:
         return bool(self.calibration["cells"] < self.about["cells"])
 
     def save(self, path: Path) -> None:
-        content = {"format": FORMAT, "headline": HEADLINE, **vars(self)}
+        content = {"format": FORMAT, "headline": self.headline.method, **vars(self)}
         content["checks"] = {name: asdict(check) for name, check in self.checks.items()}
         content["check_tables"] = {name: c.pop("rows") for name, c in content["checks"].items()}
         for key in ("estimates", "comparisons"):
@@ -71,15 +74,16 @@ class Summary:
     def lines(self) -> list[str]:
         """The ladder, and anything that the reader must know beside it."""
         rows = [["rung", *self.headline.as_text(), ""]] + [
-            [rung, *estimate.as_text().values(), "<- headline" * (rung == HEADLINE)]
+            [rung, *estimate.as_text().values(), "<- headline" * (estimate is self.headline)]
             for rung, estimate in self.estimates.items()
         ]
-        notes = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
-        if self.analysis["alternative"] != "two-sided":
+        notes = [self.headline.note] * isinstance(self.headline, RowsEstimate)
+        notes += [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
+        if self.analysis.get("alternative", "two-sided") != "two-sided":
             notes.append(
                 f"The tests are one-sided: is the effect {self.analysis['alternative']} than 0?"
             )
-        if self.about["is_curved"]:
+        if self.about.get("is_curved"):
             low, high = self.about["contrast"]
             notes.append(
                 f"The curve of {self.about['learner']} has this mean slope from {low:.3g} to "
@@ -100,9 +104,8 @@ class Summary:
 def _stored(estimate: Estimate) -> dict[str, Any]:
     """JSON has no NaN or infinity: no estimate, and an interval's open end, are null."""
     effect, *ci = (n if math.isfinite(n) else None for n in (estimate.effect, *(estimate.ci or ())))
-    rest = {
-        key: getattr(estimate, key) for key in ("p_value", "cells_used", "draws", "scope", "note")
-    }
+    keys = *_FIELDS, "scope", *_OF_ROWS * isinstance(estimate, RowsEstimate)
+    rest = {key: getattr(estimate, key) for key in keys}
     return {"effect": effect, "ci": ci or None, **rest}
 
 
@@ -111,8 +114,16 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
         return otherwise if number is None else number
 
     ci = stored["ci"] and (known(stored["ci"][0], -math.inf), known(stored["ci"][1], math.inf))
-    rest = {key: stored[key] for key in ("p_value", "cells_used", "draws", "note")}
-    return Estimate(method=method, effect=known(stored["effect"], math.nan), ci=ci, **rest)
+    rest = {key: stored[key] for key in (*_FIELDS, *_OF_ROWS) if key in stored}
+    kind = RowsEstimate if "rows_used" in stored else Estimate
+    return kind(method=method, effect=known(stored["effect"], math.nan), ci=ci, **rest)
+
+
+def table_rows(frame: Any) -> list[dict[str, Any]]:
+    """A DataFrame, or None, as JSON can hold it."""
+    if frame is None:
+        return []
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def aligned(rows: Iterable[list[str]]) -> list[str]:

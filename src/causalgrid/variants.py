@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from causalgrid.checks.rebuilt import Row, grid_check, location_check
+from causalgrid.config.analyses import Analysis
 from causalgrid.config.robustness import Variant
-from causalgrid.config.study import Analysis
 from causalgrid.errors import CausalgridError
 from causalgrid.ladder import design_of, quick_fit
 from causalgrid.overview import overview

@@ -9,7 +9,7 @@ from real_panels import REAL_WORLDS
 from scipy.stats import binom
 
 from causalgrid import estimate_ave
-from causalgrid.config.study import Analysis
+from causalgrid.config.analyses import Analysis
 from causalgrid.ladder import climb
 from causalgrid.simulate.worlds import WORLDS, simulate_paper, simulate_world
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalgrid import CausalgridError
-from causalgrid.config.study import Analysis
+from causalgrid.config.analyses import Analysis
 from causalgrid.ladder import climb, details, summarise
 from causalgrid.summary import Summary
 

@@ -9,7 +9,7 @@ import xarray as xr
 from helpers import prepare, write_raster, write_shapes
 
 from causalgrid import chunks, estimate_ave, streaming
-from causalgrid.config.study import Analysis
+from causalgrid.config.analyses import Analysis
 from causalgrid.cross_section import pooled
 from causalgrid.design import make_design
 from causalgrid.ladder import climb

@@ -1,7 +1,7 @@
 # The user's files are not inputs of these rules. Their sizes and times are in `settings`, which also
 # covers companions such as a Shapefile's parts, and names that hold braces.
 
-if STUDY.panel:
+if STUDY.ready:
     PARTS = {"panel": layout.READY_PANEL, "ledger": layout.READY_LEDGER}
 
     rule ready_panel:

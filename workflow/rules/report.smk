@@ -8,6 +8,8 @@ rule draw:
         layout.CELLS,
         layout.FIGURES,
         layout.TABLES,
+    wildcard_constraints:
+        name=PLAN.names(by_cell=True),
     params:
         settings=PLAN.drawing_settings,
     log:
@@ -19,6 +21,13 @@ rule draw:
         ENVIRONMENT
     script:
         "../scripts/step.py"
+
+
+use rule draw as draw_rows with:
+    output:
+        layout.COMMON,
+    wildcard_constraints:
+        name=PLAN.names(by_cell=False),
 
 
 rule checksums:
@@ -45,7 +54,7 @@ rule report:
         panel=layout.PANEL,
         ledger=layout.LEDGER,
         checksums=layout.CHECKSUMS,
-        analyses=expand([layout.SUMMARY, layout.FIT, *layout.FIGURES], name=STUDY.analyses),
+        analyses=expand([layout.SUMMARY, layout.FIT, *layout.COMMON], name=STUDY.analyses),
     output:
         layout.REPORT,
         layout.PROVENANCE,

@@ -91,8 +91,8 @@ def _describe(fault: Any) -> str:
         case "union_tag_not_found":
             message = "needs a 'kind', such as events, raster or distance."
         case "union_tag_invalid":
-            kinds = re.findall("'(.*?)'", context["expected_tags"])
-            message = f"there is no kind {context['tag']!r}. {suggestion(context['tag'], kinds)}"
+            kind, kinds = context["tag"].strip("<>"), re.findall(r"\w+", context["expected_tags"])
+            message = f"there is no kind {kind!r}. {suggestion(kind, kinds)}"
         case "model_type" | "dict_type" | "model_attributes_type":
             message = f"needs keys and values, such as {{key: value}}, but has {given!r}."
         case _:

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
-from causalgrid.config.base import Name, OneOrMany, Section, Source, Text
+from causalgrid.config.analyses import Analysis, AnyAnalysis, Bayes, FrontDoor, Iv
+from causalgrid.config.base import Name, Section, Source, Text
 from causalgrid.config.derived import (
     Derived,
     Lag,
@@ -17,13 +18,14 @@ from causalgrid.config.derived import (
     Threshold,
 )
 from causalgrid.config.frame import GridSpec, Region, Time
-from causalgrid.config.learners import LearnerSpec, Linear
+from causalgrid.config.graph import Graph
 from causalgrid.config.robustness import Robustness, Variant
 from causalgrid.config.variables import (
     AreaTable,
     Distance,
     EventRaster,
     Events,
+    PlainTable,
     Polygons,
     Raster,
     ReadyPanel,
@@ -31,69 +33,12 @@ from causalgrid.config.variables import (
 )
 from causalgrid.errors import CausalgridError, suggestion
 
+GRID_VARIABLES = ("area_km2", "x", "y")
 RESERVED = ("cell", "time", "x", "y", "area_km2", "spatial_ref")
 
 FileVariable = Events | EventRaster | Raster | Distance | AreaTable | Polygons | Zones
 DerivedVariable = Log1p | Threshold | Ratio | Lag | RollingSum | NeighbourMean
 Variable = Annotated[FileVariable | DerivedVariable, Field(discriminator="kind")]
-
-
-class Analysis(Section):
-    kind: Literal["ave"] = "ave"
-    """The average causal effect, with the whole ladder."""
-    treatment: Text
-    """The variable whose effect is in question."""
-    outcome: Text
-    """The variable that it may affect."""
-    covariates: OneOrMany[Text] = []
-    """Observed confounders. Those that vary in time enter each cell's regression."""
-    placebos: OneOrMany[Text] = []
-    """Outcomes that the treatment cannot affect. An effect on one of them fails a check."""
-    lag: NonNegativeInt = 0
-    """The treatment is taken this many periods before the outcome."""
-    learner: LearnerSpec = Linear()
-    """The regression that is fitted in each cell: a name, or a `name` and its parameters."""
-    compare_learners: bool | None = None
-    """Whether to cross-validate all the learners. By default, if `learner` is not linear."""
-    contrast: tuple[float, float] | None = None
-    """The effect is the slope between these doses; by default their 10th and 90th percentiles."""
-    jobs: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """The jobs over which a learner's trees are shared. By default, this follows from the size."""
-    weights: Text | None = None
-    """A variable that weights the cells' effects, such as `area_km2`. Its mean over time counts."""
-    by: Text | None = None
-    """A variable that groups the cells: each group is also fitted alone."""
-    alternative: Literal["two-sided", "greater", "less"] = "two-sided"
-    """The side of the tests. A one-sided test has an interval with one open end."""
-    period_block: PositiveInt = 1
-    """In the paper's test, this many consecutive periods move together."""
-    cell_block: PositiveInt | None = None
-    """In tests that permute over space, this many neighbouring cells move together."""
-    constant_over: Literal["time", "space"] = "time"
-    """`space` adds the rung `across_cells`, for a hidden confounder that is the same everywhere."""
-    conley_km: PositiveFloat | None = None
-    """The reach of Conley's errors. By default a tenth of the map's diagonal, or 20 cells."""
-    calibration: Annotated[int, Field(ge=0, le=10_000)] | None = None
-    """Panels to simulate on this design. By default 200, falling to 20 for large panels."""
-    permutations: Annotated[int, Field(ge=39, le=100_000)] = 999
-    """Draws for each test. With fewer than 39, no p-value could reach 0.05."""
-    seed: NonNegativeInt = 0
-    """The seed of the draws."""
-
-    def variables(self) -> list[str]:
-        return [self.treatment, self.outcome, *self.covariates]
-
-    def needs(self) -> list[str]:
-        return [*self.variables(), *self.placebos, *filter(None, (self.weights, self.by))]
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.contrast and self.contrast[0] >= self.contrast[1]:
-            raise ValueError("'contrast' is [low, high], and low must be the lower.")
-        for name in (roles := self.variables() + self.placebos):
-            if roles.count(name) > 1:
-                raise ValueError(f"{name!r} is named twice. Give each variable one role.")
-        return self
 
 
 class Study(Section):
@@ -107,15 +52,27 @@ class Study(Section):
     """The periods."""
     panel: ReadyPanel | None = None
     """A ready panel, in place of `region`, `grid`, `time` and variables from files."""
+    table: PlainTable | None = None
+    """Or a plain table, for the analyses that need no periods."""
+    dag: Graph | None = None
+    """What is assumed to cause what: dagitty's text, a file of it, or these keys."""
     variables: dict[Name, Variable] = {}
     """What the panel holds, by name."""
-    analyses: dict[Name, Analysis] = {}
+    analyses: dict[Name, AnyAnalysis] = {}
     """The questions, by name. With none, a run builds the panel and describes it."""
     robustness: Robustness = Robustness()
     """The checks that build the panel anew: other grids, other steps, and events moved."""
 
+    @property
+    def ready(self) -> PlainTable | None:
+        return self.panel or self.table
+
+    def by_cell(self) -> dict[str, Analysis]:
+        """The analyses that fit each cell over time."""
+        return {name: one for name, one in self.analyses.items() if isinstance(one, Analysis)}
+
     def variants(self) -> dict[str, Variant]:
-        if not (self.grid and self.time and self.analyses):
+        if not (self.grid and self.time and self.by_cell()):
             return {}
         return self.robustness.variants(self.grid, self.time)
 
@@ -162,6 +119,8 @@ class Study(Section):
             "region": [self.region] if isinstance(self.region, Source) else [],
             "grid": self.grid.sources() if self.grid else [],
             "panel": [self.panel] if self.panel else [],
+            "table": [self.table] if self.table else [],
+            "dag": self.dag.sources() if self.dag else [],
             **{f"variables.{name}": v.sources() for name, v in self.file_variables().items()},
         }
 
@@ -172,19 +131,21 @@ class Study(Section):
             (f"analyses.{n}", used) for n, a in self.analyses.items() for used in a.needs()
         ]
 
-    def check_uses(self, known: Collection[str]) -> None:
-        for key, name in self.uses():
+    def check_uses(self, known: Collection[str], in_the_dag: Collection[str] = ()) -> None:
+        for key, name in [*(("dag", name) for name in in_the_dag), *self.uses()]:
             if name not in known and name not in self.variables:
-                choices = [*known, *self.variables]
-                raise CausalgridError(f"{key}: no variable {name!r}. {suggestion(name, choices)}")
+                hint = suggestion(name, [*known, *self.variables])
+                hint += " If it is not observed, mark it [latent]." * (key == "dag")
+                raise CausalgridError(f"{key}: no variable {name!r}. {hint}")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.panel:
-            if self.region or self.grid or self.time or self.file_variables():
+        if self.ready:
+            rest = self.region or self.grid or self.time or self.file_variables()
+            if rest or (self.panel and self.table):
                 raise ValueError(
-                    "'panel' replaces 'region', 'grid', 'time' and variables from files. "
-                    "Remove one or the other."
+                    "'panel' or 'table' replaces 'region', 'grid', 'time' and variables from "
+                    "files. Remove one or the other."
                 )
             return self
         needed: dict[str, object] = {
@@ -195,14 +156,32 @@ class Study(Section):
         if not (self.grid and self.grid.areas):
             needed = {"region": self.region, **needed}
         if absent := [repr(key) for key, given in needed.items() if not given]:
-            raise ValueError(f"the study needs {' and '.join(absent)}, or else a ready 'panel'.")
-        self.check_uses(["area_km2", "x", "y"])
+            raise ValueError(
+                f"the study needs {' and '.join(absent)}, or else a 'panel' or a 'table'."
+            )
+        self.check_uses(GRID_VARIABLES)
+        return self
+
+    @model_validator(mode="after")
+    def _kinds_have_what_they_need(self) -> Self:
+        for name, one in self.analyses.items():
+            fault = ""
+            if self.table and isinstance(one, Analysis):
+                fault = "a 'table' has no periods. Give it as a 'panel', or set another 'kind'."
+            elif isinstance(one, Bayes) and (one.covariates or not self.dag):
+                fault = "the kind bayes takes its whole model from a 'dag', and no 'covariates'."
+            elif isinstance(one, Iv) and not (one.instruments or self.dag):
+                fault = "name its 'instruments', or give a 'dag'."
+            elif isinstance(one, FrontDoor) and not (one.mediators or self.dag):
+                fault = "name its 'mediators', or give a 'dag'."
+            if fault:
+                raise ValueError(f"analyses.{name}: {fault}")
         return self
 
     @model_validator(mode="after")
     def _can_be_rebuilt(self) -> Self:
         asked = self.robustness
-        if self.panel and asked != Robustness():
+        if self.ready and asked != Robustness():
             raise ValueError("robustness: a ready 'panel' cannot be built anew. Remove these keys.")
         if self.grid and self.grid.areas and (asked.cell_sizes or asked.origins):
             raise ValueError("robustness: your own 'areas' have no 'cell_sizes' or 'origins'.")

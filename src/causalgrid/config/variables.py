@@ -203,22 +203,27 @@ class Zones(Filtered):
     """The column of names."""
 
 
-class ReadyPanel(Source, Spelled):
-    """A table with a row for each cell and period, or a NetCDF file."""
+class PlainTable(Source, Spelled):
+    """A table with a row for each unit."""
 
-    cell: Text | None = None
-    """The column of cell ids."""
-    time: Text | None = None
-    """The column of periods."""
     x: Text | None = None
     """The column of longitudes or eastings."""
     y: Text | None = None
     """The column of latitudes or northings."""
-    uneven_periods: bool = False
-    """Accept periods that are not evenly spaced, such as elections."""
 
     @model_validator(mode="after")
     def _both_coordinates(self) -> Self:
         if bool(self.x) != bool(self.y):
             raise ValueError("'x' and 'y' go together.")
         return self
+
+
+class ReadyPanel(PlainTable):
+    """A table with a row for each cell and period, or a NetCDF file."""
+
+    cell: Text | None = None
+    """The column of cell ids."""
+    time: Text | None = None
+    """The column of periods."""
+    uneven_periods: bool = False
+    """Accept periods that are not evenly spaced, such as elections."""

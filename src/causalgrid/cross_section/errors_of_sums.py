@@ -1,4 +1,4 @@
-"""Inference on scores: an estimate's error is a sum over rows, whose dependence decides its size."""
+"""Inference on scores: an estimate's error is a sum over rows, which may depend on each other."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -25,6 +25,10 @@ class Dependence:
     period: Ints | None = None
 
     @property
+    def is_independent(self) -> bool:
+        return self.cluster is None and self.places is None
+
+    @property
     def description(self) -> str:
         if self.period is not None:
             return "Errors allow for dependence over space and over time."
@@ -39,7 +43,9 @@ class Dependence:
         """Why there can be no honest test, if that is so."""
         for groups, kind in ((self.cluster, "clusters"), (self.cell, "places")):
             if groups is not None and (count := len(np.unique(groups))) < FEWEST_GROUPS:
-                return f"No test: an honest one needs {FEWEST_GROUPS} {kind}, and there are {count}."
+                return (
+                    f"No test: an honest one needs {FEWEST_GROUPS} {kind}, and there are {count}."
+                )
         return ""
 
     def sandwich(self, scores: Floats, fitted: int) -> tuple[Floats, int]:
@@ -54,7 +60,9 @@ class Dependence:
         count = len(np.unique(group))
         sums = np.array([np.bincount(group, column) for column in scores.T])
         # A cell's own mean takes nothing from the sum over that cell.
-        spare += len(np.unique(self.cell)) * (self.period is not None) if self.cell is not None else 0
+        spare += (
+            len(np.unique(self.cell)) * (self.period is not None) if self.cell is not None else 0
+        )
         return sums @ sums.T * count / max(count - 1, 1) * (self.rows - 1) / spare, count - 1
 
     def covariance(self, scores: Floats, fitted: int) -> tuple[Floats, int]:
@@ -63,7 +71,9 @@ class Dependence:
         if self.places is None or self.fault:
             return covariance, freedom
         pairs = zip(scores.T, np.diag(covariance), strict=True)
-        plain = [(self.verdict(0, one, fitted).error, _student(0, v, freedom).error) for one, v in pairs]
+        plain = [
+            (self.verdict(0, one, fitted).error, _student(0, v, freedom).error) for one, v in pairs
+        ]
         return covariance * max([1.0, *((a / b) ** 2 for a, b in plain if b > 0)]), freedom
 
     def verdict(self, effect: float, scores: Floats, fitted: int) -> Verdict:
@@ -77,15 +87,15 @@ class Dependence:
         if self.places is not None and self.cell is not None:
             present = np.bincount(self.cell, minlength=len(self.places)) > 0
             sums = np.bincount(self.cell, scores, len(self.places))[present]
-            tests.append(smooth_patterns(self.places[present]).verdict(effect, sums))
+            tests.append(smooth_patterns(self.places[present]).verdict(effect, sums.astype(float)))
         if self.period is not None and len(np.unique(self.period)) >= FEWEST_PERIODS:
             sums = np.bincount(self.period, scores)
             tests.append(_student(effect, driscoll_kraay(sums)[0], len(sums) - 1))
         return reduce(more_cautious, tests)
 
 
-def driscoll_kraay(by_period: Floats) -> tuple[float, int]:
-    """The variance of a sum over periods that are like their neighbours, and the lags allowed for."""
+def driscoll_kraay(by_period: np.ndarray) -> tuple[float, int]:
+    """The variance of a sum over periods that are like their neighbours, and its lags."""
     periods = len(by_period)
     lags = int(periods**0.25)
     apart = np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
@@ -97,4 +107,5 @@ def _student(effect: float, variance: float, freedom: int) -> Verdict:
     error = max(variance, 0) ** 0.5 or 1e-15 * (abs(effect) or 1e-100)
     reaches = (error * float(stdtrit(freedom, 1 - tail)) for tail in TAILS)
     limits = {tail: (effect - r, effect + r) for tail, r in zip(TAILS, reaches, strict=True)}
-    return Verdict(*(float(stdtr(freedom, sign * effect / error)) for sign in (-1, 1)), limits)
+    greater, less = (float(stdtr(freedom, sign * effect / error)) for sign in (-1, 1))
+    return Verdict(greater, less, limits)

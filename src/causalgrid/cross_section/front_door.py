@@ -53,10 +53,13 @@ def front_door_on_rows(
             f"A mediator does not vary apart from {treatment!r}, so its own effect cannot be seen."
         )
     inputs = np.hstack([middle, crossed, x])
-    if np.linalg.matrix_rank(inputs / np.linalg.norm(inputs, axis=0).clip(1e-300), 1e-7) < inputs.shape[1]:
+    if (
+        np.linalg.matrix_rank(inputs / np.linalg.norm(inputs, axis=0).clip(1e-300), 1e-7)
+        < inputs.shape[1]
+    ):
         raise CausalgridError(
-            f"The mediators repeat each other, or one does not vary at some value of {treatment!r}, "
-            "where its effect is then unknown."
+            f"The mediators repeat each other, or one does not vary at some value of "
+            f"{treatment!r}, where its effect is then unknown."
         )
     slopes, of_slopes = regress(inputs, y)
     second, turning = slopes[:count], slopes[count : 2 * count]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from causalgrid.corrections import corrected
 from causalgrid.cross_section.least_squares import partialled
-from causalgrid.cross_section.rows import Rows
+from causalgrid.cross_section.rows import Rows, has_periods
 from causalgrid.errors import CausalgridError
 
 Claim = tuple[str, str, Sequence[str]]
@@ -16,10 +16,15 @@ Claim = tuple[str, str, Sequence[str]]
 
 def partial_correlations(data: Any, claims: Mapping[str, Claim], **dependence: Any) -> pd.DataFrame:
     """They see only what is linear. A claim that cannot be tested has a `note`."""
-    found = {}
+    found: dict[str, tuple[float, float | None, str]] = {}
+    variables = [
+        name for first, second, given in claims.values() for name in (first, second, *given)
+    ]
     for claim, (first, second, given) in claims.items():
         rows = Rows(data, [first, second, *given], **dependence)
         try:
+            if has_periods(data, variables) and not rows.is_panel:
+                raise CausalgridError("None of these changes over time.")
             net = partialled(rows, rows.numbers([first, second]), given, [first, second])
         except CausalgridError as error:
             found[claim] = np.nan, None, str(error)
@@ -29,6 +34,8 @@ def partial_correlations(data: Any, claims: Mapping[str, Claim], **dependence: A
         verdict = rows.dependence.verdict(products.sum(), scores, net.fitted + 1)
         found[claim] = products.sum(), verdict.p_value(), verdict.note
     holm = corrected({claim: p_value for claim, (_, p_value, _) in found.items()})
-    table = [(c, r, p, holm[c][1] if c in holm else None, note) for c, (r, p, note) in found.items()]
+    table = [
+        (c, r, p, holm[c][1] if c in holm else None, note) for c, (r, p, note) in found.items()
+    ]
     columns = ["independence", "correlation", "p_value", "holm", "note"]
     return pd.DataFrame(table, columns=columns).astype(dict.fromkeys(columns[1:4], float))

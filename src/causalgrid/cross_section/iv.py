@@ -111,7 +111,9 @@ class _AndersonRubin:
         if (count := len(self.first)) == 1:
             return None
         weights = np.linalg.pinv(self.covariance[:count, :count])
-        shift = self.first @ weights @ self.at_the_estimate / (self.first @ weights @ self.first or 1)
+        shift = (
+            self.first @ weights @ self.at_the_estimate / (self.first @ weights @ self.first or 1)
+        )
         left = self.at_the_estimate - shift * self.first
         return float(chdtrc(count - 1, left @ weights @ left))
 
@@ -144,7 +146,7 @@ def _about(strength: float, effect: float, hull: tuple[float, float] | None) -> 
     if strength >= STRONG:
         return f"{first}."
     if hull is None:
-        return f"{first}, and Anderson and Rubin's test rejects every effect: the instruments disagree."
+        return f"{first}, and Anderson and Rubin's test rejects every effect."
     if strength >= WEAK:
         return f"{first}; Anderson and Rubin's interval is {format_estimate(effect, hull)[1]}."
     bound = ", and the data cannot bound the effect" * bool(np.isinf(hull).any())

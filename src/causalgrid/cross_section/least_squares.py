@@ -21,7 +21,9 @@ class Partialled:
     fitted: int  # the parameters that this took
 
 
-def partialled(rows: Rows, values: Floats, covariates: Sequence[str], names: Sequence[str]) -> Partialled:
+def partialled(
+    rows: Rows, values: Floats, covariates: Sequence[str], names: Sequence[str]
+) -> Partialled:
     """`names` are those of the first columns, of which something must be left."""
     whole = np.hstack([values, rows.columns(covariates)])
     centred, means = rows.centred(whole)
@@ -55,21 +57,24 @@ def numbers_of(rows: Rows, effect: float, scores: Floats, fitted: int) -> dict[s
     verdict, error = rows.dependence.verdict(effect, scores, fitted), None
     if verdict.ci():
         error = float(rows.dependence.covariance(scores[:, None], fitted)[0].item() ** 0.5)
-    cell = rows.dependence.cell
     return {
         "effect": float(effect),
         "ci": verdict.ci(),
         "p_value": verdict.p_value(),
         "standard_error": error,
-        "cells_used": len(np.unique(cell)) if rows.is_panel and cell is not None else len(rows),
+        "cells_used": rows.cells,
         "rows_used": len(rows),
         "rows_dropped": rows.dropped,
         "note": verdict.note or rows.note,
     }
 
 
-def estimate_slope(rows: Rows, treatment: str, outcome: str, covariates: Sequence[str]) -> RowsEstimate:
+def estimate_slope(
+    rows: Rows, treatment: str, outcome: str, covariates: Sequence[str]
+) -> RowsEstimate:
     """Plain regression, to stand beside a method that allows for a hidden confounder."""
     net = partialled(rows, rows.numbers([treatment, outcome]), covariates, [treatment, outcome])
     slopes, scores = regress(net.values[:, :1], net.values[:, 1])
-    return RowsEstimate(method="least_squares", **numbers_of(rows, slopes[0], scores[:, 0], net.fitted + 1))
+    return RowsEstimate(
+        method="least_squares", **numbers_of(rows, slopes[0], scores[:, 0], net.fitted + 1)
+    )

@@ -23,6 +23,12 @@ def as_list(names: Names | None) -> list[str]:
     return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
+def has_periods(data: Any, names: Sequence[str]) -> bool:
+    """Whether these variables make a panel. Those that never change make a table of its cells."""
+    is_labelled = isinstance(data, xr.Dataset)
+    return is_labelled and any(name in data and "time" in data[name].dims for name in names)
+
+
 class Rows:
     """Those in which all the `needed` columns have a value. `optional` ones may have gaps."""
 
@@ -40,7 +46,12 @@ class Rows:
             raise CausalgridError("coordinates names two columns, x and y; give it or cluster.")
         placing = [*as_list(cluster), *as_list(coordinates)]
         names = list(dict.fromkeys([*needed, *optional, *placing]))
-        self.is_panel = isinstance(data, xr.Dataset) and "time" in data.dims
+        self.is_panel = has_periods(data, names)
+        if isinstance(data, xr.Dataset) and not self.is_panel:
+            if not (cluster or coordinates) and {"x", "y"} <= set(data.coords):
+                coordinates = placing = ["x", "y"]
+                names = list(dict.fromkeys([*names, *placing]))
+            data = data.drop_dims("time", errors="ignore")
         frame = _frame_of(data, names) if isinstance(data, xr.Dataset) else _checked(data, names)
         kept = frame[list(dict.fromkeys([*needed, *placing]))].notna().all(axis=1).to_numpy()
         self.frame, self.kept, self.dropped = frame[kept], kept, int((~kept).sum())
@@ -61,6 +72,12 @@ class Rows:
         return len(self.frame)
 
     @property
+    def cells(self) -> int:
+        """Of a panel; each row of a table counts as one."""
+        cell = self.dependence.cell
+        return len(np.unique(cell)) if self.is_panel and cell is not None else len(self)
+
+    @property
     def note(self) -> str:
         dropped = f" {self.dropped:,} rows with missing values are left out." * bool(self.dropped)
         return self.dependence.description + dropped
@@ -69,8 +86,7 @@ class Rows:
         """(row, name)"""
         for name in names:
             if not pd.api.types.is_numeric_dtype(self.frame[name].infer_objects()):
-                example = self.frame[name].dropna().iloc[:1].tolist()
-                raise CausalgridError(f"{name!r} holds such as {listing(example)}. Make it numbers.")
+                raise CausalgridError(f"{name!r} holds text or categories. Make it numbers.")
         values = self.frame[list(names)].to_numpy(float, na_value=np.nan)
         for name in np.array(names)[np.isinf(values).any(axis=0)]:
             raise CausalgridError(f"'{name}' has infinite values. Make them missing.")
@@ -86,7 +102,7 @@ class Rows:
             codes, levels = pd.factorize(self.frame[name], sort=True)
             if len(levels) > min(MOST_LEVELS, max(len(self) / 3, 2)):
                 raise CausalgridError(
-                    f"{name!r} is text with {len(levels):,} values, such as {listing(levels, 3)}. "
+                    f"{name!r} is text with {len(levels):,} values. "
                     "Make it numbers, or merge its categories."
                 )
             parts.append(1.0 * (codes[:, None] == np.arange(1, len(levels))))
@@ -124,8 +140,6 @@ def _frame_of(panel: xr.Dataset, names: list[str]) -> pd.DataFrame:
     for name in set(names) - set(panel.variables):
         raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.data_vars)}")
     widest = max(names, key=lambda name: panel[name].size)
-    if "time" in panel.dims and "time" not in panel[widest].dims:
-        raise CausalgridError(f"None of {listing(names)} changes over time.")
     if panel[widest].size > MOST_ROWS:
         raise CausalgridError(f"This method holds its rows in memory: at most {MOST_ROWS:,}.")
     if "time" in panel.dims and not panel.get_index("time").is_monotonic_increasing:

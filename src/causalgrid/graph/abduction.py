@@ -44,5 +44,7 @@ def noise_behind(
         return np.clip(ndtri(ndtr(start) + ndtr(fresh) * chance), start, stop), chance
     slope = np.abs(equation(start + STEP) - equation(start - STEP)) / (2 * STEP)
     # Past a jump, or at the end of its range, no noise gives the value.
-    is_reached = (np.abs(equation(start) - value) <= 1e-3 * STEP * slope + 2 * rounding) & (slope > 0)
+    is_reached = (np.abs(equation(start) - value) <= 1e-3 * STEP * slope + 2 * rounding) & (
+        slope > 0
+    )
     return start, np.exp(-(start**2) / 2) * is_reached / np.where(is_reached, slope, 1)

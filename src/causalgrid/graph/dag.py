@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -33,7 +33,9 @@ class Listing(list[Item]):
     is_capped = False
 
     def __repr__(self) -> str:
-        return super().__repr__() + f" (capped at {len(self):,}; there may be more)" * self.is_capped
+        return (
+            super().__repr__() + f" (capped at {len(self):,}; there may be more)" * self.is_capped
+        )
 
 
 class Instrument(str):
@@ -86,7 +88,9 @@ class Dag:
         rank = {node: place for place, node in enumerate([*self.confounded, *self.nodes])}
         self._order: list[Any] = list(nx.lexicographical_topological_sort(graph, rank.get))
         self._bit = {node: 1 << place for place, node in enumerate(self._order)}
-        self.arrows = Arrows(tuple(sum(map(self._bit.__getitem__, graph.pred[n])) for n in self._order))
+        self.arrows = Arrows(
+            tuple(sum(map(self._bit.__getitem__, graph.pred[n])) for n in self._order)
+        )
         self.order = tuple(node for node in self._order if isinstance(node, str))  # causes first
         self.observed = tuple(node for node in self.order if node not in self.latent)
 
@@ -125,16 +129,24 @@ class Dag:
     def without(self, nodes: Iterable[str]) -> Dag:
         return Dag(self._text([node for node in self.nodes if node not in set(nodes)]))
 
+    def marked(self, treatment: str, outcome: str, adjusted: Iterable[str]) -> Dag:
+        text = self._text(self.nodes)
+        roles = {"exposure": [treatment], "outcome": [outcome], "adjusted": list(adjusted)}
+        return Dag(replace(text, roles=text.roles | roles))
+
     def d_separated(self, first: Nodes, second: Nodes, given: Nodes = ()) -> bool:
         a, b, z = self._distinct(first, second, given)
         return not self.arrows.connected(a, z) & b
 
-    def open_path(self, treatment: Nodes = None, outcome: Nodes = None, given: Nodes = ()) -> str | None:
+    def open_path(
+        self, treatment: Nodes = None, outcome: Nodes = None, given: Nodes = ()
+    ) -> str | None:
         """A path between the two that is not causal, and that `given` leaves open."""
         x, y = self._question(treatment, outcome)
         path = criteria.back_door(self.arrows, x, y)[0].open_path(x, y, self.bits(given))
-        if path is None:
-            return None
+        return None if path is None else self.spelled(path)
+
+    def spelled(self, path: list[int]) -> str:
         text = self._order[path[0]]
         for a, b in pairwise(path):
             if isinstance(self._order[b], str):
@@ -171,7 +183,7 @@ class Dag:
         given: Nodes = (),
         limit: int = MOST_LISTED,
     ) -> Listing[set[str]]:
-        """The minimal sets, beside `given`: none if there is none, and an empty one if none is needed."""
+        """The minimal sets, beside `given`: [] if there is none, and [set()] if none is needed."""
         sets = self._adjustments(treatment, outcome, effect, given)
         return self._sets(sets.minimal() if sets else iter(()), limit)
 
@@ -184,7 +196,11 @@ class Dag:
         return None if nearest is None else set(self.names(nearest))
 
     def front_door_sets(
-        self, treatment: Nodes = None, outcome: Nodes = None, given: Nodes = (), limit: int = MOST_LISTED
+        self,
+        treatment: Nodes = None,
+        outcome: Nodes = None,
+        given: Nodes = (),
+        limit: int = MOST_LISTED,
     ) -> Listing[set[str]]:
         """The minimal sets that meet Pearl's criterion."""
         x, y = self._question(treatment, outcome)
@@ -202,7 +218,7 @@ class Dag:
         return found
 
     def identify(self, treatment: Nodes = None, outcome: Nodes = None) -> Identification:
-        """The formula for the outcome's distribution under an intervention, or why there is none."""
+        """The formula for the outcome's distribution under an intervention, or a hedge."""
         x, y = self._question(treatment, outcome)
         if hidden := self.latent & set(self.names(x | y)):
             raise CausalgridError(f"{min(hidden)!r} is latent, so no data can show its effects.")
@@ -230,7 +246,9 @@ class Dag:
     def _question(self, treatment: Nodes, outcome: Nodes) -> list[int]:
         ends = self._distinct(treatment or self.exposures, outcome or self.outcomes)
         if not all(ends):
-            raise CausalgridError("Name a treatment and an outcome, or mark [exposure] and [outcome].")
+            raise CausalgridError(
+                "Name a treatment and an outcome, or mark [exposure] and [outcome]."
+            )
         return ends
 
     def _distinct(self, *groups: Nodes) -> list[int]:
@@ -241,18 +259,24 @@ class Dag:
 
     def _sets(self, found: Iterator[int], limit: int) -> Listing[set[str]]:
         listed: Listing[Any] = _listed(found, limit)
-        listed[:] = sorted((set(self.names(bits)) for bits in listed), key=lambda s: (len(s), sorted(s)))
+        listed[:] = sorted(
+            (set(self.names(bits)) for bits in listed), key=lambda s: (len(s), sorted(s))
+        )
         return listed
 
     def _text(self, nodes: Iterable[str]) -> dagitty.Text:
         kept = dict.fromkeys(nodes)
-        edges = ([e for e in some if set(e) <= kept.keys()] for some in (self.edges, self.confounded))
+        edges = (
+            [e for e in some if set(e) <= kept.keys()] for some in (self.edges, self.confounded)
+        )
         positions = {node: place for node, place in self.positions.items() if node in kept}
         return dagitty.Text(kept, next(edges), next(edges), self._roles, positions)
 
     def _content(self) -> tuple[frozenset[Any], ...]:
         marks = self.latent, self.exposures, self.outcomes, self.adjusted, self.positions.items()
-        return tuple(map(frozenset, (self.nodes, self.edges, map(frozenset, self.confounded), *marks)))
+        return tuple(
+            map(frozenset, (self.nodes, self.edges, map(frozenset, self.confounded), *marks))
+        )
 
 
 def _listed(items: Iterator[Item], limit: int) -> Listing[Item]:
@@ -265,5 +289,7 @@ def _listed(items: Iterator[Item], limit: int) -> Listing[Item]:
     listed = Listing(islice(distinct, limit))
     listed.is_capped = len(distinct) > limit or next(items, None) is not None
     if listed.is_capped:
-        warnings.warn(f"The list is capped at {len(listed):,}. Raise `limit` for more.", stacklevel=3)
+        warnings.warn(
+            f"The list is capped at {len(listed):,}. Raise `limit` for more.", stacklevel=3
+        )
     return listed

@@ -35,7 +35,7 @@ class Formula:
 
         if not isinstance(data, xr.DataArray):
             counts = data[sorted(self.mentioned)].value_counts(normalize=True)
-            data = counts.to_xarray().fillna(0)
+            data = counts.to_xarray().fillna(0).sortby(sorted(self.mentioned))
         return self._value(data / data.sum())
 
     @cached_property
@@ -91,7 +91,9 @@ class Product(Formula):
 
     def _text(self, primes: dict[str, int]) -> str:
         def side(parts: tuple[Formula, ...]) -> str:
-            texts = [(part._text(primes), isinstance(part, Sum) and len(parts) > 1) for part in parts]
+            texts = [
+                (part._text(primes), isinstance(part, Sum) and len(parts) > 1) for part in parts
+            ]
             return " ".join(f"[{text}]" if is_sum else text for text, is_sum in texts) or "1"
 
         return f"[{side(self.above)}] / [{side(self.below)}]" if self.below else side(self.above)

@@ -35,7 +35,9 @@ class Scm:
     0.5
     """
 
-    def __init__(self, equations: Mapping[str, Callable[..., Any]], latent: Iterable[str] = ()) -> None:
+    def __init__(
+        self, equations: Mapping[str, Callable[..., Any]], latent: Iterable[str] = ()
+    ) -> None:
         self.equations = {name: _equation(name, one, equations) for name, one in equations.items()}
         edges = [(parent, name) for name, one in self.equations.items() for parent in one.parents]
         text = dagitty.Text(dict.fromkeys(equations), edges)
@@ -63,8 +65,8 @@ class Scm:
         """The model in which these nodes are set, whatever their causes."""
         chosen = {**(values or {}), **more}
         self.dag.bits(chosen)
-        fixed = {n: Equation((), lambda *_, value=value: value) for n, value in chosen.items()}  # type: ignore[misc]
-        return Scm(self.equations | fixed, self.dag.latent)
+        fixed = {name: _constant(value) for name, value in chosen.items()}
+        return Scm({**self.equations, **fixed}, self.dag.latent)
 
     def counterfactual(
         self,
@@ -90,12 +92,16 @@ class Scm:
                 noise, fit = noise_behind(name, lambda u: equation(values, u), seen[name], noise)  # noqa: B023
                 weights = weights * fit / (np.max(weights * fit) or 1)
             noises[name] = noise
-            values[name] = np.full(draws, float(seen[name])) if name in seen else equation(values, noise)
+            values[name] = (
+                np.full(draws, float(seen[name])) if name in seen else equation(values, noise)
+            )
         if weights.sum() ** 2 <= min(FEWEST_EFFECTIVE_DRAWS, draws / 2) * np.sum(weights**2):
             raise CausalgridError(
                 "The model hardly ever gives such a unit. Check its values, or ask for more draws."
             )
-        chosen = np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(draws) + 0.5) / draws)
+        chosen = np.searchsorted(
+            np.cumsum(weights) / weights.sum(), (np.arange(draws) + 0.5) / draws
+        )
         return self.do(do, **more)._run({name: noise[chosen] for name, noise in noises.items()})
 
     def _run(self, noise: Mapping[str, Floats]) -> pd.DataFrame:
@@ -103,6 +109,10 @@ class Scm:
         for name in self.dag.order:
             values[name] = self.equations[name](values, noise[name])
         return pd.DataFrame({name: values[name] for name in self.equations})
+
+
+def _constant(value: float) -> Equation:
+    return Equation((), lambda *_: value)
 
 
 def _equation(name: str, function: Callable[..., Any], nodes: Iterable[str]) -> Equation:
@@ -113,7 +123,9 @@ def _equation(name: str, function: Callable[..., Any], nodes: Iterable[str]) -> 
     wanted = [n for n, p in signature(function).parameters.items() if p.default is Parameter.empty]
     for parent in set(wanted) - {*nodes, NOISE}:
         hint = suggestion(parent, [*nodes, NOISE])
-        raise CausalgridError(f"The function of {name!r} takes {parent!r}, which is no node. {hint}")
+        raise CausalgridError(
+            f"The function of {name!r} takes {parent!r}, which is no node. {hint}"
+        )
 
     def call(values: Mapping[str, Floats], noise: Floats) -> Any:
         return function(**{key: noise if key == NOISE else values[key] for key in wanted})

@@ -51,7 +51,9 @@ class Arrows:
 
     def without(self, tails: int, heads: int = -1) -> "Arrows":
         """With no arrow from one of the first to one of the second."""
-        return Arrows(tuple(p & ~tails if heads >> n & 1 else p for n, p in enumerate(self.parents)))
+        return Arrows(
+            tuple(p & ~tails if heads >> n & 1 else p for n, p in enumerate(self.parents))
+        )
 
     def on_causal_paths(self, causes: int, effects: int) -> int:
         """The nodes after the first on the directed paths from `causes` to `effects`."""

@@ -1,6 +1,6 @@
 """Join a study's variables into its panel."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from pyproj import CRS
 from causalgrid.config.frame import Time
 from causalgrid.config.load import load_study
 from causalgrid.config.study import DerivedVariable, Study
-from causalgrid.config.variables import ReadyPanel
+from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, located
 from causalgrid.grid import Grid
 from causalgrid.prepare.derived import prepare_derived
@@ -26,13 +26,13 @@ def build_panel(config: Path | str) -> xr.Dataset:
     return prepare_study(load_study(config))[0]
 
 
-def prepare_study(study: Study) -> tuple[xr.Dataset, Entries]:
+def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset, Entries]:
     from causalgrid.prepare.grids import build_grid
     from causalgrid.prepare.variables import check_inputs, prepare_variable
 
-    check_inputs(study)
-    if study.panel:
-        return finish(study.derived_variables(), *ready_panel(study.panel), None)
+    check_inputs(study, more)
+    if study.ready:
+        return finish(study.derived_variables(), *ready_panel(study.ready), None)
     assert study.grid
     assert study.time
     periods = study.time.periods()
@@ -41,10 +41,10 @@ def prepare_study(study: Study) -> tuple[xr.Dataset, Entries]:
     return finish(study.derived_variables(), *gridded_panel(study.time, grid, prepared), grid)
 
 
-def ready_panel(spec: ReadyPanel) -> tuple[xr.Dataset, Entries]:
+def ready_panel(spec: PlainTable) -> tuple[xr.Dataset, Entries]:
     from causalgrid.prepare.ready import read_ready
 
-    with located("panel"):
+    with located("panel" if isinstance(spec, ReadyPanel) else "table"):
         panel, ledgers = read_ready(spec)
     return panel, {name: ledger.as_dict() for name, ledger in ledgers.items()}
 

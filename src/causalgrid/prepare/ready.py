@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.config.variables import ReadyPanel
+from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.design import UNEVEN, time_steps
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.ledger import Ledger
@@ -14,10 +14,10 @@ from causalgrid.periods import period_labels
 from causalgrid.prepare.crs import choose_crs
 from causalgrid.prepare.rasters.cubes import SUFFIXES, open_dataset
 from causalgrid.prepare.ready_cube import read_cube
-from causalgrid.prepare.ready_table import read_table, table_names
+from causalgrid.prepare.ready_table import read_rows, read_table, table_names
 
 
-def ready_names(spec: ReadyPanel, wanted: Collection[str]) -> list[str]:
+def ready_names(spec: PlainTable, wanted: Collection[str]) -> list[str]:
     """The names that analyses may use."""
     path = spec.file()
     with located(path.name):
@@ -27,12 +27,15 @@ def ready_names(spec: ReadyPanel, wanted: Collection[str]) -> list[str]:
         return table_names(spec, wanted)
 
 
-def read_ready(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
+def read_ready(spec: PlainTable) -> tuple[xr.Dataset, dict[str, Ledger]]:
     path = spec.file()
     with located(path.name):
-        panel, ledgers = read_cube(spec) if path.suffix.lower() in SUFFIXES else read_table(spec)
-        if not spec.uneven_periods:
-            _check_no_period_absent(panel.get_index("time"))
+        if not isinstance(spec, ReadyPanel):
+            panel, ledgers = read_rows(spec)
+        else:
+            panel, ledgers = (read_cube if path.suffix.lower() in SUFFIXES else read_table)(spec)
+            if not spec.uneven_periods:
+                _check_no_period_absent(panel.get_index("time"))
         if spec.crs:
             panel.attrs["crs"] = choose_crs(spec.crs).to_wkt()
     return panel, ledgers

@@ -1,11 +1,12 @@
 """Check or prepare a variable of any kind. Each kind's module is loaded only if it is used."""
 
+from collections.abc import Collection
 from importlib import import_module
 
 import numpy as np
 
 from causalgrid.config import variables
-from causalgrid.config.study import FileVariable, Study
+from causalgrid.config.study import GRID_VARIABLES, FileVariable, Study
 from causalgrid.errors import CausalgridError, located
 from causalgrid.grid import Grid
 from causalgrid.ledger import describe_entry
@@ -25,20 +26,22 @@ def prepare_variable(name: str, spec: FileVariable, grid: Grid, periods: Periods
     return prepared
 
 
-def check_inputs(study: Study) -> None:
+def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
     """Open every input and read its header, to find what can be found before any long work."""
     from causalgrid.prepare.shapes import open_layer
 
-    if study.panel:
+    if study.ready:
         from causalgrid.prepare.ready import ready_names
 
-        groupings = {analysis.by for analysis in study.analyses.values()}
-        with located("panel"):
-            names = ready_names(
-                study.panel, [name for _, name in study.uses() if name not in groupings]
-            )
-        study.check_uses(names)
+        groupings = {
+            getattr(a, key, None) for a in study.analyses.values() for key in ("by", "cluster")
+        }
+        wanted = [*in_the_dag, *(name for _, name in study.uses() if name not in groupings)]
+        with located("panel" if study.panel else "table"):
+            study_names = ready_names(study.ready, wanted)
+        study.check_uses(study_names, in_the_dag)
         return
+    study.check_uses(GRID_VARIABLES, in_the_dag)
     assert study.grid
     assert study.time
     for key, columns in (("region", []), ("grid", [study.grid.id or ""])):

@@ -13,6 +13,7 @@ from causalgrid.report.style import house_style, save_figure
 from causalgrid.report.table_files import save_table
 from causalgrid.report.tables import analysis_tables
 from causalgrid.report.view import View
+from causalgrid.results import HEADLINE
 from causalgrid.summary import Summary
 
 
@@ -25,4 +26,5 @@ def write_analysis(
             save_figure(FIGURES[title].figure(view), folder, title)
     for title, table in analysis_tables(summary, fit).items():
         save_table(table, folder, title)
-    write_cells(Path(layout.CELLS.format(name=name)), fit, panel, grid)
+    if summary.headline.method == HEADLINE:
+        write_cells(Path(layout.CELLS.format(name=name)), fit, panel, grid)

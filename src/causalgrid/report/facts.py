@@ -9,6 +9,8 @@ from causalgrid.periods import period_labels
 
 
 def panel_span(panel: xr.Dataset) -> str:
+    if "time" not in panel.dims:
+        return f"{panel.sizes['cell']:,} rows"
     labels = period_labels(panel["time"].to_numpy())
     return f"{panel.sizes['cell']:,} cells x {len(labels):,} periods, {labels[0]} to {labels[-1]}"
 
@@ -36,7 +38,7 @@ def variable_facts(panel: xr.Dataset, overviews: dict[str, Overview]) -> pd.Data
         }
         for name, seen in overviews.items()
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).iloc[:, : None if "time" in panel.dims else -1]
 
 
 def labelled(name: str, units: object) -> str:

@@ -47,7 +47,13 @@ CHECKS = {
 
 def methods_paragraph(summary: Summary, config: dict[str, Any], span: str) -> str:
     """`span` says how many cells and periods the panel has."""
-    sentences = [_panel(config, span), *_fit(summary), _test(summary)]
+    is_by_cell = summary.analysis["kind"] == "ave"
+    sentences = [
+        _panel(config, span),
+        *([*_fit(summary), _test(summary)] if is_by_cell else _on_rows(summary)),
+    ]
+    if summary.graph:
+        sentences.insert(1, "We stated our assumptions as a causal graph, which decided the model.")
     if made := [text for name, text in CHECKS.items() if name in summary.checks]:
         sentences.append(f"We examined {_joined(made)}.")
     return " ".join([*sentences, f"We used causalgrid {summary.about['versions']['causalgrid']}."])
@@ -59,7 +65,7 @@ def cited_in(paragraphs: list[str]) -> list[str]:
 
 def _panel(config: dict[str, Any], span: str) -> str:
     if not (grid := config.get("grid")):
-        return f"The panel has {span}."
+        return f"The data have {span}."
     cells = "the given areas"
     if size := grid.get("cell_size_km"):
         cells = f"hexagons of {size**2:g} km2" if "shape" in grid else f"squares of {size:g} km"
@@ -114,6 +120,26 @@ def _fit(summary: Summary) -> list[str]:
             f"doses {low:.3g} and {high:.3g}."
         )
     return sentences
+
+
+def _on_rows(summary: Summary) -> list[str]:
+    analysis = summary.analysis
+    given = f", given {_joined(analysis['covariates'])}" if analysis["covariates"] else ""
+    match analysis["kind"]:
+        case "iv":
+            how = (
+                f"by two-stage least squares, with {_joined(analysis['instruments'])} as instrument"
+            )
+            how += "s" * (len(analysis["instruments"]) > 1)
+        case "front_door":
+            how = f"by the front door, through {_joined(analysis['mediators'])}"
+        case _:
+            how = (
+                "from a Bayesian model of the whole graph, linear or probit at each node, with "
+                "normal hidden causes integrated out, sampled in four chains of NUTS in NumPyro"
+            )
+    removed = ["The means of cells and of periods were removed."] * summary.about["is_panel"]
+    return [f"We estimated the {summary.question}{given}, {how}.", *removed, summary.headline.note]
 
 
 def _test(summary: Summary) -> str:

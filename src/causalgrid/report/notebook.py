@@ -1,16 +1,29 @@
-"""`fit.plot()`: the report's figures, of one fit."""
+"""`plot()`: the report's figures, of one fit or graph."""
+
+from typing import TYPE_CHECKING
 
 from causalgrid.checks.cheap import Checked, check_fit, overviews
 from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.findings import Findings
-from causalgrid.report.figures import FIGURES, names_in
+from causalgrid.report.figures import FIGURES, NARROW, names_in
+from causalgrid.report.figures.graphs import draw_dag
 from causalgrid.report.maps import canvas_of_places
 from causalgrid.report.style import Picture, house_style, new_figure
 from causalgrid.report.view import View
 from causalgrid.results import HEADLINE, AveFit
 
+if TYPE_CHECKING:
+    from causalgrid.graph.dag import Dag
+
 MAIN = "ladder", "curve", "effects"
 WITHOUT_CHECKS = *MAIN, "overlay", "event_study", "groups"
+
+
+def plot_dag(dag: "Dag") -> Picture:
+    with house_style():
+        figure = new_figure(3.6, NARROW)
+        draw_dag(dag, figure.subplots())
+        return figure
 
 
 def plot_fit(fit: AveFit, name: str | None) -> Picture:

@@ -1,6 +1,8 @@
 """`report.html`: one page that holds all its figures, and so opens offline."""
 
 from base64 import b64encode
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from causalgrid import layout
 from causalgrid.atomic import write_json, write_text
-from causalgrid.findings import versions
 from causalgrid.grid import Grid
 from causalgrid.inference import ALPHA
 from causalgrid.overview import Overview, overviews_of
+from causalgrid.provenance import versions
 from causalgrid.report.explorer import explorer
 from causalgrid.report.facts import labelled, panel_sentence, panel_span, variable_facts
 from causalgrid.report.figures.cells import variable_figure
@@ -56,11 +58,14 @@ def write_report(
     provenance = {
         "config": config,
         "inputs": inputs,
-        "versions": next((summary.about["versions"] for summary in summaries.values()), versions()),
+        "versions": reduce(
+            or_, (summary.about["versions"] for summary in summaries.values()), versions()
+        ),
         "seeds": {name: summary.analysis["seed"] for name, summary in summaries.items()},
     }
     write_json(Path(layout.PROVENANCE), provenance)
     methods = {n: methods_paragraph(s, config, panel_span(panel)) for n, s in summaries.items()}
+    by_cell = {name: pair for name, pair in analyses.items() if pair[0].headline.method == HEADLINE}
     page = _template().render(
         title=title,
         summaries=summaries,
@@ -69,7 +74,9 @@ def write_report(
         study_tables=tables,
         sentence=panel_sentence(panel),
         maps=_maps(panel, {name: overviews[name] for name in mapped}, canvas),
-        explorer=explorer(panel, mapped, canvas, analyses) if mapped else None,
+        explorer=explorer(panel, mapped, canvas, by_cell)
+        if mapped and "time" in panel.dims
+        else None,
         methods=methods,
         references=cited_in([*methods.values()]),
         provenance=provenance,

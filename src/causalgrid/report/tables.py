@@ -6,10 +6,11 @@ import pandas as pd
 import xarray as xr
 
 from causalgrid.corrections import corrected
-from causalgrid.results import HEADLINE, Estimate, format_estimate, format_p
+from causalgrid.results import HEADLINE, Estimate, RowsEstimate, format_estimate, format_p
 from causalgrid.summary import Summary
 
 SHARES = {"false_alarms", "of_treatment", "of_outcome", "missing"}
+THREE_DECIMALS = {"r_hat"}
 P_VALUES = {"p_value": "p-value", "holm": "Holm", "benjamini_hochberg": "Benjamini-Hochberg"}
 
 
@@ -32,7 +33,7 @@ def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str
         **{name: check.rows for name, check in summary.checks.items()},
     }
     tables = {name: pd.DataFrame(table) for name, table in rows.items() if table}
-    if fit is not None:
+    if fit is not None and f"{HEADLINE}_ave" in fit:
         points = {str(n): v for n, v in fit.items() if v.dims == (f"{HEADLINE}_point",)}
         tables["curve"] = pd.DataFrame(
             {n.removeprefix(f"{HEADLINE}_"): v for n, v in points.items()}
@@ -83,6 +84,8 @@ def _cell(key: str, value: Any) -> str:
         return "yes" * value
     if pd.isna(value):
         return "none"
+    if key in THREE_DECIMALS:
+        return f"{value:.3f}"
     if key in SHARES:
         return f"{value:.1%}"
     return f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e9 else f"{value:.3g}"
@@ -91,4 +94,5 @@ def _cell(key: str, value: Any) -> str:
 def _estimate_row(estimate: Estimate) -> dict[str, Any]:
     low, high = estimate.ci or (None, None)
     numbers = {"effect": estimate.effect, "low": low, "high": high, "p_value": estimate.p_value}
-    return {"rung": estimate.method, **numbers, "cells_used": estimate.cells_used}
+    count = "rows_used" if isinstance(estimate, RowsEstimate) else "cells_used"
+    return {"rung": estimate.method, **numbers, count: getattr(estimate, count)}

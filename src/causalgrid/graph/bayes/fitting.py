@@ -1,15 +1,15 @@
 """`fit_bayes`: from a graph and data to a posterior."""
 
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from causalgrid.arrays import Floats
-from causalgrid.cross_section.rows import Rows
+from causalgrid.cross_section.rows import Rows, has_periods
 from causalgrid.errors import CausalgridError
+from causalgrid.graph.bayes import check_sampler
 from causalgrid.graph.bayes.model import Model
 from causalgrid.graph.bayes.posterior import Posterior
 from causalgrid.graph.dag import Dag
@@ -19,11 +19,6 @@ from causalgrid.threads import one_blas_thread
 # For each chain: where a step costs next to nothing, and where it passes over the rows.
 MANY_DRAWS, FEW_DRAWS, FEW_ROWS = 4000, 500, 200
 MOST_PARAMETERS = 500
-
-
-def check_sampler() -> None:
-    if not find_spec("numpyro"):
-        raise CausalgridError("fit_bayes needs NumPyro: install causalgrid with its extra [bayes].")
 
 
 def fit_bayes(
@@ -40,7 +35,7 @@ def fit_bayes(
 
     `priors` are in the data's units: `{"M -> D": (mean, sd)}` for a slope, `{"D": sd}` for a node's
     noise, and `{"U": (mean, sd)}` for the correlation that a hidden cause of two nodes makes.
-    `draws` is for each of four chains. `frame`, `cluster` and `coordinates` are as for `estimate_iv`.
+    `draws` is for each of four chains. The other arguments are as for `estimate_iv`.
     """
     check_sampler()
     import jax
@@ -66,14 +61,16 @@ def fit_bayes(
 
     with jax.enable_x64(True), one_blas_thread():
         place, shape = sampling.peak(log_density, len(model.names))
-        if rows.is_panel or cluster or coordinates:
+        if not rows.dependence.is_independent:
             weight = 1 / _design_effect(model, model.values(place), standard, rows)
             shape = shape / weight**0.5
         draws = draws or (MANY_DRAWS if likelihood.rows_per_step <= FEW_ROWS else FEW_DRAWS)
         found = sampling.sample(log_density, place, shape, draws, seed)
     contrasts = np.nanquantile(values, [0.1, 0.9], axis=0).T
     missing = int(np.isnan(values).sum())
-    return Posterior(dag, model, model.values(found.values), found.divergences, rows, contrasts, missing, weight)
+    return Posterior(
+        dag, model, model.values(found.values), found.divergences, rows, contrasts, missing, weight
+    )
 
 
 def _data(
@@ -81,7 +78,7 @@ def _data(
 ) -> tuple[Rows, Floats]:
     if not dag.observed:
         raise CausalgridError("Every node of the graph is latent.")
-    is_panel = "time" in getattr(frame, "dims", ())
+    is_panel = has_periods(frame, dag.observed)
     # Gaps would bias the means that a panel loses, so there a row must be whole.
     needed, optional = (dag.observed, ()) if is_panel else ((), dag.observed)
     rows = Rows(frame, needed, cluster, coordinates, optional)
@@ -93,12 +90,14 @@ def _data(
         seen = column[~np.isnan(column)]
         if len(seen) < 2 or np.ptp(seen) == 0 or seen.var() <= COLLINEAR * np.nanvar(whole):
             beyond = " beyond the means of cells and periods" * is_panel
-            raise CausalgridError(f"{node!r} does not vary{beyond}. Leave it out, or mark it latent.")
+            raise CausalgridError(
+                f"{node!r} does not vary{beyond}. Leave it out, or mark it latent."
+            )
     return rows, values
 
 
 def _design_effect(model: Model, parameters: Floats, standard: Floats, rows: Rows) -> float:
-    """How many rows are worth one independent row, for the most dependent of the model's moments."""
+    """How many rows are worth an independent one, for the most dependent of the moments."""
     slopes = model.matrices(parameters)[0][np.ix_(model.observed, model.observed)]
     values = np.nan_to_num(standard)
     columns = [*values.T, *(values - values @ slopes.T).T[slopes.any(axis=1)]]

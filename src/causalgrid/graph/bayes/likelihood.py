@@ -19,7 +19,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.graph.bayes.model import Model
 
 MOST_MISSING_BINARY = 6
-# By the number of 0/1 nodes that hidden causes tie together: points along each axis of the integral.
+# Points along each axis of the integral, by the number of 0/1 nodes that are tied together.
 POINTS = {2: 10, 3: 6, 4: 4}
 
 
@@ -49,8 +49,10 @@ class Likelihood:
         )
         kept = np.column_stack([rows * (has_causes | np.r_[True, binary]), pattern])[whole]
         distinct, counts = np.unique(kept, axis=0, return_counts=True)
-        self.signs = _Rows(distinct[:, :-1], distinct[:, -1].astype(int), 1.0 * counts)
-        self.unsure = self._filled_in(rows[~whole], np.isnan(values[~whole]) & binary, pattern[~whole])
+        self.signs = _Rows(distinct[:, :-1], distinct[:, -1].astype(int), counts.astype(float))
+        self.unsure = self._filled_in(
+            rows[~whole], np.isnan(values[~whole]) & binary, pattern[~whole]
+        )
         self.rows_per_step = len(distinct) * binary.any() + self.unsure.weights.size
 
     def __call__(self, parameters: Any) -> Any:
@@ -60,7 +62,9 @@ class Likelihood:
         if self.blocks and len(self.signs.pattern):
             total += self.signs.weights @ self._log_chance(self.signs, to_indexes, left)
         if len((rows := self.unsure).pattern):
-            squares = jnp.einsum("fri,rij,frj->fr", rows.values, quadratic[rows.pattern], rows.values)
+            squares = jnp.einsum(
+                "fri,rij,frj->fr", rows.values, quadratic[rows.pattern], rows.values
+            )
             each = log_scale[rows.pattern] - squares / 2 + self._log_chance(rows, to_indexes, left)
             total += jnp.sum(logsumexp(each + rows.weights, axis=0))
         return total
@@ -80,10 +84,16 @@ class Likelihood:
         precision = xp.linalg.inv(xp.where(seen, covariance, eye)) * seen
         log_scale = -xp.sum(xp.log(xp.diagonal(root, axis1=1, axis2=2)), axis=1)
         gain = covariance @ precision
-        return to_errors, precision, log_scale, to_means + gain @ to_errors, covariance - gain @ covariance
+        return (
+            to_errors,
+            precision,
+            log_scale,
+            to_means + gain @ to_errors,
+            covariance - gain @ covariance,
+        )
 
     def _blocks(self) -> list[Ints]:
-        """The 0/1 nodes, in groups whose indexes are independent once a row's other values are known."""
+        """The 0/1 nodes, in groups whose indexes are independent given a row's other values."""
         free = np.random.default_rng(0).uniform(0.3, 0.9, len(self.model.names))
         free[self.model.kind == "correlation"] /= len(self.model.nodes)
         binary = np.flatnonzero(self.model.is_binary)
@@ -97,10 +107,12 @@ class Likelihood:
         return [binary[group == n] for n in range(count)]
 
     def _filled_in(self, rows: Floats, unknown: np.ndarray, pattern: Ints) -> _Rows:
-        """(filling, row): each way to fill in a row's missing 0/1 values. Weights are logarithms."""
+        """(filling, row): each way to fill in a row's missing 0/1 values, with log weights."""
         most = int(unknown.sum(axis=1).max(initial=0))
         if most > MOST_MISSING_BINARY:
-            raise CausalgridError(f"A row lacks over {MOST_MISSING_BINARY} values of 0 or 1. Drop it.")
+            raise CausalgridError(
+                f"A row lacks over {MOST_MISSING_BINARY} values of 0 or 1. Drop it."
+            )
         fillings = np.arange(2**most)[:, None]
         bits = fillings[:, :, None] >> np.maximum(np.cumsum(unknown, axis=1) - 1, 0) & 1
         values = np.tile(rows, (len(fillings), 1, 1))
@@ -109,16 +121,19 @@ class Likelihood:
 
     def _log_chance(self, rows: _Rows, to_indexes: Any, left: Any) -> Any:
         """That the indexes have the signs of the 0/1 values, by Genz's change of variables."""
-        total = 0
+        total: Any = 0
         for block in self.blocks:
             signs = np.sign(rows.values[..., 1 + block])
             means = jnp.einsum("rbi,...ri->...rb", to_indexes[:, block][rows.pattern], rows.values)
             root = jnp.linalg.cholesky(left[:, block][:, :, block])[rows.pattern]
             nodes, weights = np.polynomial.hermite_e.hermegauss(POINTS.get(len(block), 1))
             picks = np.array([*product(range(len(nodes)), repeat=len(block) - 1)], int)
-            log_chance, drawn = np.log(weights[picks] / weights.sum()).sum(axis=1), []
+            log_chance = np.log(weights[picks] / weights.sum()).sum(axis=1)
+            drawn: list[Any] = []
             for n in range(len(block)):
-                index = means[..., n, None] + sum(root[:, n, k, None] * z for k, z in enumerate(drawn))
+                index = means[..., n, None] + sum(
+                    root[:, n, k, None] * z for k, z in enumerate(drawn)
+                )
                 own = log_ndtr(signs[..., n, None] * index / root[:, n, n, None])
                 log_chance = log_chance + own
                 if n < len(block) - 1:

@@ -33,7 +33,9 @@ class Model:
         self.means[self.observed], self.spreads[self.observed] = means, spreads
         self.is_binary[self.observed] = is_binary
         self.edges = [(a, b) for a, b in dag.edges if a in place and b in place]
-        self.tails, self.heads = np.reshape([[place[n] for n in e] for e in self.edges], (-1, 2)).T.astype(int)
+        self.tails, self.heads = np.reshape(
+            [[place[n] for n in e] for e in self.edges], (-1, 2)
+        ).T.astype(int)
         self.noisy = [n for n in self.observed if not self.is_binary[n]]
         # A hidden node's sign is arbitrary, so its first slope is held above 0.
         firsts = {a: n for n, (a, _) in reversed([*enumerate(self.edges)]) if a in dag.latent}
@@ -50,8 +52,13 @@ class Model:
         # From standard units to the data's. A 0/1 node's index has no units.
         own = np.where(self.is_binary, 1, self.spreads)
         slopes = own[self.heads] / self.spreads[self.tails]
-        self.units = np.concatenate([slopes, own[self.observed], own[self.noisy], np.ones(counts[3])])
-        self.centres, self.widths = np.zeros(len(self.names)), np.where(self.kind == "noise", 1, WIDE)
+        self.units = np.concatenate(
+            [slopes, own[self.observed], own[self.noisy], np.ones(counts[3])]
+        )
+        self.centres, self.widths = (
+            np.zeros(len(self.names)),
+            np.where(self.kind == "noise", 1, WIDE),
+        )
         self.widths[: len(self.edges)][[bool(dag.latent & set(e)) for e in self.edges]] = HIDDEN
         for key, prior in priors.items():
             self._set_prior(key, prior)
@@ -77,15 +84,25 @@ class Model:
             values[..., np.flatnonzero(self.kind == kind)]
             for kind in ("slope", "intercept", "noise", "correlation")
         )
-        a, b = np.reshape([[self.place[n] for n in p] for p in self.pairs.values()], (-1, 2)).T.astype(int)
+        a, b = np.reshape(
+            [[self.place[n] for n in p] for p in self.pairs.values()], (-1, 2)
+        ).T.astype(int)
         joined = xp.einsum("...p,pi,pj->...ij", correlations, eye[a], eye[b])
         spreads = (noise - 1) @ eye[self.noisy].reshape(-1, size) + 1
-        covariance = (eye + joined + xp.swapaxes(joined, -1, -2)) * spreads[..., None] * spreads[..., None, :]
+        covariance = (
+            (eye + joined + xp.swapaxes(joined, -1, -2))
+            * spreads[..., None]
+            * spreads[..., None, :]
+        )
         by_edge = xp.einsum("...e,ei,ej->...ij", slopes, eye[self.heads], eye[self.tails])
         return by_edge, intercepts @ eye[self.observed], covariance
 
     def _set_prior(self, key: str, prior: Any) -> None:
-        settable = {n.removesuffix(": noise"): at for at, n in enumerate(self.names) if self.kind[at] != "intercept"}
+        settable = {
+            n.removesuffix(": noise"): at
+            for at, n in enumerate(self.names)
+            if self.kind[at] != "intercept"
+        }
         if key not in settable:
             raise CausalgridError(f"priors: there is no {key!r}. {suggestion(key, settable)}")
         at, is_noise = settable[key], self.kind[settable[key]] == "noise"
@@ -102,12 +119,20 @@ def _system(dag: Dag, priors: Mapping[str, Any]) -> tuple[list[str], dict[str, t
     """Its nodes, and by name, the pairs of them whose errors are correlated."""
     named = {node for key in priors if " -> " in key for node in key.split(" -> ")}
     shown = set(dag.names(dag.arrows.ancestors(dag.bits(dag.observed))))
-    pairs = {frozenset(pair): (" <-> ".join(pair), pair) for pair in dag.confounded if set(pair) <= shown}
+    pairs = {
+        frozenset(pair): (" <-> ".join(pair), pair) for pair in dag.confounded if set(pair) <= shown
+    }
     nodes = []
     for node in (node for node in dag.order if node in shown):
         children = [child for parent, child in dag.edges if parent == node and child in shown]
         is_root = not dag.parents(node) and not any(node in pair for pair in dag.confounded)
-        if node not in dag.latent or node in named or not is_root or len(children) > 2 or dag.latent & set(children):
+        if (
+            node not in dag.latent
+            or node in named
+            or not is_root
+            or len(children) > 2
+            or dag.latent & set(children)
+        ):
             nodes.append(node)
         elif len(children) == 2:
             pairs.setdefault(frozenset(children), (node, (children[0], children[1])))

@@ -90,7 +90,11 @@ class Posterior:
         interval = float(np.quantile(draws, 0.025)), float(np.quantile(draws, 0.975))
         tail = (1 + min(np.sum(draws <= 0), np.sum(draws >= 0))) / (1 + len(draws))
         is_identified = self._is_identified(x, y)
-        notes = ["The interval and p-value are the posterior's.", self.trouble, self._about_the_rows()]
+        notes = [
+            "The interval and p-value are the posterior's.",
+            self.trouble,
+            self._about_the_rows(),
+        ]
         if not is_identified:
             span = format_estimate(draws.mean(), interval)[1]
             notes[0] = (
@@ -99,14 +103,13 @@ class Posterior:
             )
         elif draws.std() * self.model.spreads[x] / self.model.spreads[y] > VAGUE:
             notes.append("The data say little about this effect, so the prior shapes it.")
-        cell = self.rows.dependence.cell
         return BayesEstimate(
             method="bayes",
             effect=float(draws.mean()),
             ci=interval if is_identified else None,
             p_value=float(min(1, 2 * tail)) if is_identified else None,
             standard_error=float(draws.std()),
-            cells_used=len(np.unique(cell)) if self.rows.is_panel and cell is not None else len(self.rows),
+            cells_used=self.rows.cells,
             rows_used=len(self.rows),
             rows_dropped=self.rows.dropped,
             note=" ".join(filter(None, notes)),
@@ -120,7 +123,9 @@ class Posterior:
         chosen = {self._place(node): value for node, value in {**(values or {}), **more}.items()}
         flat = self.values.reshape(-1, len(model.names))
         tied = {model.place[node] for pair in model.pairs.values() for node in pair}
-        if all(n in chosen or n not in {*model.heads, *tied} for n in np.flatnonzero(model.is_binary)):
+        if all(
+            n in chosen or n not in {*model.heads, *tied} for n in np.flatnonzero(model.is_binary)
+        ):
             means = self._means(flat, chosen, None)
         else:
             from scipy.stats.qmc import Sobol  # here, because it takes long to load
@@ -140,7 +145,9 @@ class Posterior:
         # Any split of the errors into shared and own parts gives the same counterfactuals.
         own = np.where(is_tied, np.linalg.eigvalsh(correlation)[0] / 2, 1)
         loadings = np.zeros((len(own), is_tied.sum()))
-        loadings[is_tied] = np.linalg.cholesky((correlation - np.diag(own))[np.ix_(is_tied, is_tied)])
+        loadings[is_tied] = np.linalg.cholesky(
+            (correlation - np.diag(own))[np.ix_(is_tied, is_tied)]
+        )
         hidden = [f"hidden {n + 1}" for n in range(is_tied.sum())]
         equations = dict.fromkeys(hidden, linear_equation(0, {}, 1, is_binary=False))
         for n, node in enumerate(model.nodes):
@@ -183,18 +190,24 @@ class Posterior:
 
         # Anywhere will do, but for a few special places; a complex step has no rounding error.
         free = np.random.default_rng(0).uniform(0.2, 0.6, len(model.names))
-        changes = np.array([implied(free + 1e-20j * step).imag * 1e20 for step in np.eye(len(free))])
+        changes = np.array(
+            [implied(free + 1e-20j * step).imag * 1e20 for step in np.eye(len(free))]
+        )
         fitted = changes[:, :-1] @ np.linalg.lstsq(changes[:, :-1], changes[:, -1], 1e-11)[0]
-        return bool(np.linalg.norm(changes[:, -1] - fitted) <= 1e-6 * np.linalg.norm(changes[:, -1]))
+        return bool(
+            np.linalg.norm(changes[:, -1] - fitted) <= 1e-6 * np.linalg.norm(changes[:, -1])
+        )
 
     def _about_the_rows(self) -> str:
         notes = [f"{self.missing:,} missing values are integrated out."] * bool(self.missing)
-        if self.rows.dependence.cell is not None or self.rows.dependence.cluster is not None:
+        if not self.rows.dependence.is_independent:
             notes.append(f"For their dependence, {1 / self.weight:.1f} rows count as one.")
         return " ".join([self.rows.note, *notes])
 
     def _place(self, node: str) -> int:
         self.dag.bits(node)
         if node in self.dag.latent:
-            raise CausalgridError(f"{node!r} is latent, and has no units in which to set or read it.")
+            raise CausalgridError(
+                f"{node!r} is latent, and has no units in which to set or read it."
+            )
         return self.model.place[node]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from causalgrid.report.figures import cells, checks, estimates
+from causalgrid.report.figures import cells, checks, estimates, graphs
 from causalgrid.report.style import WIDTH, Picture, new_figure
 from causalgrid.report.view import View
 
@@ -24,7 +24,7 @@ class Drawing:
 
 
 def _with_a_map(view: View) -> float:
-    return 4.8 if view.canvas else 3.4
+    return (4.8 if view.canvas else 3.4) * ("outcome_by_cell" in view.fit)
 
 
 def _by_rows(count: int) -> float:
@@ -40,8 +40,10 @@ def _listing(check: str) -> Callable[[View], float]:
 
 
 FIGURES = {
+    "dag": Drawing(graphs.dag, lambda view: 3.6 * bool(view.summary.graph), NARROW),
+    "posterior": Drawing(estimates.posterior, lambda view: 2.6 * ("posterior" in view.fit), NARROW),
     "ladder": Drawing(estimates.ladder, lambda view: 2.7),
-    "curve": Drawing(estimates.curve, lambda view: 3.8, NARROW),
+    "curve": Drawing(estimates.curve, lambda view: 3.8 * ("outcome_by_cell" in view.fit), NARROW),
     "effects": Drawing(cells.effects, _with_a_map),
     "overlay": Drawing(cells.overlay, _with_a_map),
     "power": Drawing(estimates.power, lambda view: 3 * bool(view.summary.calibration), NARROW),

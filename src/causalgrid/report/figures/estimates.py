@@ -9,7 +9,6 @@ from causalgrid.inference import ALPHA
 from causalgrid.report.figures.marks import intervals
 from causalgrid.report.style import BLUE, GREY, VERMILION
 from causalgrid.report.view import View
-from causalgrid.results import HEADLINE
 
 
 def ladder(view: View, figure: Figure) -> None:
@@ -17,13 +16,14 @@ def ladder(view: View, figure: Figure) -> None:
     estimates = view.summary.estimates
     row = figure.subplots(1, len(estimates), sharex=True, squeeze=False)[0]
     for axes, (rung, estimate) in zip(row, estimates.items(), strict=True):
-        colour = VERMILION if rung == HEADLINE else BLUE
+        is_headline = estimate is view.summary.headline
+        colour = VERMILION if is_headline else BLUE
         if f"{rung}_null" in view.fit:
             draws = view.fit[f"{rung}_null"].to_numpy()
             reach = np.abs(draws).max() or abs(estimate.effect) / 100 or 1
             counts, edges = np.histogram(draws, 25, (-reach, reach))
             axes.stairs(counts / counts.max(), edges, fill=True, fc="0.75", ec=GREY, linewidth=0.5)
-        if estimate.ci:
+        if estimate.ci and np.isfinite(estimate.ci).any():
             # An open end is drawn as far out as the other, and then some.
             reach = 1.5 * np.abs(np.subtract(estimate.ci, estimate.effect)).min()
             ends = np.where(
@@ -32,14 +32,23 @@ def ladder(view: View, figure: Figure) -> None:
             axes.plot(ends, [1.1, 1.1], color=colour, linewidth=2.5, solid_capstyle="butt")
         axes.plot([estimate.effect] * 2, [0, 1.1], color=colour, marker="o", markevery=[1])
         text = estimate.as_text()
-        title = (
-            f"{rung}{' (headline)' * (rung == HEADLINE)}\n{text['effect']}, p: {text['p-value']}"
-        )
-        axes.set_title(title, fontweight="bold" if rung == HEADLINE else "normal")
+        title = f"{rung}{' (headline)' * is_headline}\n{text['effect']}, p: {text['p-value']}"
+        axes.set_title(title, fontweight="bold" if is_headline else "normal")
         axes.set(ylim=(0, 1.2), yticks=[])
+        if f"{rung}_null" not in view.fit:
+            axes.axvline(0, color="black", linewidth=0.5)
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    figure.supxlabel(f"{view.effect_label} (grey: estimates to expect were it zero)", fontsize=9)
+    has_nulls = any(f"{rung}_null" in view.fit for rung in estimates)
+    grey = " (grey: estimates to expect were it zero)" * has_nulls
+    figure.supxlabel(view.effect_label + grey, fontsize=9)
+
+
+def posterior(view: View, figure: Figure) -> None:
+    axes, draws = figure.subplots(), view.fit["posterior"].to_numpy()
+    axes.stairs(*np.histogram(draws, 50), fill=True, color=BLUE, alpha=0.7)
+    axes.axvline(0, color="black", linewidth=0.5)
+    axes.set(xlabel=view.effect_label, ylabel="posterior draws")
 
 
 def curve(view: View, figure: Figure) -> None:

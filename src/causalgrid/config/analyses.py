@@ -1,0 +1,135 @@
+"""The kinds of analysis."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    model_validator,
+)
+
+from causalgrid.config.base import OneOrMany, Section, Text
+from causalgrid.config.learners import LearnerSpec, Linear
+
+
+class Question(Section):
+    treatment: Text
+    """The variable whose effect is in question."""
+    outcome: Text
+    """The variable that it may affect."""
+    covariates: OneOrMany[Text] = []
+    """Observed confounders. A `dag` adds those that are needed, and refuses those that do harm."""
+    seed: NonNegativeInt = 0
+    """The seed of the draws."""
+
+    def variables(self) -> list[str]:
+        return [self.treatment, self.outcome, *self.covariates]
+
+    def needs(self) -> list[str]:
+        return self.variables()
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        for name in (roles := self.variables() + getattr(self, "placebos", [])):
+            if roles.count(name) > 1:
+                raise ValueError(f"{name!r} is named twice. Give each variable one role.")
+        return self
+
+
+class Analysis(Question):
+    kind: Literal["ave"] = "ave"
+    """The average causal effect, with the whole ladder."""
+    placebos: OneOrMany[Text] = []
+    """Outcomes that the treatment cannot affect. An effect on one of them fails a check."""
+    lag: NonNegativeInt = 0
+    """The treatment is taken this many periods before the outcome."""
+    learner: LearnerSpec = Linear()
+    """The regression that is fitted in each cell: a name, or a `name` and its parameters."""
+    compare_learners: bool | None = None
+    """Whether to cross-validate all the learners. By default, if `learner` is not linear."""
+    contrast: tuple[float, float] | None = None
+    """The effect is the slope between these doses; by default their 10th and 90th percentiles."""
+    jobs: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """The jobs over which a learner's trees are shared. By default, this follows from the size."""
+    weights: Text | None = None
+    """A variable that weights the cells' effects, such as `area_km2`. Its mean over time counts."""
+    by: Text | None = None
+    """A variable that groups the cells: each group is also fitted alone."""
+    alternative: Literal["two-sided", "greater", "less"] = "two-sided"
+    """The side of the tests. A one-sided test has an interval with one open end."""
+    period_block: PositiveInt = 1
+    """In the paper's test, this many consecutive periods move together."""
+    cell_block: PositiveInt | None = None
+    """In tests that permute over space, this many neighbouring cells move together."""
+    constant_over: Literal["time", "space"] = "time"
+    """`space` adds the rung `across_cells`, for a hidden confounder that is the same everywhere."""
+    conley_km: PositiveFloat | None = None
+    """The reach of Conley's errors. By default a tenth of the map's diagonal, or 20 cells."""
+    calibration: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    """Panels to simulate on this design. By default 200, falling to 20 for large panels."""
+    permutations: Annotated[int, Field(ge=39, le=100_000)] = 999
+    """Draws for each test. With fewer than 39, no p-value could reach 0.05."""
+
+    def needs(self) -> list[str]:
+        return [*self.variables(), *self.placebos, *filter(None, (self.weights, self.by))]
+
+    @model_validator(mode="after")
+    def _contrast_in_order(self) -> Self:
+        if self.contrast and self.contrast[0] >= self.contrast[1]:
+            raise ValueError("'contrast' is [low, high], and low must be the lower.")
+        return self
+
+
+class OnRows(Question):
+    cluster: Text | None = None
+    """A variable within whose groups the rows may depend on each other."""
+
+    def needs(self) -> list[str]:
+        return [*self.variables(), *filter(None, [self.cluster])]
+
+
+class Iv(OnRows):
+    kind: Literal["iv"]
+    """Two-stage least squares."""
+    instruments: OneOrMany[Text] = []
+    """They move the treatment, and reach the outcome only through it. By default, the `dag`'s."""
+
+    def variables(self) -> list[str]:
+        return [*super().variables(), *self.instruments]
+
+
+class FrontDoor(OnRows):
+    kind: Literal["front_door"]
+    """The effect through mediators."""
+    mediators: OneOrMany[Text] = []
+    """They carry the whole effect, and share no hidden cause. By default, the `dag`'s."""
+
+    def variables(self) -> list[str]:
+        return [*super().variables(), *self.mediators]
+
+
+class Bayes(OnRows):
+    kind: Literal["bayes"]
+    """The whole `dag` as one Bayesian model."""
+    priors: dict[Text, tuple[float, PositiveFloat] | PositiveFloat] = {}
+    """`"A -> B": [mean, sd]` for a slope, `B: sd` for noise, `U: [mean, sd]` for a correlation."""
+    draws: Annotated[int, Field(ge=100, le=100_000)] | None = None
+    """For each of four chains. By default 4,000, or 500 where each passes over the rows."""
+
+
+def _kind(given: Any) -> str:
+    kind = (given.get("kind") if isinstance(given, dict) else getattr(given, "kind", None)) or "ave"
+    return f"<{kind}>"
+
+
+AnyAnalysis = Annotated[
+    Annotated[Analysis, Tag("<ave>")]
+    | Annotated[Iv, Tag("<iv>")]
+    | Annotated[FrontDoor, Tag("<front_door>")]
+    | Annotated[Bayes, Tag("<bayes>")],
+    Discriminator(_kind),
+]
