@@ -7,6 +7,9 @@ from causalgrid.errors import CausalgridError
 
 if TYPE_CHECKING:
     from causalgrid.checks.cheap import check_fit as check_fit
+    from causalgrid.cross_section.adjusting.ate import compare_ate as compare_ate
+    from causalgrid.cross_section.adjusting.ate import estimate_ate as estimate_ate
+    from causalgrid.cross_section.adjusting.cate import estimate_cate as estimate_cate
     from causalgrid.cross_section.front_door import estimate_front_door as estimate_front_door
     from causalgrid.cross_section.iv import estimate_iv as estimate_iv
     from causalgrid.graph.bayes.fitting import fit_bayes as fit_bayes
@@ -26,8 +29,11 @@ _HOMES = {
     "Scm": "graph.scm",
     "build_panel": "prepare.panel",
     "check_fit": "checks.cheap",
+    "compare_ate": "cross_section.adjusting.ate",
     "compare_learners": "temporal.learners.comparison",
+    "estimate_ate": "cross_section.adjusting.ate",
     "estimate_ave": "temporal.ave",
+    "estimate_cate": "cross_section.adjusting.cate",
     "estimate_front_door": "cross_section.front_door",
     "estimate_iv": "cross_section.iv",
     "fit_bayes": "graph.bayes.fitting",

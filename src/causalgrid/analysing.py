@@ -5,7 +5,7 @@ from typing import Any
 
 import xarray as xr
 
-from causalgrid.config.analyses import Analysis, AnyAnalysis, Bayes, FrontDoor, Iv
+from causalgrid.config.analyses import Analysis, AnyAnalysis
 from causalgrid.cross_section.rows import Rows, has_periods
 from causalgrid.errors import CausalgridError
 from causalgrid.results import Check
@@ -41,7 +41,7 @@ def analyse(
     return summary, arrays
 
 
-def screen(panel: xr.Dataset, analysis: Analysis | Iv | FrontDoor | Bayes) -> str:
+def screen(panel: xr.Dataset, analysis: AnyAnalysis) -> str:
     """How much of the panel an analysis can use, or the reason why it cannot be fitted."""
     if isinstance(analysis, Analysis):
         from causalgrid.ladder import design_of

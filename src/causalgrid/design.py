@@ -16,6 +16,7 @@ from causalgrid.streaming import in_chunks_of, thinned
 
 # Months, and the thirds of months that satellites use, differ in length by less than this factor.
 UNEVEN = 1.5
+ACROSS_CELLS = "To compare cells with each other, use 'kind: ate', or estimate_ate."
 
 
 @dataclass(frozen=True)
@@ -231,7 +232,7 @@ def _space_dims(panel: xr.Dataset, treatment: str, outcome: str) -> list[Hashabl
         if "time" not in panel.variables[name].dims:
             raise CausalgridError(
                 f"The {role} {name!r} never varies over time, so no cell can be compared with "
-                f"itself. Choose a {role} that changes between periods."
+                f"itself. {ACROSS_CELLS}"
             )
     space: list[Hashable] = [dim for dim in panel.variables[outcome].dims if dim != "time"]
     if not (len(space) == 1 or set(space) in ({"y", "x"}, {"lat", "lon"})):

@@ -104,3 +104,15 @@ def _lowest_accepted(excess: Floats, lost: Floats) -> list[float]:
     effects = np.concatenate([[-np.inf], crossings[order]])
     enough = (reaching >= np.floor(tail * (1 + excess.size) + TIE) for tail in TAILS)
     return [float(effects[where.argmax()]) if where.any() else np.inf for where in enough]
+
+
+def robustness_value(effect: float, scale: float) -> float:
+    """The share of both variables that a confounder must explain to move an estimate by `effect`.
+
+    `scale` is the outcome's residual spread over the treatment's.
+
+    >>> round(robustness_value(0.0973, 0.0232 * 783**0.5), 3)  # Cinelli and Hazlett's example
+    0.139
+    """
+    ratio = abs(effect) / scale if scale else np.inf
+    return float(2 / (1 + np.sqrt(1 + 4 / ratio**2))) if ratio else 0.0

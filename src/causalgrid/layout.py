@@ -60,6 +60,7 @@ DRAWINGS = (
     *("shared_course", "leads", "spillovers", "cells_used", "influence", "sensitivity"),
     *("dependence", "serial_dependence", "spatial_dependence", "placebos", "grid", "location"),
     *("dag", "independencies", "posterior", "chains"),
+    *("overlap", "balance", "weights", "uplift", "heterogeneity", "predicted"),
 )
 
 

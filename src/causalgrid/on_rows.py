@@ -1,17 +1,22 @@
-"""The analyses that take the rows of a table or a panel: IV, the front door, and Bayes."""
+"""The analyses that take the rows of a table or a panel."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from causalgrid.config.analyses import Bayes, FrontDoor, Iv
+from causalgrid.config.analyses import Adjusting, Ate, Bayes, Cate, FrontDoor, Iv, OnRows
+from causalgrid.cross_section.adjusting.ate import by_all_methods, by_method
+from causalgrid.cross_section.adjusting.cate import CateFit, estimate_cate
+from causalgrid.cross_section.adjusting.learners import learner_of
+from causalgrid.cross_section.adjusting.nuisances import Nuisances
 from causalgrid.cross_section.front_door import front_door_on_rows
 from causalgrid.cross_section.iv import WEAK, iv_on_rows
 from causalgrid.cross_section.least_squares import estimate_slope
 from causalgrid.cross_section.rows import Rows
 from causalgrid.inference import ALPHA
 from causalgrid.provenance import versions
-from causalgrid.results import Check, IvEstimate, RowsEstimate, format_p
+from causalgrid.results import AteEstimate, Check, IvEstimate, RowsEstimate, format_p
 from causalgrid.summary import Summary, table_rows
 from causalgrid.threads import one_blas_thread
 
@@ -19,23 +24,30 @@ if TYPE_CHECKING:
     from causalgrid.graph.dag import Dag
 
 
-def fit_rows(
-    panel: xr.Dataset, analysis: Iv | FrontDoor | Bayes, dag: "Dag | None"
-) -> tuple[Summary, xr.Dataset]:
+def fit_rows(panel: xr.Dataset, analysis: OnRows, dag: "Dag | None") -> tuple[Summary, xr.Dataset]:
     rows, arrays = Rows(panel, analysis.variables(), analysis.cluster), xr.Dataset()
     question, covariates = (rows, analysis.treatment, analysis.outcome), analysis.covariates
-    headline: RowsEstimate
+    estimates: list[RowsEstimate]
+    groups: dict[str, Any] = {}
     with one_blas_thread():
-        plain = estimate_slope(*question, covariates)
-        if isinstance(analysis, Iv):
-            headline = iv_on_rows(*question, analysis.instruments, covariates)
-            checks = _testable(headline) | _instrument_checks(headline)
-        elif isinstance(analysis, FrontDoor):
-            headline = front_door_on_rows(*question, analysis.mediators, covariates)
-            checks = _testable(headline)
-        else:
-            assert dag
-            headline, checks = _bayes(panel, analysis, dag, arrays)
+        match analysis:
+            case Ate():
+                estimates, checks = _ate(rows, analysis)
+            case Cate():
+                options = analysis.model_dump(exclude={"kind"})
+                estimates, checks, groups, arrays = cate_findings(estimate_cate(panel, **options))
+            case Iv():
+                estimates = [iv := iv_on_rows(*question, analysis.instruments, covariates)]
+                checks = _testable(iv) | _instrument_checks(iv)
+            case FrontDoor():
+                estimates = [front_door_on_rows(*question, analysis.mediators, covariates)]
+                checks = _testable(estimates[0])
+            case _:
+                assert dag
+                assert isinstance(analysis, Bayes)
+                estimates, checks = _bayes(panel, analysis, dag, arrays)
+        if not isinstance(analysis, Adjusting):
+            estimates.insert(0, estimate_slope(*question, covariates))
     about: dict[str, Any] = {
         "units": {name: str(panel[name].attrs.get("units", "")) for name in analysis.variables()},
         "is_binary": bool(rows.frame[analysis.treatment].isin([0, 1]).all()),
@@ -43,8 +55,38 @@ def fit_rows(
         "checks_not_run": {},
         "versions": versions(*("numpyro", "jax") * isinstance(analysis, Bayes)),
     }
-    estimates: Any = {one.method: one for one in (plain, headline)}
-    return Summary(estimates, checks, analysis.model_dump(mode="json"), about), arrays
+    named: Any = {one.method: one for one in estimates}
+    return Summary(named, checks, analysis.model_dump(mode="json"), about, groups=groups), arrays
+
+
+def cate_findings(
+    fit: CateFit,
+) -> tuple[list[RowsEstimate], dict[str, Check], dict[str, Any], xr.Dataset]:
+    """The average effect, the checks, the groups, and the arrays for the figures."""
+    checks = fit.average.checks | {"heterogeneity": fit.heterogeneity}
+    groups = {"aipw": {"p_value": fit.heterogeneity_p_value, "rows": table_rows(fit.groups)}}
+    arrays = xr.Dataset({"predicted": ("cell", fit.data.rows.by_cell(fit.held_out))})
+    return [_without_concerns(fit.average)], checks, groups, arrays
+
+
+def _ate(rows: Rows, analysis: Ate) -> tuple[list[RowsEstimate], dict[str, Check]]:
+    roles = analysis.treatment, analysis.outcome, analysis.covariates
+    data = Nuisances(rows, *roles, learner_of(analysis.learner, analysis.seed), analysis.folds)
+    headline, _ = by_method(data, analysis.method, analysis.target)
+    comparison = by_all_methods(data, analysis.target)
+    others = [one for one in comparison.estimates.values() if one.method != headline.method]
+    checks = _testable(_without_concerns(headline)) | headline.checks
+    return [*map(_without_concerns, [*others, headline])], checks | {
+        "agreement": comparison.agreement
+    }
+
+
+def _without_concerns(estimate: AteEstimate) -> RowsEstimate:
+    """A report shows those as checks."""
+    note = estimate.note
+    for check in estimate.checks.values():
+        note = note.replace(f"{check.message} ", "")
+    return replace(estimate, note=note)
 
 
 def _testable(estimate: RowsEstimate) -> dict[str, Check]:
@@ -72,7 +114,7 @@ def _instrument_checks(estimate: IvEstimate) -> dict[str, Check]:
 
 def _bayes(
     panel: xr.Dataset, analysis: Bayes, dag: "Dag", arrays: xr.Dataset
-) -> tuple[RowsEstimate, dict[str, Check]]:
+) -> tuple[list[RowsEstimate], dict[str, Check]]:
     from causalgrid.graph.bayes.fitting import fit_bayes
 
     options = analysis.model_dump(include={"seed", "priors", "draws", "cluster"})
@@ -85,4 +127,4 @@ def _bayes(
         identified = Check("fail", "Only the prior and the model's form identify the effect.")
     sound = f"The chains agree: {posterior.diagnosis}."
     chains = Check("warn" if posterior.trouble else "pass", posterior.trouble or sound, parameters)
-    return estimate, {"identified": identified, "chains": chains}
+    return [estimate], {"identified": identified, "chains": chains}

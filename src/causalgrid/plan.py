@@ -35,7 +35,7 @@ class Plan:
     @property
     def in_the_dag(self) -> list[str]:
         """The variables that the data must have for the graph."""
-        return next((graph["observed"] for graph in self.graphs.values()), [])
+        return sorted({name for graph in self.graphs.values() for name in graph["observed"]})
 
     def names(self, by_cell: bool) -> str:
         """A pattern for the names of the analyses that fit each cell, or of the others."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from causalgrid.arrays import Floats
     from causalgrid.design import Design
 
+_ROWS = "the process behind the rows"
 _THESE = "these cells and periods, with one effect in all"
 # What each estimate compares and assumes, and what its interval is about.
 RUNGS = {
@@ -32,7 +33,7 @@ RUNGS = {
     ),
     "least_squares": (
         "plain regression; assumes no hidden confounder",
-        "the process behind the rows",
+        _ROWS,
     ),
     "iv": (
         "two-stage least squares; assumes that the instruments act only through the treatment",
@@ -40,8 +41,17 @@ RUNGS = {
     ),
     "front_door": (
         "through the mediators; assumes that they carry the whole effect, and are not confounded",
-        "the process behind the rows",
+        _ROWS,
     ),
+    "difference": ("the arms' means; assumes a randomised treatment", _ROWS),
+    "regression": ("each arm's fit, averaged; assumes the outcome's model", _ROWS),
+    "ipw": ("weighted by the inverse chance of treatment; assumes that chance's model", _ROWS),
+    "matching": ("matched on the chance of treatment, and corrected by the outcome's model", _ROWS),
+    "dml": (
+        "cross-fitted and partially linear; assumes one slope in all rows",
+        "the effect weighted to where the treatment is least predictable",
+    ),
+    "aipw": ("cross-fitted and doubly robust; assumes one of the two models", _ROWS),
     "bayes": ("the whole graph as one model; assumes that graph", "the model's total effect"),
 }
 HEADLINE = "guarded"
@@ -183,6 +193,23 @@ class BayesEstimate(RowsEstimate):
 
     posterior: Floats
     is_identified: bool  # by the data, and not by the prior alone
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AteEstimate(RowsEstimate):
+    """With its diagnostics. `note` repeats those of the `checks` that do not pass."""
+
+    variables: tuple[str, str]  # the treatment and the outcome
+    checks: dict[str, Check]
+    balance: pd.DataFrame  # each covariate's standardised difference, `before` and `after`
+    effective_rows: tuple[float, float] | None  # of the untreated and of the treated
+    robustness: float  # the share that a hidden confounder must explain to cancel the estimate
+
+    def plot(self, name: str = "balance") -> Figure:
+        """The "balance" of the covariates, or the "overlap" of the arms."""
+        from causalgrid.report.notebook import plot_estimates
+
+        return plot_estimates({self.method: self}, name)
 
 
 @dataclass(frozen=True)

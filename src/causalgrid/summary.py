@@ -89,7 +89,9 @@ class Summary:
                 f"The curve of {self.about['learner']} has this mean slope from {low:.3g} to "
                 f"{high:.3g}. Its test made {self.headline.draws:,} draws."
             )
-        if self.groups:
+        if "heterogeneity" in self.checks:
+            notes.append(self.checks["heterogeneity"].message)
+        if HEADLINE in self.groups:
             p_value = format_p(self.groups[HEADLINE]["p_value"])
             notes.append(f"Do effects differ by {self.analysis['by']}? p-value: {p_value}")
         if least := self.calibration and self.calibration["least_effect"][HEADLINE]:

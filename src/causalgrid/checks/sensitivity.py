@@ -12,23 +12,12 @@ import numpy as np
 from causalgrid.arrays import Floats
 from causalgrid.checks.ground import Ground
 from causalgrid.checks.wording import NotRun
+from causalgrid.inference import robustness_value
 from causalgrid.results import AveFit, Check
 from causalgrid.temporal.regression import dot, inverse
 
 # With no covariate to compare with, a result that a confounder this weak erases is fragile.
 WEAK = 0.01
-
-
-def robustness_value(effect: float, scale: float) -> float:
-    """The strength, towards both variables, that moves an estimate by `effect`.
-
-    `scale` is the outcome's residual spread over the treatment's.
-
-    >>> round(robustness_value(0.0973, 0.0232 * 783**0.5), 3)  # their example from Darfur
-    0.139
-    """
-    ratio = abs(effect) / scale if scale else np.inf
-    return float(2 / (1 + np.sqrt(1 + 4 / ratio**2))) if ratio else 0.0
 
 
 def bounds(of_treatment: float, of_outcome: float) -> tuple[float, float]:

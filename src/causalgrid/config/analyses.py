@@ -121,6 +121,36 @@ class Bayes(OnRows):
     """For each of four chains. By default 4,000, or 500 where each passes over the rows."""
 
 
+class Adjusting(OnRows):
+    learner: Literal["linear", "random_forest", "lightgbm"] = "linear"
+    """Of the outcome, and of the chance of treatment."""
+    folds: Annotated[int, Field(ge=2, le=20)] = 5
+    """For cross-fitting. Where rows have places, they are made of blocks of the map."""
+
+
+class Ate(Adjusting):
+    kind: Literal["ate"]
+    """The average effect, if the covariates hold every confounder. All methods are compared."""
+    method: Literal["difference", "regression", "ipw", "matching", "aipw", "dml"] | None = None
+    """The headline. By default aipw, or dml for a treatment that is not 0 or 1."""
+    target: Literal["all", "treated"] = "all"
+    """The rows whose average effect it is."""
+
+
+class Cate(Adjusting):
+    kind: Literal["cate"]
+    """How the effect differs between rows."""
+    method: Literal["s", "t", "x", "dr"] = "dr"
+    """The meta-learner."""
+    learner: Literal["linear", "random_forest", "lightgbm"] = "lightgbm"
+    """Of the outcome, the chance of treatment, and the effect."""
+    by: Text | None = None
+    """A variable whose groups each get their effect. By default, the fifths of the predictions."""
+
+    def needs(self) -> list[str]:
+        return [*super().needs(), *filter(None, [self.by])]
+
+
 def _kind(given: Any) -> str:
     kind = (given.get("kind") if isinstance(given, dict) else getattr(given, "kind", None)) or "ave"
     return f"<{kind}>"
@@ -128,6 +158,8 @@ def _kind(given: Any) -> str:
 
 AnyAnalysis = Annotated[
     Annotated[Analysis, Tag("<ave>")]
+    | Annotated[Ate, Tag("<ate>")]
+    | Annotated[Cate, Tag("<cate>")]
     | Annotated[Iv, Tag("<iv>")]
     | Annotated[FrontDoor, Tag("<front_door>")]
     | Annotated[Bayes, Tag("<bayes>")],

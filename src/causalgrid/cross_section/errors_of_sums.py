@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from causalgrid.arrays import Floats, Ints
+from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.inference import TAILS, Verdict, more_cautious
 from causalgrid.spatial import smooth_patterns
 
@@ -42,11 +42,17 @@ class Dependence:
     def fault(self) -> str:
         """Why there can be no honest test, if that is so."""
         for groups, kind in ((self.cluster, "clusters"), (self.cell, "places")):
-            if groups is not None and (count := len(np.unique(groups))) < FEWEST_GROUPS:
+            if groups is not None and (count := _count(groups)) < FEWEST_GROUPS:
                 return (
                     f"No test: an honest one needs {FEWEST_GROUPS} {kind}, and there are {count}."
                 )
         return ""
+
+    def among(self, rows: Bools) -> "Dependence":
+        cluster, cell, period = (
+            v if v is None else v[rows] for v in (self.cluster, self.cell, self.period)
+        )
+        return Dependence(int(rows.sum()), cluster, self.places, cell, period)
 
     def sandwich(self, scores: Floats, fitted: int) -> tuple[Floats, int]:
         """The covariance of the sums of (row, score), and its degrees of freedom.
@@ -57,12 +63,10 @@ class Dependence:
         spare = max(self.rows - fitted, 1)
         if group is None:
             return scores.T @ scores * self.rows / spare, spare
-        count = len(np.unique(group))
+        count = _count(group)
         sums = np.array([np.bincount(group, column) for column in scores.T])
         # A cell's own mean takes nothing from the sum over that cell.
-        spare += (
-            len(np.unique(self.cell)) * (self.period is not None) if self.cell is not None else 0
-        )
+        spare += _count(self.cell) * (self.period is not None) if self.cell is not None else 0
         return sums @ sums.T * count / max(count - 1, 1) * (self.rows - 1) / spare, count - 1
 
     def covariance(self, scores: Floats, fitted: int) -> tuple[Floats, int]:
@@ -88,7 +92,7 @@ class Dependence:
             present = np.bincount(self.cell, minlength=len(self.places)) > 0
             sums = np.bincount(self.cell, scores, len(self.places))[present]
             tests.append(smooth_patterns(self.places[present]).verdict(effect, sums.astype(float)))
-        if self.period is not None and len(np.unique(self.period)) >= FEWEST_PERIODS:
+        if self.period is not None and _count(self.period) >= FEWEST_PERIODS:
             sums = np.bincount(self.period, scores)
             tests.append(_student(effect, driscoll_kraay(sums)[0], len(sums) - 1))
         return reduce(more_cautious, tests)
@@ -101,6 +105,10 @@ def driscoll_kraay(by_period: np.ndarray) -> tuple[float, int]:
     apart = np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
     variance = by_period @ np.maximum(1 - apart / (lags + 1), 0) @ by_period
     return float(variance * periods / (periods - 1)), lags
+
+
+def _count(groups: Ints) -> int:
+    return int(np.count_nonzero(np.bincount(groups)))
 
 
 def _student(effect: float, variance: float, freedom: int) -> Verdict:

@@ -9,6 +9,7 @@ import numpy as np
 from causalgrid.arrays import Floats
 from causalgrid.cross_section.rows import Rows
 from causalgrid.errors import CausalgridError
+from causalgrid.inference import Verdict
 from causalgrid.results import RowsEstimate
 from causalgrid.temporal.regression import COLLINEAR, pooled_inverse
 
@@ -50,12 +51,13 @@ def regress(inputs: Floats, outcome: Floats) -> tuple[Floats, Floats]:
     return slopes, weights * (outcome - inputs @ slopes)[:, None]
 
 
-def numbers_of(rows: Rows, effect: float, scores: Floats, fitted: int) -> dict[str, Any]:
+def numbers_of(rows: Rows, effect: float, scores: Floats | None, fitted: int) -> dict[str, Any]:
     """The fields that every `RowsEstimate` has, but for its method."""
     if len(rows) <= fitted:
         raise CausalgridError(f"{len(rows)} rows are too few for {fitted} parameters.")
-    verdict, error = rows.dependence.verdict(effect, scores, fitted), None
-    if verdict.ci():
+    verdict = Verdict() if scores is None else rows.dependence.verdict(effect, scores, fitted)
+    error = None
+    if scores is not None and verdict.ci():
         error = float(rows.dependence.covariance(scores[:, None], fitted)[0].item() ** 0.5)
     return {
         "effect": float(effect),

@@ -8,13 +8,13 @@ import pandas as pd
 import xarray as xr
 
 from causalgrid.arrays import Floats, Ints
+from causalgrid.cross_section.encoding import Encoding, numbers_in
 from causalgrid.cross_section.errors_of_sums import Dependence
 from causalgrid.design import cell_places, per_cell
 from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.temporal.shared import period_effects
 
 MOST_ROWS = 50_000_000
-MOST_LEVELS = 1000
 
 Names = str | Sequence[str]
 
@@ -47,14 +47,16 @@ class Rows:
         placing = [*as_list(cluster), *as_list(coordinates)]
         names = list(dict.fromkeys([*needed, *optional, *placing]))
         self.is_panel = has_periods(data, names)
-        if isinstance(data, xr.Dataset) and not self.is_panel:
-            if not (cluster or coordinates) and {"x", "y"} <= set(data.coords):
-                coordinates = placing = ["x", "y"]
-                names = list(dict.fromkeys([*names, *placing]))
-            data = data.drop_dims("time", errors="ignore")
-        frame = _frame_of(data, names) if isinstance(data, xr.Dataset) else _checked(data, names)
-        kept = frame[list(dict.fromkeys([*needed, *placing]))].notna().all(axis=1).to_numpy()
-        self.frame, self.kept, self.dropped = frame[kept], kept, int((~kept).sum())
+        has_places = isinstance(data, xr.Dataset) and {"x", "y"} <= set(data.coords)
+        if has_places and not (self.is_panel or cluster or coordinates):
+            coordinates = placing = ["x", "y"]
+            names = list(dict.fromkeys([*names, *placing]))
+        frame = frame_of(data, names)
+        kept = np.ones(len(frame), bool)
+        for name in (*needed, *placing):
+            kept &= frame[name].notna().to_numpy()
+        self.kept, self.dropped = kept, int((~kept).sum())
+        self.frame = frame[kept] if self.dropped else frame
         if len(self.frame) < 3:
             raise CausalgridError(f"Only {len(self.frame)} rows have all of {listing(needed)}.")
         clusters = pd.factorize(self.frame[cluster])[0] if cluster else None
@@ -63,8 +65,9 @@ class Rows:
             places = cell_places(data, max(names, key=lambda name: data[name].size))
             self.dependence = Dependence(len(cell), clusters, places, cell, period)
         elif coordinates is not None:
-            places, cell = np.unique(self.numbers(coordinates), axis=0, return_inverse=True)
-            self.dependence = Dependence(len(self.frame), None, places, cell.ravel())
+            cell, points = pd.factorize(self.numbers(coordinates) @ [1, 1j])
+            places = np.column_stack([points.real, points.imag])
+            self.dependence = Dependence(len(self.frame), None, places, cell)
         else:
             self.dependence = Dependence(len(self.frame), clusters)
 
@@ -79,34 +82,29 @@ class Rows:
 
     @property
     def note(self) -> str:
-        dropped = f" {self.dropped:,} rows with missing values are left out." * bool(self.dropped)
-        return self.dependence.description + dropped
+        return f"{self.dependence.description} {self.dropping}".strip()
+
+    @property
+    def dropping(self) -> str:
+        return f"{self.dropped:,} rows with missing values are left out." * bool(self.dropped)
 
     def numbers(self, names: Sequence[str]) -> Floats:
         """(row, name)"""
-        for name in names:
-            if not pd.api.types.is_numeric_dtype(self.frame[name].infer_objects()):
-                raise CausalgridError(f"{name!r} holds text or categories. Make it numbers.")
-        values = self.frame[list(names)].to_numpy(float, na_value=np.nan)
-        for name in np.array(names)[np.isinf(values).any(axis=0)]:
-            raise CausalgridError(f"'{name}' has infinite values. Make them missing.")
-        return values
+        return np.array([numbers_in(self.frame[n]) for n in names]).reshape(len(names), len(self)).T
 
     def columns(self, names: Sequence[str]) -> Floats:
         """As `numbers`, with a 0/1 column for each category but the first."""
-        parts = [np.empty((len(self), 0))]
-        for name in names:
-            if pd.api.types.is_numeric_dtype(self.frame[name].infer_objects()):
-                parts.append(self.numbers([name]))
-                continue
-            codes, levels = pd.factorize(self.frame[name], sort=True)
-            if len(levels) > min(MOST_LEVELS, max(len(self) / 3, 2)):
-                raise CausalgridError(
-                    f"{name!r} is text with {len(levels):,} values. "
-                    "Make it numbers, or merge its categories."
-                )
-            parts.append(1.0 * (codes[:, None] == np.arange(1, len(levels))))
-        return np.hstack(parts)
+        return Encoding(self.frame, names).inputs[:, 1:]
+
+    def by_cell(self, values: Floats) -> Floats:
+        """Each cell's mean, or for a table each row's value; NaN for those that are left out."""
+        cell, places = self.dependence.cell, self.dependence.places
+        if self.is_panel and cell is not None and places is not None:
+            counts = np.bincount(cell, minlength=len(places))
+            return np.bincount(cell, values, len(places)) / np.where(counts, counts, np.nan)
+        spread = np.full(len(self.kept), np.nan)
+        spread[self.kept] = values
+        return spread
 
     def centred(self, values: Floats) -> tuple[Floats, int]:
         """Without their means, which on a panel are those of cells and periods; and how many."""
@@ -123,6 +121,10 @@ class Rows:
 def _means(values: Floats, group: Ints) -> Floats:
     sizes = np.maximum(np.bincount(group), 1)
     return np.column_stack([np.bincount(group, column) / sizes for column in values.T])
+
+
+def frame_of(data: Any, names: list[str]) -> pd.DataFrame:
+    return _frame_of(data, names) if isinstance(data, xr.Dataset) else _checked(data, names)
 
 
 def _checked(frame: Any, names: list[str]) -> pd.DataFrame:
@@ -142,6 +144,8 @@ def _frame_of(panel: xr.Dataset, names: list[str]) -> pd.DataFrame:
     widest = max(names, key=lambda name: panel[name].size)
     if panel[widest].size > MOST_ROWS:
         raise CausalgridError(f"This method holds its rows in memory: at most {MOST_ROWS:,}.")
+    if "time" not in panel[widest].dims:
+        panel = panel.drop_dims("time", errors="ignore")
     if "time" in panel.dims and not panel.get_index("time").is_monotonic_increasing:
         panel = panel.sortby("time") if panel["time"].dtype.kind in "iufM" else panel
     columns = {}
@@ -151,5 +155,10 @@ def _frame_of(panel: xr.Dataset, names: list[str]) -> pd.DataFrame:
             values = np.broadcast_to(values, (panel.sizes["time"], values.shape[1])).ravel()
         else:
             values = panel[name].broadcast_like(panel[widest]).to_numpy().ravel()
-        columns[name] = pd.Categorical(values) if "labels" in panel[name].attrs else values
+        columns[name] = values
+        if labels := panel[name].attrs.get("labels"):
+            codes = np.nan_to_num(values, nan=-1).astype(int)
+            columns[name] = pd.Series(labels.split("\n"), dtype="category").array.take(
+                codes, allow_fill=True
+            )
     return pd.DataFrame(columns)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from causalgrid.config.analyses import AnyAnalysis, Bayes, FrontDoor, Iv
+from causalgrid.config.analyses import Adjusting, AnyAnalysis, Bayes, FrontDoor, Iv
 from causalgrid.config.study import Study
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.graph import criteria
@@ -25,7 +25,9 @@ def with_the_graph(study: Study) -> tuple[Study, dict[str, dict[str, Any]]]:
         )
     for name, analysis in study.analyses.items():
         with located(f"analyses.{name}"):
-            reasoning = _Reasoning(dag, analysis, in_time, in_space)
+            # These compare different cells, so their design removes nothing.
+            constants = ((), ()) if isinstance(analysis, Adjusting) else (in_time, in_space)
+            reasoning = _Reasoning(dag, analysis, *constants)
             analyses[name] = reasoning.completed()
             accounts[name] = reasoning.account(analyses[name])
     return study.model_copy(update={"analyses": analyses}), accounts
@@ -158,6 +160,8 @@ class _Reasoning:
         if doors := criteria.largest_front_door(dag.arrows, *self._bits(dag.observed)):
             mediators = listing(dag.names(doors & dag.arrows.descendants(dag.bits(self.x))))
             return f"Use 'kind: front_door', through {mediators}."
+        if isinstance(self.analysis, Adjusting):
+            return "Measure a node on it; or, if one is constant in time, use 'kind: ave'."
         return "Measure a node on it; or, if one is constant in time or in space, say so."
 
     def _bits(self, nodes: Any, covariates: Any = ()) -> tuple[int, int, int, int]:

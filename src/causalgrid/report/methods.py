@@ -33,7 +33,18 @@ LEARNERS = {
     "random_forest": "a random forest",
     "lightgbm": "gradient-boosted trees (LightGBM)",
 }
+METHODS = {
+    "difference": "the difference in means",
+    "regression": "a regression in each arm",
+    "ipw": "normalised inverse probability weighting",
+    "matching": "bias-corrected matching on the propensity score, with replacement",
+    "aipw": "cross-fitted augmented inverse probability weighting",
+    "dml": "double machine learning in the partially linear model",
+}
 CHECKS = {
+    "overlap": "overlap",
+    "balance": "the balance of the covariates",
+    "confounding": "sensitivity to a hidden confounder (Cinelli and Hazlett, 2020)",
     "leads": "leads and lags of the treatment",
     "parallel_trends": "trends before the treatment",
     "spillovers": "spillovers from rings of neighbours",
@@ -131,6 +142,11 @@ def _on_rows(summary: Summary) -> list[str]:
                 f"by two-stage least squares, with {_joined(analysis['instruments'])} as instrument"
             )
             how += "s" * (len(analysis["instruments"]) > 1)
+        case "ate" | "cate":
+            method, learner = summary.headline.method, analysis["learner"]
+            how = f"by {METHODS[method]}, with the learner {learner} and {analysis['folds']} folds"
+            if analysis["kind"] == "cate":
+                how += f", and its variation by the {analysis['method'].upper()}-learner"
         case "front_door":
             how = f"by the front door, through {_joined(analysis['mediators'])}"
         case _:
@@ -138,7 +154,9 @@ def _on_rows(summary: Summary) -> list[str]:
                 "from a Bayesian model of the whole graph, linear or probit at each node, with "
                 "normal hidden causes integrated out, sampled in four chains of NUTS in NumPyro"
             )
-    removed = ["The means of cells and of periods were removed."] * summary.about["is_panel"]
+    removed = ["The means of cells and of periods were removed."] * (
+        summary.about["is_panel"] and analysis["kind"] not in ("ate", "cate")
+    )
     return [f"We estimated the {summary.question}{given}, {how}.", *removed, summary.headline.note]
 
 

@@ -1,6 +1,9 @@
 """`plot()`: the report's figures, of one fit or graph."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
+
+import xarray as xr
 
 from causalgrid.checks.cheap import Checked, check_fit, overviews
 from causalgrid.errors import CausalgridError, suggestion
@@ -10,9 +13,11 @@ from causalgrid.report.figures.graphs import draw_dag
 from causalgrid.report.maps import canvas_of_places
 from causalgrid.report.style import Picture, house_style, new_figure
 from causalgrid.report.view import View
-from causalgrid.results import HEADLINE, AveFit
+from causalgrid.results import HEADLINE, AteEstimate, AveFit, Check
+from causalgrid.summary import Summary
 
 if TYPE_CHECKING:
+    from causalgrid.cross_section.adjusting.cate import CateFit
     from causalgrid.graph.dag import Dag
 
 MAIN = "ladder", "curve", "effects"
@@ -26,6 +31,39 @@ def plot_dag(dag: "Dag") -> Picture:
         return figure
 
 
+def plot_estimates(estimates: dict[str, AteEstimate], name: str) -> Picture:
+    last = [*estimates.values()][-1]
+    return _named(View(_summary([*estimates.values()], last.checks), xr.Dataset(), None), name)
+
+
+def plot_cate(fit: "CateFit", name: str) -> Picture:
+    from causalgrid.on_rows import cate_findings
+
+    _, checks, groups, arrays = cate_findings(fit)
+    rows, canvas = fit.data.rows, None
+    if (places := rows.dependence.places) is not None and places.shape[1] == 2:
+        if not rows.is_panel:
+            places, arrays = places[rows.dependence.cell], arrays.isel(cell=rows.kept)
+        canvas = canvas_of_places(places[:, 0], places[:, 1], "")
+    return _named(
+        View(replace(_summary([fit.average], checks), groups=groups), arrays, canvas), name
+    )
+
+
+def _summary(estimates: list[AteEstimate], checks: dict[str, Check]) -> Summary:
+    last = estimates[-1]
+    roles = dict(zip(("treatment", "outcome"), last.variables, strict=True))
+    about = {"units": dict.fromkeys(last.variables, ""), "is_binary": bool(last.effective_rows)}
+    return Summary({estimate.method: estimate for estimate in estimates}, checks, roles, about)
+
+
+def _named(view: View, name: str) -> Picture:
+    if name not in (names := names_in(view)):
+        raise CausalgridError(f"This fit has no figure {name!r}. {suggestion(name, names)}")
+    with house_style():
+        return FIGURES[name].figure(view)
+
+
 def plot_fit(fit: AveFit, name: str | None) -> Picture:
     if fit.method == "across_cells":
         raise CausalgridError("This rung fits periods, not cells. Plot `fit.curve` yourself.")
@@ -37,11 +75,9 @@ def plot_fit(fit: AveFit, name: str | None) -> Picture:
     if (places := design.places).shape[1] == 2:
         canvas = canvas_of_places(places[:, 0], places[:, 1], design.crs)
     view = View(findings.summary(roles), findings.arrays(), canvas)
-    if name is not None and name not in (names := names_in(view)):
-        raise CausalgridError(f"This fit has no figure {name!r}. {suggestion(name, names)}")
+    if name is not None:
+        return _named(view, name)
     with house_style():
-        if name is not None:
-            return FIGURES[name].figure(view)
         heights = [FIGURES[one].height(view) for one in MAIN]
         figure = new_figure(sum(heights))
         parts = figure.subfigures(len(MAIN), squeeze=False, height_ratios=heights)[:, 0]

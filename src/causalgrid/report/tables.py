@@ -9,7 +9,7 @@ from causalgrid.corrections import corrected
 from causalgrid.results import HEADLINE, Estimate, RowsEstimate, format_estimate, format_p
 from causalgrid.summary import Summary
 
-SHARES = {"false_alarms", "of_treatment", "of_outcome", "missing"}
+SHARES = {"false_alarms", "of_treatment", "of_outcome", "missing", "heaviest_row", "share"}
 THREE_DECIMALS = {"r_hat"}
 P_VALUES = {"p_value": "p-value", "holm": "Holm", "benjamini_hochberg": "Benjamini-Hochberg"}
 

@@ -26,6 +26,10 @@ class View:
     def effect_label(self) -> str:
         return f"effect on {self.label('outcome')}"
 
+    @property
+    def is_by_cell(self) -> bool:
+        return "outcome_by_cell" in self.fit
+
     def of_headline(self, name: str) -> np.ndarray:
         return self.fit[f"{self.summary.headline.method}_{name}"].to_numpy()
 

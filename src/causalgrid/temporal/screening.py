@@ -4,7 +4,7 @@ import numpy as np
 
 from causalgrid.arrays import Bools, Floats
 from causalgrid.chunks import over_cells
-from causalgrid.design import Design
+from causalgrid.design import ACROSS_CELLS, Design
 from causalgrid.errors import CausalgridError
 from causalgrid.tally import Tally
 from causalgrid.temporal.regression import COLLINEAR, Regressors, observed_rows
@@ -62,7 +62,7 @@ def _fault(design: Design, tally: Tally) -> str | None:
     if sums["treatment_varies"] == 0:
         return (
             f"The treatment {treatment!r} never varies over time within a cell, so no cell can be "
-            "compared with itself. Check its filters and dates, or use a shorter time step."
+            f"compared with itself. Check its filters, dates and time step. {ACROSS_CELLS}"
         )
     count, total, squares = sums["changes"]
     unshared = np.sum(squares - total**2 / np.maximum(count, 1))

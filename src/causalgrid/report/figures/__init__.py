@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from causalgrid.report.figures import cells, checks, estimates, graphs
+from causalgrid.report.figures import adjusting, cells, checks, estimates, graphs
 from causalgrid.report.style import WIDTH, Picture, new_figure
 from causalgrid.report.view import View
 
@@ -24,7 +24,7 @@ class Drawing:
 
 
 def _with_a_map(view: View) -> float:
-    return (4.8 if view.canvas else 3.4) * ("outcome_by_cell" in view.fit)
+    return (4.8 if view.canvas else 3.4) * view.is_by_cell
 
 
 def _by_rows(count: int) -> float:
@@ -42,8 +42,10 @@ def _listing(check: str) -> Callable[[View], float]:
 FIGURES = {
     "dag": Drawing(graphs.dag, lambda view: 3.6 * bool(view.summary.graph), NARROW),
     "posterior": Drawing(estimates.posterior, lambda view: 2.6 * ("posterior" in view.fit), NARROW),
-    "ladder": Drawing(estimates.ladder, lambda view: 2.7),
-    "curve": Drawing(estimates.curve, lambda view: 3.8 * ("outcome_by_cell" in view.fit), NARROW),
+    "ladder": Drawing(
+        estimates.ladder, lambda v: 2.7 if v.is_by_cell else _by_rows(len(v.summary.estimates))
+    ),
+    "curve": Drawing(estimates.curve, lambda view: 3.8 * view.is_by_cell, NARROW),
     "effects": Drawing(cells.effects, _with_a_map),
     "overlay": Drawing(cells.overlay, _with_a_map),
     "power": Drawing(estimates.power, lambda view: 3 * bool(view.summary.calibration), NARROW),
@@ -64,6 +66,12 @@ FIGURES = {
         checks.placebos, lambda view: _by_rows(3 * len(view.rows("placebos"))), NARROW
     ),
     "grid": Drawing(checks.grid, _listing("grid"), NARROW),
+    "overlap": Drawing(adjusting.overlap, _of("overlap", 2.4), NARROW),
+    "balance": Drawing(adjusting.balance, lambda view: min(7, _listing("balance")(view)), NARROW),
+    "uplift": Drawing(adjusting.uplift, _of("heterogeneity", 3)),
+    "predicted": Drawing(
+        adjusting.predicted, lambda v: (4.8 if v.canvas else 2.6) * ("predicted" in v.fit)
+    ),
     "location": Drawing(checks.location, _listing("location"), NARROW),
 }
 

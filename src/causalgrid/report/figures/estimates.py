@@ -14,6 +14,12 @@ from causalgrid.report.view import View
 def ladder(view: View, figure: Figure) -> None:
     """Each rung's estimate and interval, against what it would be with no effect."""
     estimates = view.summary.estimates
+    if not view.is_by_cell:
+        numbers = [(one.effect, *(one.ci or (np.nan, np.nan))) for one in estimates.values()]
+        rows = pd.DataFrame(numbers, columns=["effect", "low", "high"])
+        intervals(axes := figure.subplots(), estimates, rows, stressed=[len(rows) - 1])
+        axes.set_xlabel(view.effect_label)
+        return
     row = figure.subplots(1, len(estimates), sharex=True, squeeze=False)[0]
     for axes, (rung, estimate) in zip(row, estimates.items(), strict=True):
         is_headline = estimate is view.summary.headline
@@ -23,7 +29,7 @@ def ladder(view: View, figure: Figure) -> None:
             reach = np.abs(draws).max() or abs(estimate.effect) / 100 or 1
             counts, edges = np.histogram(draws, 25, (-reach, reach))
             axes.stairs(counts / counts.max(), edges, fill=True, fc="0.75", ec=GREY, linewidth=0.5)
-        if estimate.ci and np.isfinite(estimate.ci).any():
+        if estimate.ci:
             # An open end is drawn as far out as the other, and then some.
             reach = 1.5 * np.abs(np.subtract(estimate.ci, estimate.effect)).min()
             ends = np.where(
@@ -35,13 +41,9 @@ def ladder(view: View, figure: Figure) -> None:
         title = f"{rung}{' (headline)' * is_headline}\n{text['effect']}, p: {text['p-value']}"
         axes.set_title(title, fontweight="bold" if is_headline else "normal")
         axes.set(ylim=(0, 1.2), yticks=[])
-        if f"{rung}_null" not in view.fit:
-            axes.axvline(0, color="black", linewidth=0.5)
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    has_nulls = any(f"{rung}_null" in view.fit for rung in estimates)
-    grey = " (grey: estimates to expect were it zero)" * has_nulls
-    figure.supxlabel(view.effect_label + grey, fontsize=9)
+    figure.supxlabel(f"{view.effect_label} (grey: estimates to expect were it zero)", fontsize=9)
 
 
 def posterior(view: View, figure: Figure) -> None:
@@ -106,6 +108,8 @@ def event_study(view: View, figure: Figure) -> None:
 def groups(view: View, figure: Figure) -> None:
     axes, rows = figure.subplots(), pd.DataFrame(view.summary.group_rows)
     intervals(axes, rows["group"], rows)
-    axes.axvline(view.summary.headline.effect, color=VERMILION, linestyle="--", label="all cells")
+    axes.axvline(
+        view.summary.headline.effect, color=VERMILION, linestyle="--", label="all together"
+    )
     axes.set_xlabel(view.effect_label)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

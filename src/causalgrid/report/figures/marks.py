@@ -17,6 +17,10 @@ def intervals(
     effect, low, high = rows.reindex(columns=["effect", "low", "high"]).to_numpy(float).T
     places, stressed = np.arange(len(rows)), set(stressed)
     colours = [VERMILION if place in stressed else BLUE for place in places]
+    # An open end is drawn well past all the others.
+    known = np.array([0, *effect, *low, *high])
+    reach = 2 * np.abs(known[np.isfinite(known)]).max()
+    low, high = low.clip(-reach), high.clip(None, reach)
     axes.hlines(places, low, high, colours)
     axes.scatter(effect, places, 18, colours, zorder=3)
     for place in places[np.isnan(effect)]:

@@ -1,0 +1,1 @@
+"""Effects under observed confounding: weighting, matching, doubly robust, and uplift."""
