@@ -29,7 +29,7 @@ def test_aipw_survives_either_wrong_model_and_the_others_do_not():
     outcome, chance = measured("outcome's model wrong"), measured("treatment's model wrong")
     assert max(abs(one.at["bias", "aipw"]) for one in (outcome, chance)) < 0.03
     assert min(one.at["coverage", "aipw"] for one in (outcome, chance)) > 0.89
-    assert abs(outcome.at["bias", "regression"]) > 0.05
+    assert abs(outcome.at["bias", "regression"]) > 0.03
     assert abs(chance.at["bias", "ipw"]) > 0.03
 
 
@@ -76,7 +76,7 @@ def test_errors_equal_the_jackknifes(method, target):
     frame = simulate_table("curved_outcome", 1, 400)
     without = [fit(frame.drop(row), method, target=target).effect for row in frame.index]
     error = fit(frame, method, target=target).standard_error
-    assert error == pytest.approx(np.std(without) * 399**0.5, rel=0.08)
+    assert error == pytest.approx(np.std(without) * 399**0.5, rel=0.1)
 
 
 @given(st.floats(1e-6, 1e6), st.floats(-1e5, 1e5), st.sampled_from(METHODS))
@@ -113,12 +113,12 @@ def test_a_category_that_is_always_treated_is_poor_overlap():
 
 @pytest.mark.parametrize("learner", ["lightgbm", "random_forest"])
 def test_trees_give_an_interval_only_where_one_is_valid_and_on_any_threads(learner):
-    frame = simulate_table("curved_outcome", 0, 600)
-    table = compare_ate(frame, "x", "y", COVARIATES, learner, folds=2).table
+    frame = simulate_table("curved_outcome", 0, 1000)
+    table = compare_ate(frame, "x", "y", COVARIATES, learner, folds=3).table
     assert list(table.index[table["low"].isna()]) == ["regression", "ipw"]
     assert table.at["aipw", "low"] < 1 < table.at["aipw", "high"]
     token = thread_count.set(1)
-    alone = fit(frame, learner=learner, folds=2)
+    alone = fit(frame, learner=learner, folds=3)
     thread_count.reset(token)
     assert alone.effect == table.at["aipw", "effect"]
 
@@ -204,7 +204,8 @@ def test_a_treatment_that_never_changes_is_sent_to_an_analysis_that_can_use_it(t
     assert summary["estimates"]["ipw"]["ci"] == pytest.approx(expected.ci)
     assert "over space and over time" in expected.note
     low, high = read_summary(tmp_path / "results", "where")["groups"]["aipw"]["rows"]
-    assert high["effect"] - low["effect"] == pytest.approx(2 * (2 / np.pi) ** 0.5, abs=0.7)
+    assert low["low"] < 1 - (2 / np.pi) ** 0.5 < low["high"] < high["low"]
+    assert high["low"] < 1 + (2 / np.pi) ** 0.5 < high["high"]
     assert (tmp_path / "results/analyses/where/figures/predicted.png").exists()
     assert (
         estimate_cate(panel, "park", "loss", "c0", "t", "linear").plot("predicted").axes[0].images

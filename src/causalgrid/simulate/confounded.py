@@ -20,7 +20,7 @@ def simulate_table(design: str, seed: int, rows: int = 1600, columns: int = 4) -
         draws, push = rng.standard_normal((columns + 2, rows)), rng.logistic(size=rows)
     _, noise, a, b, *_ = draws
     bend = np.tanh(a**2 - 0.7)
-    x = 1.0 * (0.6 * a - 0.4 * b + (design == "curved_chance") * bend + push > 0.3)
+    x = 1.0 * (0.6 * a - 0.4 * b + (design == "curved_chance") * bend + push > 1)
     y = x + a + 0.5 * b + (design == "curved_outcome") * (a**2 + a * b) + noise
     north, east = np.divmod(np.arange(len(x)), side)
     table = {f"c{n}": values for n, values in enumerate(draws[2:])}

@@ -14,7 +14,7 @@ from causalgrid.threads import thread_count
 Predictor = Callable[[Floats], Floats]
 
 NAMES = "linear", "random_forest", "lightgbm"
-MOST_ROUNDS, PATIENCE = 100, 8
+MOST_ROUNDS, PATIENCE, RATE = 60, 8, 0.2
 HELD_BACK = 6  # one row in this many says when boosting should stop
 MOST_ROWS_PER_TREE = 50_000
 
@@ -34,67 +34,81 @@ class Learner:
 
     def fit(self, inputs: Floats, y: Floats, rows: Bools, is_chance: bool = False) -> Predictor:
         """On these `rows`. With `is_chance`, `y` is 0 or 1, and its chance is predicted."""
-        if self.is_linear and is_chance:
+        if self.regressor is not None:
+            return self._by_the_users(inputs[rows, 1:], y[rows], is_chance)
+        if is_chance:
             slopes = linear.logistic(inputs, y, rows)
-            return lambda new: linear.chances(new @ slopes)
-        if self.is_linear:
+        else:
             slopes = linear.inverse_of(linear.products(inputs, rows)) @ ((y * rows) @ inputs)
-            return lambda new: new @ slopes
-        y = y[rows]
-        if inputs.shape[1] == 1 or np.ptp(y) == 0:
-            return lambda new: np.full(len(new), y.mean())
-        fit = self._boosted if self.name == "lightgbm" else self._by_scikit_learn
-        predict = fit(inputs[rows, 1:], y, is_chance)
-        return lambda new: predict(new[:, 1:])
+        link = linear.chances if is_chance else np.asarray
+        if self.is_linear or inputs.shape[1] == 1 or np.ptp(y[rows]) == 0:
+            return lambda new: link(new @ slopes)
+        # Trees start from the line. Alone they would shrink it, and leave confounding behind.
+        inputs, y = inputs[rows], y[rows]
+        if self.name == "lightgbm":
+            more = self._boosted(inputs[:, 1:], y, inputs @ slopes, is_chance)
+            return lambda new: link(new @ slopes + more(new[:, 1:]))
+        more = self._forest(inputs[:, 1:], y - link(inputs @ slopes), is_chance)
+        return lambda new: link(new @ slopes) + more(new[:, 1:])
 
-    def _boosted(self, inputs: Floats, y: Floats, is_chance: bool) -> Predictor:
+    def _boosted(self, inputs: Floats, y: Floats, start: Floats, is_chance: bool) -> Predictor:
         import lightgbm
 
         threads: dict[str, Any] = {"num_threads": thread_count.get()}
         parameters = threads | {"verbosity": -1, "deterministic": True, "force_col_wise": True}
-        parameters |= {"num_leaves": int(np.clip(len(y) // 150, 4, 31)), "seed": self.seed % 2**31}
-        parameters |= {"min_data_in_leaf": int(np.clip(len(y) // 10, 2, 20)), "max_bin": 127}
-        mean, spread = (0, 1) if is_chance else (y.mean(), y.std())
-        y, back = (
-            (y - mean) / spread,
-            np.random.default_rng(self.seed).permutation(len(y)) % HELD_BACK == 0,
-        )
-        train = lightgbm.Dataset(inputs[~back], y[~back])
+        parameters |= {"num_leaves": int(np.clip(len(y) // 100, 4, 31)), "seed": self.seed % 2**31}
+        parameters |= {"min_data_in_leaf": int(np.clip(len(y) // 40, 2, 20)), "max_bin": 127}
+        parameters |= {"objective": "binary" if is_chance else "l2", "lambda_l2": 1 + 2 * is_chance}
+        parameters["learning_rate"] = RATE
+        spread = 1 if is_chance else (np.std(y - start) or 1)
+        y, start = (y, start) if is_chance else ((y - start) / spread, 0 * start)
+        back = np.random.default_rng(self.seed).permutation(len(y)) % HELD_BACK == 0
+        train = lightgbm.Dataset(inputs[~back], y[~back], init_score=start[~back])
         model = lightgbm.train(
-            {**parameters, "objective": "binary" if is_chance else "l2"},
+            parameters,
             train,
             MOST_ROUNDS,
-            valid_sets=[train.create_valid(inputs[back], y[back])],
+            valid_sets=[train.create_valid(inputs[back], y[back], init_score=start[back])],
             callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
         )
-        return lambda new: mean + spread * np.asarray(model.predict(new, **threads))
+        return lambda new: spread * np.asarray(model.predict(new, raw_score=True, **threads))
 
-    def _by_scikit_learn(self, inputs: Floats, y: Floats, is_chance: bool) -> Predictor:
+    def _forest(self, inputs: Floats, y: Floats, is_chance: bool) -> Predictor:
+        from sklearn.ensemble import RandomForestRegressor
+
+        # Small leaves would give chances near 0 and 1, and so wild weights.
+        sample = min(len(y), MOST_ROWS_PER_TREE)
+        leaf = max(5, int(sample**0.5 / (1 if is_chance else 10)))
+        options = {"max_samples": sample, "n_jobs": thread_count.get(), "random_state": self.seed}
+        forest = RandomForestRegressor(min_samples_leaf=leaf, **options).fit(inputs, y)
+        return forest.set_params(n_jobs=1).predict  # so that the trees are summed in one order
+
+    def _by_the_users(self, inputs: Floats, y: Floats, is_chance: bool) -> Predictor:
         from sklearn.base import clone, is_classifier
 
-        model = self.classifier if is_chance and self.classifier is not None else self.regressor
-        model = _forest(len(y), is_chance) if self.name == "random_forest" else clone(model)
-        unseeded = (
-            n for n, v in model.get_params().items() if n.endswith("random_state") and v is None
+        if not inputs.shape[1] or np.ptp(y) == 0:
+            return lambda new: np.full(len(new), y.mean())
+        model = clone(
+            self.classifier if is_chance and self.classifier is not None else self.regressor
         )
-        model.set_params(**dict.fromkeys(unseeded, self.seed))
-        try:
-            model.fit(
-                inputs, y.astype(int) if is_classifier(model) and np.isin(y, (0, 1)).all() else y
+        unset = [name for name, value in model.get_params().items() if value is None]
+        model.set_params(**{name: self.seed for name in unset if name.endswith("random_state")})
+        if is_classifier(model) and not (
+            np.isin(y, (0, 1)).all() and hasattr(model, "predict_proba")
+        ):
+            raise CausalgridError(
+                f"{self.name} is a classifier, which can give only the chance of a 0/1 variable, "
+                "by predict_proba. Give learner=(regressor, classifier)."
             )
+        try:
+            model.fit(inputs, y.astype(int) if is_classifier(model) else y)
         except ValueError as error:
             raise CausalgridError(
                 f"The learner {self.name} cannot fit these data: {error}"
             ) from error
-        if not is_classifier(model):
-            # On one thread, so that the trees are summed in one order.
-            return (model.set_params(n_jobs=1) if self.name == "random_forest" else model).predict
-        if len(model.classes_) != 2 or not hasattr(model, "predict_proba"):
-            raise CausalgridError(
-                f"{self.name} is a classifier, which can give only the chance of a 0/1 variable. "
-                "Give learner=(regressor, classifier)."
-            )
-        return lambda new: model.predict_proba(new)[:, 1]
+        if is_classifier(model):
+            return lambda new: model.predict_proba(new[:, 1:])[:, 1]
+        return lambda new: np.ravel(model.predict(new[:, 1:]))
 
 
 def learner_of(given: Any, seed: int) -> Learner:

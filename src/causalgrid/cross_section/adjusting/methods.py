@@ -9,6 +9,7 @@ from causalgrid.arrays import Floats
 from causalgrid.cross_section.adjusting import linear
 from causalgrid.cross_section.adjusting.nuisances import Nuisances
 from causalgrid.errors import CausalgridError
+from causalgrid.inference import TIE
 
 SIGNS = -1, 1
 
@@ -64,8 +65,12 @@ def matching(data: Nuisances, on_treated: bool) -> Scored:
         values, value, sizes = np.unique(
             log_odds[arm].round(10), return_inverse=True, return_counts=True
         )
-        nearest = np.searchsorted((values[1:] + values[:-1]) / 2, np.sort(log_odds[~arm]))
-        weights[arm] += (np.bincount(nearest, minlength=len(values)) / sizes)[value] * target.max()
+        middles, others = (values[1:] + values[:-1]) / 2, np.sort(log_odds[~arm])
+        below, above = (np.searchsorted(middles, others + side * TIE) for side in (-1, 1))
+        is_between = below != above
+        shares = target.max() / (sizes[below] + is_between * sizes[above])
+        by_value = np.bincount(below, shares, len(values))
+        weights[arm] += (by_value + np.bincount(above, shares * is_between, len(values)))[value]
     return _doubly_robust(data, data.outcomes, weights, target)
 
 

@@ -34,7 +34,9 @@ class Nuisances:
     def __post_init__(self) -> None:
         rows, name = self.rows, self.treatment_name
         self.x, self.y = np.ascontiguousarray(rows.numbers([name, self.outcome_name]).T)
-        self.encoding = Encoding(rows.frame, self.covariates, is_standard=self.learner.is_linear)
+        self.encoding = Encoding(
+            rows.frame, self.covariates, is_standard=self.learner.regressor is None
+        )
         self.inputs, self.treated = self.encoding.inputs, self.x == 1
         self.is_binary = bool(np.all(self.treated | (self.x == 0)))
         fewest = min(self.treated.sum(), (~self.treated).sum()) if self.is_binary else len(self.x)
