@@ -8,6 +8,7 @@ import time
 import warnings
 
 import doubleml
+import networkx
 from dowhy import CausalModel
 from econml.dml import LinearDML
 from econml.dr import LinearDRLearner
@@ -36,6 +37,7 @@ def by_econml(model, frame):
 
 
 def by_dowhy(frame):
+    networkx.algorithms.d_separated = networkx.is_d_separator  # DoWhy 0.12 knows only the old name
     model = CausalModel(frame.astype({"x": bool}), "x", "y", common_causes=COVARIATES)
     model.estimate_effect(model.identify_effect(), "backdoor.propensity_score_matching")
 
@@ -54,7 +56,7 @@ def peers(frame, outcome, chance, repeats):
             (best_of(repeats, by_econml, other, frame)[0], "EconML"),
         )
     some = frame[:MOST_MATCHED]
-    matching = best_of(1, by_dowhy, some)[0] * len(frame) / len(some), "DoWhy"
+    matching = best_of(1, by_dowhy, some)[0] * len(frame) / len(some), "DoWhy, always logistic"
     return (
         dict.fromkeys(["regression", "ipw"], min(fastest.values()))
         | fastest

@@ -15,6 +15,8 @@ TAILS = (ALPHA / 2, ALPHA)
 Z = 1.959963984540054
 # Draws this close to the estimate, relative to their own size, differ only by rounding.
 TIE = 1e-9
+# A result is fragile if a confounder that explains this share of both variables erases it.
+WEAK_CONFOUNDER = 0.01
 # Where a reference distribution stands in for draws, these quantiles of it are shown.
 NULL_QUANTILES = (np.arange(999) + 0.5) / 999
 

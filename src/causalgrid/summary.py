@@ -89,7 +89,7 @@ class Summary:
                 f"The curve of {self.about['learner']} has this mean slope from {low:.3g} to "
                 f"{high:.3g}. Its test made {self.headline.draws:,} draws."
             )
-        if "heterogeneity" in self.checks:
+        if "heterogeneity" in self.checks.keys() - self.concerns.keys():
             notes.append(self.checks["heterogeneity"].message)
         if HEADLINE in self.groups:
             p_value = format_p(self.groups[HEADLINE]["p_value"])

@@ -102,11 +102,20 @@ def test_categories_and_gaps_are_handled_and_counted():
     assert list(found.balance["covariate"]) == ["kind: b", "kind: c", "kind: d", "c1"]
 
 
+def test_rare_categories_do_not_blow_the_estimate_up():
+    frame = simulate_table("linear", 0, 500).assign(once=["a"] * 499 + ["b"])
+    plain, once = (estimate_ate(frame, "x", "y", ["c0", "c1", *more]) for more in ([], ["once"]))
+    assert once.effect == pytest.approx(plain.effect, abs=0.02)
+    many = estimate_ate(frame.assign(k=(frame.index % 60).astype(str)), "x", "y", ["c0", "c1", "k"])
+    assert many.ci[0] < 1 < many.ci[1] < 5
+    assert "were moved inwards" in many.note
+
+
 def test_a_category_that_is_always_treated_is_poor_overlap():
     frame = simulate_table("linear", 0).assign(c3=lambda f: 1.0 * (f.index < 300))
     frame["x"] = frame[["x", "c3"]].max(axis=1)
     assert fit(frame).checks["overlap"].status == "fail"
-    assert "were moved inwards" in fit(frame, learner="lightgbm").note
+    assert "were moved inwards" in fit(frame, "ipw", learner="lightgbm").note
     rare = frame.assign(x=frame.index % 50 == 0)
     assert fit(rare).checks["overlap"].status == "pass"
 

@@ -12,12 +12,9 @@ import numpy as np
 from causalgrid.arrays import Floats
 from causalgrid.checks.ground import Ground
 from causalgrid.checks.wording import NotRun
-from causalgrid.inference import robustness_value
+from causalgrid.inference import WEAK_CONFOUNDER, robustness_value
 from causalgrid.results import AveFit, Check
 from causalgrid.temporal.regression import dot, inverse
-
-# With no covariate to compare with, a result that a confounder this weak erases is fragile.
-WEAK = 0.01
 
 
 def bounds(of_treatment: float, of_outcome: float) -> tuple[float, float]:
@@ -60,7 +57,10 @@ def sensitivity_check(ground: Ground, fit: AveFit) -> dict[str, Check]:
         return {"sensitivity": Check("pass", message, rows)}
     message = f"To erase the effect, a hidden confounder that changes over time must {needs}"
     if strongest is None:
-        fragile, message = erases < WEAK, f"{message}; no covariate changes over time to compare."
+        fragile, message = (
+            erases < WEAK_CONFOUNDER,
+            f"{message}; no covariate changes over time to compare.",
+        )
     else:
         fragile = strongest["bias"] >= margin
         outcome_of_it = (

@@ -106,7 +106,7 @@ class Canvas:
         extent = left - across, right + across, bottom - up, top + up
         axes.contour(
             np.pad(inside, 1), [0.5], colors="0.25", linewidths=0.6, extent=extent, origin="lower"
-        )
+        ).set_clip_on(False)
 
 
 def make_canvas(panel: xr.Dataset, grid: Grid | None) -> Canvas | None:

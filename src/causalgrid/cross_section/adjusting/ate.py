@@ -12,6 +12,7 @@ from causalgrid.cross_section.adjusting.nuisances import Nuisances, nuisances_of
 from causalgrid.cross_section.least_squares import numbers_of
 from causalgrid.cross_section.rows import Names
 from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.inference import ALPHA
 from causalgrid.results import AteEstimate, Check, format_number
 from causalgrid.summary import aligned
 from causalgrid.threads import one_blas_thread
@@ -111,7 +112,10 @@ def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEsti
     if scored.scores is None:
         why = f"No interval: {method} takes on a flexible learner's bias in full. Use aipw."
         numbers["note"] = f"{why} {data.rows.dropping}".strip()
-    found = diagnose(data, scored.effect, scored.weights, target == "treated")
+    is_significant = numbers["p_value"] is not None and numbers["p_value"] <= ALPHA
+    found = diagnose(
+        data, method, scored.effect, is_significant, scored.weights, target == "treated"
+    )
     concerns = [check.message for check in found["checks"].values() if check.status != "pass"]
     about = ["It is the effect on the treated."] * (target == "treated")
     numbers["note"] = " ".join([*about, *concerns, numbers["note"]])

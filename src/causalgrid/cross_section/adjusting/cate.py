@@ -127,13 +127,12 @@ class CateFit:
 
     @property
     def heterogeneity(self) -> Check:
-        """It never warns: either answer is a finding."""
         p_value, table = self.heterogeneity_p_value, self.uplift.to_dict("records")
         seen = f"in held-out rows (p-value {format_p(p_value)})"
         if p_value is not None and p_value <= ALPHA:
             return Check("pass", f"Effects differ: the predictions rank them {seen}.", table)
         message = f"The predictions do not clearly rank the effects {seen}, so they may be noise."
-        return Check("pass", message, table)
+        return Check("warn", message, table)
 
     def plot(self, name: str = "uplift") -> "Figure":
         """ "uplift", "groups", or "predicted", which is a map if the rows have places."""

@@ -8,7 +8,7 @@ import pandas as pd
 from causalgrid.arrays import Floats
 from causalgrid.cross_section.adjusting import linear
 from causalgrid.cross_section.adjusting.nuisances import Nuisances
-from causalgrid.inference import robustness_value
+from causalgrid.inference import WEAK_CONFOUNDER, robustness_value
 from causalgrid.results import Check
 
 # A row has hardly any like it in the other arm if its odds are this many times the usual, or less.
@@ -22,7 +22,12 @@ BINS = np.linspace(0, 1, 41)
 
 
 def diagnose(
-    data: Nuisances, effect: float, weights: Floats | None, on_treated: bool
+    data: Nuisances,
+    method: str,
+    effect: float,
+    is_significant: bool,
+    weights: Floats | None,
+    on_treated: bool,
 ) -> dict[str, Any]:
     """The fields of an `AteEstimate` beyond its numbers."""
     whole = linear.products(data.inputs, np.ones(len(data.x), bool))
@@ -34,13 +39,13 @@ def diagnose(
         sizes = 1 / float(shares[0] @ shares[0]), 1 / float(shares[1] @ shares[1])
         balance = _balance(data, shares, whole)
         checks = {
-            "overlap": _overlap(data, on_treated),
+            "overlap": _overlap(data, method, on_treated),
             "balance": _balance_check(balance, 1 / sum(1 / size for size in sizes)),
             "weights": _weights(data, shares, sizes),
         }
     strength = robustness_value(effect, _spread_ratio(data, whole))
     checks["confounding"] = Check(
-        "pass",
+        "warn" if is_significant and strength < WEAK_CONFOUNDER else "pass",
         "The estimate assumes no hidden confounder; to cancel it, one would have to explain about "
         f"{strength:.1%} of what the covariates leave of both treatment and outcome.",
     )
@@ -50,8 +55,11 @@ def diagnose(
     return {"checks": checks, "balance": balance, "effective_rows": sizes, "robustness": strength}
 
 
-def _overlap(data: Nuisances, on_treated: bool) -> Check:
-    chance, usual = data.raw_chance.clip(0, 1), data.x.mean() / (1 - data.x.mean())
+def _overlap(data: Nuisances, method: str, on_treated: bool) -> Check:
+    raw, used = data.raw_chance, data.chance
+    if method == "aipw":
+        raw, used = data.held_out_chance, data.bounded(data.held_out_chance)
+    chance, usual = raw.clip(0, 1), data.x.mean() / (1 - data.x.mean())
     low, high = (odds / (1 + odds) for odds in (usual / LONG_ODDS, usual * LONG_ODDS))
     lacking = np.mean((chance < low) | (chance > high))
     counts = [np.histogram(chance[arm], len(BINS) - 1, (0, 1))[0].tolist() for arm in data.arms]
@@ -59,10 +67,10 @@ def _overlap(data: Nuisances, on_treated: bool) -> Check:
         {"chance_from": round(start, 3), "untreated": a, "treated": b}
         for start, a, b in zip(BINS[:-1].tolist(), *counts, strict=True)
     ]
-    odds = data.chance / (1 - data.chance)
+    odds = used / (1 - used)
     weights = [odds[data.arms[0]] + (not on_treated), 1 + (not on_treated) / odds[data.arms[1]]]
     effective = min(w.sum() ** 2 / (w @ w) / len(w) for w in weights)
-    clipped = np.count_nonzero(data.chance != data.raw_chance)
+    clipped = np.count_nonzero(used != raw)
     seen = f"{lacking:.0%} of the rows have hardly any like them in the other arm"
     moved = f" ({clipped:,} chances near 0 or 1 were moved inwards)" * bool(clipped)
     if lacking > MOST_WITHOUT_A_LIKE or effective < LEAST_EFFECTIVE:
@@ -75,6 +83,8 @@ def _overlap(data: Nuisances, on_treated: bool) -> Check:
             not on_treated or np.mean(chance[data.treated] > max(high, 0.95)) > MOST_WITHOUT_A_LIKE
         )
         return Check("fail" if is_grave else "warn", message, rows)
+    if np.any((used != raw) & ((raw < 0.5) == data.treated)):  # and so a weight was cut
+        return Check("warn", f"Overlap is poor in places: {seen}{moved}.", rows)
     return Check("pass", f"The arms are alike enough: {seen}{moved}.", rows)
 
 

@@ -20,7 +20,14 @@ def products(inputs: Floats, weights: np.ndarray) -> Floats:
 
 
 def inverse_of(matrix: Floats) -> Floats:
-    return pooled_inverse(matrix, np.diag(matrix) > COLLINEAR**2 * matrix[0, 0])
+    """Of `products`. An input that is constant in these rows gets no slope."""
+    means = matrix[0, 1:] / matrix[0, 0]
+    centred = matrix[1:, 1:] - matrix[0, 0] * np.outer(means, means)
+    solver = pooled_inverse(centred, np.diag(centred) > COLLINEAR * np.diag(matrix)[1:])
+    centring = np.column_stack([-means, np.eye(len(means))])
+    inverse = centring.T @ solver @ centring
+    inverse[0, 0] += 1 / matrix[0, 0]
+    return inverse
 
 
 def chances(log_odds: Floats) -> Floats:

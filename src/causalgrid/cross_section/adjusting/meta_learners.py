@@ -43,12 +43,11 @@ def x(data: Nuisances, rows: Bools) -> Predictor:
 def dr(data: Nuisances, rows: Bools) -> Predictor:
     learner, inputs, targets = data.learner, data.inputs, np.zeros(len(data.y))
     part = np.random.default_rng(learner.seed).permutation(len(rows)) % PARTS
-    least = LEAST_CHANCE * min(1, 5 * data.x.mean()), LEAST_CHANCE * min(1, 5 * (1 - data.x.mean()))
     for number in range(PARTS):
         train, here = rows & (part != number), rows & (part == number)
         before, after = (model(inputs[here]) for model in _arms(data, train))
         chance = learner.fit(inputs, data.x, train, is_chance=True)(inputs[here])
-        chance, y = chance.clip(least[0], 1 - least[1]), data.y[here]
+        chance, y = data.bounded(chance, LEAST_CHANCE), data.y[here]
         missed = np.where(data.treated[here], (y - after) / chance, (before - y) / (1 - chance))
         targets[here] = after - before + missed
     # A mean of fits to different rows, since one fit follows the targets' noise.

@@ -76,7 +76,7 @@ def matching(data: Nuisances, on_treated: bool) -> Scored:
 
 def aipw(data: Nuisances, on_treated: bool) -> Scored:
     target = _target(data, on_treated)
-    weights = _inverse(data, data.held_out_chance, on_treated) * target.max()
+    weights = _inverse(data, data.bounded(data.held_out_chance), on_treated) * target.max()
     return _doubly_robust(data, data.held_out_outcomes, weights, target)
 
 

@@ -16,7 +16,7 @@ from causalgrid.cross_section.rows import Names, Rows, as_list
 from causalgrid.errors import CausalgridError
 from causalgrid.spatial import compact_blocks
 
-# A flexible learner's chances are kept this far from 0 and 1. The result says how many were moved.
+# Chances from other folds are kept this far from 0 and 1. The result says how many were moved.
 CLIPPED_AT = 0.01
 HALVINGS = 5  # spatial folds are made of 32 blocks
 FEWEST_IN_AN_ARM = 5
@@ -104,18 +104,16 @@ class Nuisances:
 
     @cached_property
     def chance(self) -> Floats:
-        if self.learner.is_linear:
-            return self.raw_chance
-        # A rare treatment has small chances everywhere, which are no fault.
-        least = (
-            CLIPPED_AT * min(1, 10 * self.x.mean()),
-            CLIPPED_AT * min(1, 10 * (1 - self.x.mean())),
-        )
-        return self.raw_chance.clip(least[0], 1 - least[1])
+        return self.raw_chance if self.learner.is_linear else self.bounded(self.raw_chance)
 
     @cached_property
     def held_out_chance(self) -> Floats:
-        return self.held_out(self.x, is_chance=True) if self.learner.is_linear else self.chance
+        return self.held_out(self.x, is_chance=True) if self.learner.is_linear else self.raw_chance
+
+    def bounded(self, chance: Floats, least: float = CLIPPED_AT) -> Floats:
+        """A rare treatment has small chances everywhere, so for it the bound is lower."""
+        low, high = (least * min(1, 10 * share) for share in (self.x.mean(), 1 - self.x.mean()))
+        return chance.clip(low, 1 - high)
 
     @cached_property
     def held_out_outcomes(self) -> list[Floats]:
@@ -132,7 +130,7 @@ class Nuisances:
     @cached_property
     def dose_left(self) -> Floats:
         if self.is_binary:
-            return self.x - (self.held_out_chance if self.learner.is_linear else self.raw_chance)
+            return self.x - self.held_out_chance
         return self.x - self.held_out(self.x)
 
 
