@@ -10,7 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from causalgrid import CausalgridError, compare_ate, estimate_ate, estimate_ave, estimate_cate
+from causalgrid import (
+    CausalgridError,
+    build_panel,
+    compare_ate,
+    estimate_ate,
+    estimate_ave,
+    estimate_cate,
+)
 from causalgrid.cross_section.adjusting.nuisances import nuisances_of
 from causalgrid.simulate.confounded import simulate_gains, simulate_table
 from causalgrid.threads import thread_count
@@ -100,6 +107,27 @@ def test_categories_and_gaps_are_handled_and_counted():
     assert (found.effect, found.rows_dropped) == (pytest.approx(same.effect), 210)
     assert "210 of 1,600 rows lack a value" in found.note
     assert list(found.balance["covariate"]) == ["kind: b", "kind: c", "kind: d", "c1"]
+
+
+def test_a_category_is_not_split_by_how_it_was_typed(tmp_path):
+    frame = simulate_table("linear", 0)
+    frame["zone"] = np.where(frame["c0"] > 0, "El Peñón", "Meta")
+    right = estimate_ate(frame, "x", "y", ["zone"], "regression").effect
+    config = tmp_path / "config.yaml"
+    config.write_text(
+        "table: t.csv\nanalyses: {a: {kind: ate, treatment: x, outcome: y, covariates: [zone]}}"
+    )
+
+    def effect_with(spelling):
+        typed = frame["zone"].mask((frame["c0"] > 0) & (frame["x"] == 1), spelling)
+        frame.assign(zone=typed).to_csv(tmp_path / "t.csv", index=False)
+        return estimate_ate(build_panel(config), "x", "y", ["zone"], "regression").effect
+
+    for unseen in ("El  Peñón", "El\u00a0Pen\u0303o\u0301n"):
+        assert effect_with(unseen) == pytest.approx(right)
+    for doubtful in ("el peñón", "El Peñón."):
+        with pytest.raises(CausalgridError, match="has both 'El Peñón' and"):
+            effect_with(doubtful)
 
 
 def test_rare_categories_do_not_blow_the_estimate_up():

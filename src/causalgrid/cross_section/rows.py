@@ -8,10 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.cross_section.encoding import Encoding, numbers_in
+from causalgrid.cross_section.encoding import Encoding, holds_numbers, numbers_in
 from causalgrid.cross_section.errors_of_sums import Dependence
 from causalgrid.design import cell_places, per_cell
 from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.spelling import refuse_lookalikes
 from causalgrid.temporal.shared import period_effects
 
 MOST_ROWS = 50_000_000
@@ -59,6 +60,9 @@ class Rows:
         self.frame = frame[kept] if self.dropped else frame
         if len(self.frame) < 3:
             raise CausalgridError(f"Only {len(self.frame)} rows have all of {listing(needed)}.")
+        for name in names:
+            if not holds_numbers(self.frame[name]):
+                refuse_lookalikes(self.frame[name].dropna().unique(), name)
         clusters = pd.factorize(self.frame[cluster])[0] if cluster else None
         if self.is_panel:
             period, cell = np.divmod(np.flatnonzero(kept), len(frame) // data.sizes["time"])

@@ -11,6 +11,7 @@ import xarray as xr
 from causalgrid.arrays import Array, Bools, Floats
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger
+from causalgrid.spelling import as_seen
 from causalgrid.streaming import streamed
 
 
@@ -37,8 +38,9 @@ class Prepared:
 
 def as_codes(names: pd.Series) -> tuple[Floats, str]:
     """Numbers that stand for the names, NaN for none, and the names in their order."""
-    codes, labels = pd.factorize(names, sort=True)
-    return np.where(codes < 0, np.nan, codes), "\n".join(" ".join(str(n).split()) for n in labels)
+    typed, spellings = pd.factorize(names, sort=True)
+    merged, labels = pd.factorize(np.array([*map(as_seen, spellings)], object))
+    return np.append(merged, np.nan)[typed], "\n".join(labels)
 
 
 def coded_variable(names: pd.Series) -> tuple[str, Floats, dict[str, str]]:

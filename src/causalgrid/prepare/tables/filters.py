@@ -1,7 +1,6 @@
 """A variable's `keep`: which rows of a table count."""
 
 from difflib import get_close_matches
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from causalgrid.config.variables import Filtered, Range
 from causalgrid.errors import CausalgridError
 from causalgrid.ledger import Ledger
 from causalgrid.prepare.tables.table import Table
+from causalgrid.spelling import loosely
 
 
 class Keep:
@@ -69,8 +69,6 @@ def _keys(values: list[str]) -> list[str]:
     """Values get one key if they are equal as numbers, or but for case, spacing and a full stop."""
     numbers = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(float)
     return [
-        repr(float(number))
-        if abs(number) < 2**53
-        else " ".join(normalize("NFKC", value).casefold().split()).rstrip(".")
+        repr(float(number)) if abs(number) < 2**53 else loosely(value)
         for value, number in zip(values, numbers, strict=True)
     ]

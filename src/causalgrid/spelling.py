@@ -1,0 +1,27 @@
+"""Names that are typed in more than one way."""
+
+from collections.abc import Iterable
+from unicodedata import normalize
+
+from causalgrid.errors import CausalgridError
+
+
+def as_seen(name: object) -> str:
+    """Without the differences that a reader cannot see."""
+    return " ".join(normalize("NFKC", str(name)).split())
+
+
+def loosely(name: object) -> str:
+    """Also without case, or a full stop at the end."""
+    return as_seen(name).casefold().rstrip(".")
+
+
+def refuse_lookalikes(categories: Iterable[object], column: str) -> None:
+    """`North` and `north` are probably one category, but `Aa` and `AA` may be two."""
+    first: dict[str, object] = {}
+    for category in categories:
+        if (other := first.setdefault(loosely(category), category)) != category:
+            raise CausalgridError(
+                f"{column!r} has both {other!r} and {category!r}. Spell them alike if they are "
+                "one category, or else further apart."
+            )
