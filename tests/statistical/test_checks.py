@@ -95,7 +95,7 @@ def test_the_most_influential_cell_and_period_move_the_estimate_as_leaving_them_
     fit = estimate_ave(panel, "treatment", "outcome")
     rows = table(check_fit(fit)["influence"])
     without = estimate_ave(panel.drop_sel(time=2007), "treatment", "outcome").effect
-    assert rows.loc["period"].iloc[0].to_list() == ["2007", pytest.approx(without, abs=0.015)]
+    assert rows.loc["period"].iloc[0].to_list() == ["2007", pytest.approx(without)]
     effects = fit.cells["effect"][fit.cells["used"]]
     worst = (effects - fit.effect).abs().idxmax()
     assert rows.loc["cell"].iloc[0]["effect"] == pytest.approx(effects.drop(worst).mean())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from causalgrid import CausalgridError
 from causalgrid.config.analyses import Analysis
-from causalgrid.ladder import climb, details, summarise
+from causalgrid.ladder import climb
 from causalgrid.summary import Summary
 
 
@@ -57,12 +57,13 @@ def test_a_result_or_a_reason(tmp_path, seed, cells, periods, dose, noise, gaps,
         ladder = climb(panel.chunk() if lazy and cells == 40 else panel, analysis)
     except CausalgridError:
         return
-    summarise(ladder, panel, analysis).save(tmp_path / "summary.json")
+    ladder.summary(analysis.model_dump(mode="json")).save(tmp_path / "summary.json")
     stored = Summary.load(tmp_path / "summary.json")
-    assert stored.headline.effect == ladder.guarded.effect
-    assert details(ladder).sizes["cell"] == cells
+    lscm, guarded = (stored.estimates[name].effect for name in ("lscm", "guarded"))
+    assert stored.headline.effect == ladder.rungs[-1].effect
+    assert ladder.arrays().sizes["cell"] == cells
     if noise == 0 and not analysis.lag:
-        np.testing.assert_allclose([ladder.lscm.effect, ladder.guarded.effect], 2, 1e-5)
+        np.testing.assert_allclose([lscm, guarded], 2, 1e-5)
     for estimate in stored.estimates.values():
         assert estimate.p_value is None or 0 <= estimate.p_value <= 1
         assert estimate.ci is None or estimate.ci[0] <= estimate.ci[1]

@@ -68,7 +68,7 @@ def test_the_cells_and_tables_agree_with_the_summary(study):
 def test_the_report_says_simulated_and_needs_no_network(study):
     page = (study[0] / "results/report.html").read_text(encoding="utf-8")
     assert "simulated" in re.search("<h1>(.*)</h1>", page)[1]
-    links = re.findall(r'(?:src|href)="(.{5})', page)
+    links = re.findall(r'(?:src|href)="(?!#)(.{5})', page)
     assert len(links) >= 7
     assert set(links) == {"data:"}
 

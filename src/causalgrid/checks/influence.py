@@ -9,10 +9,13 @@ from scipy.special import betaincinv
 from causalgrid.arrays import Floats, Ints
 from causalgrid.checks.ground import Ground
 from causalgrid.design import Design
+from causalgrid.errors import CausalgridError
 from causalgrid.inference import Z
 from causalgrid.periods import period_labels
+from causalgrid.resampling import Resampling
 from causalgrid.results import AveFit, Check, format_number
 from causalgrid.spatial import compact_blocks
+from causalgrid.temporal.guard import fit_guarded
 
 HALVINGS = 4
 SHOWN = 5
@@ -43,11 +46,13 @@ def influence_check(design: Design, ground: Ground, lscm: AveFit, fit: AveFit) -
     rows, worst = [], []
     for kind, moves in shifts.items():
         top = np.argsort(-np.abs(moves), kind="stable")[:SHOWN]
+        shown = _refitted(ground, top, moves[top]) if kind == "period" else moves[top]
         found = [
-            {"kind": kind, "without": names[kind](n), "effect": fit.effect + moves[n]} for n in top
+            {"kind": kind, "without": names[kind](n), "effect": fit.effect + shift}
+            for n, shift in zip(top, shown, strict=True)
         ]
         rows += found
-        if _stands_out(moves) and _matters(moves[top[0]], fit, error):
+        if _stands_out(moves) and _matters(shown[0], fit, error):
             worst.append(found[0])
     if not worst and (left_out := _left_out(design, lscm, fit, error)):
         return {"influence": Check("warn", left_out, rows)}
@@ -63,6 +68,18 @@ def influence_check(design: Design, ground: Ground, lscm: AveFit, fit: AveFit) -
     return {
         "influence": Check("pass", f"No single part dominates: at most, without {change}.", rows)
     }
+
+
+def _refitted(ground: Ground, periods: Ints, first_order: Floats) -> Floats:
+    """Without a period the guard may take out other series, which no first order foresees."""
+    design, resampling = ground.design, Resampling(permutations=1, seed=ground.seed)
+    everything = np.arange(len(design.steps))
+    parts = [design, *(design.in_periods(everything != period) for period in periods)]
+    try:
+        whole, *without = (fit_guarded(part, resampling).effect for part in parts)
+    except CausalgridError:  # there is no period to spare
+        return first_order
+    return np.array(without) - whole
 
 
 def _left_out(design: Design, lscm: AveFit, fit: AveFit, error: float) -> str:
