@@ -59,6 +59,8 @@ if __name__ == "__main__":
         with TemporaryDirectory() as folder:
             write_study(Path(folder), count)
             results.append([measure(folder, arguments) for arguments in CASES.values()])
+            page = Path(folder, "results/report.html").stat().st_size
+            print(f"The page of {count:,} cells has {page / 1e6:.1f} MB.", flush=True)
     for case, small, large in zip(CASES, *results, strict=True):
         sizes = " | ".join(f"{seconds:.3g} s, {peak:.1f} GB" for seconds, peak in (small, large))
         print(f"| {case} | {sizes} | {large[0] / small[0]:.1f}x |")
