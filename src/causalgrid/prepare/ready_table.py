@@ -54,6 +54,16 @@ def _open(spec: PlainTable) -> tuple[Table, dict[str, str], dict[str, str]]:
     return table, keys, dict(zip(names, others, strict=True))
 
 
+def _load(spec: PlainTable) -> tuple[Table, dict[str, str], dict[str, str], Bools]:
+    """As `_open`, with every column read, and the rows that are not blank."""
+    table, keys, columns = _open(spec)
+    table.load([*keys.values(), *columns.values()])
+    rows = table.filled_rows()
+    if not rows.any():
+        raise CausalgridError("there are no rows in it.")
+    return table, keys, columns, rows
+
+
 def _taken(keys: Collection[str]) -> set[str]:
     """A plain table may have its own `x`, `y` and `time`."""
     return TAKEN if "cell" in keys else {"cell", "spatial_ref", *keys}
@@ -67,11 +77,7 @@ def _is_text(table: Table, column: str) -> bool:
 
 def read_rows(spec: PlainTable) -> tuple[xr.Dataset, dict[str, Ledger]]:
     """A plain table, with a cell for each row."""
-    table, keys, columns = _open(spec)
-    table.load([*keys.values(), *columns.values()])
-    rows = table.filled_rows()
-    if not rows.any():
-        raise CausalgridError("there are no rows in it.")
+    table, keys, columns, rows = _load(spec)
     panel = xr.Dataset(coords={"cell": np.flatnonzero(rows) + (table.first_row or 0)})
     for axis, column in keys.items():
         panel.coords[axis] = "cell", table.measures(column, spec.decimal, rows)[rows]
@@ -103,11 +109,7 @@ def _with_crs(panel: xr.Dataset, spec: PlainTable) -> xr.Dataset:
 
 
 def read_table(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
-    table, keys, columns = _open(spec)
-    table.load([*keys.values(), *columns.values()])
-    rows = table.filled_rows()
-    if not rows.any():
-        raise CausalgridError("there are no rows in it.")
+    table, keys, columns, rows = _load(spec)
     ids = table.text(keys["cell"]).to_pandas()
     if (nameless := rows & (ids == "").to_numpy()).any():
         raise CausalgridError(

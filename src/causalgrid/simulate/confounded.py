@@ -6,7 +6,6 @@ from scipy.special import expit, ndtr
 
 from causalgrid.simulate.fields import gaussian_fields
 
-DESIGNS = "linear", "curved_outcome", "curved_chance", "spatial"
 META_DESIGNS = "nie_a", "nie_b", "nie_c", "nie_d", "kunzel_unbalanced", "kunzel_confounded"
 
 
