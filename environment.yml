@@ -20,6 +20,7 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=3.0
   - pooch>=1.8
+  - psutil>=6.0
   - pyarrow>=19
   - pydantic>=2.11
   - pyogrio>=0.11

@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from causalgrid import build_panel
+from causalgrid.analysis.ladder import climb
+from causalgrid.analysis.variants import with_variants
 from causalgrid.config.analyses import Analysis
 from causalgrid.config.load import load_study
-from causalgrid.ladder import climb
 from causalgrid.prepare.grids import build_grid
 from causalgrid.prepare.variants import variant_panels
 from causalgrid.simulate.faults import simulate_fault, write_point_study
-from causalgrid.variants import with_variants
 
 FIRST_SEED = 300_000
 CHECKS = [

@@ -1,20 +1,37 @@
 """Write a file whole or not at all."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from causalgrid.errors import CausalgridError, machine_faults
+
+DRAFT = ".writing-"
+BYTES_TRIED = 2**22
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        draft.replace(path)
+    with machine_faults(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent, prefix=DRAFT) as folder:
+            try:
+                yield (draft := Path(folder, path.name))
+            except CausalgridError:
+                raise
+            except Exception:
+                # HDF5 and GDAL do not say that the disk is full, but a plain write does.
+                Path(folder, DRAFT).write_bytes(os.urandom(BYTES_TRIED))
+                raise
+            # Or a power cut could leave the new name on a file with nothing in it.
+            for file in filter(Path.is_file, Path(folder).rglob("*")):
+                with file.open("rb+") as written:
+                    os.fsync(written)
+            draft.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -13,7 +13,7 @@ def main(argv: list[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     cut = argv.index("--") if "--" in argv else len(argv)
     options = _parser().parse_args(argv[:cut])
-    logging.basicConfig(format="%(message)s", stream=sys.stdout)
+    log.addHandler(logging.StreamHandler(sys.stdout))
     log.setLevel(logging.INFO)
     try:
         with exit_on_error():
@@ -31,15 +31,15 @@ def _dispatch(options: argparse.Namespace, snakemake_args: list[str]) -> None:
         config = create_study(options.folder, options.example, options.source)
         print(f"Wrote {config} and its data. Next: causalgrid run {config}")
     elif options.command == "check":
-        from causalgrid.describe import check_study
+        from causalgrid.running.describe import check_study
 
         check_study(options.config)
     else:
-        from causalgrid.launch import launch
+        from causalgrid.running.launch import launch
+        from causalgrid.running.plan import make_plan
 
         launch(
-            options.config,
-            options.out,
+            make_plan(options.config, options.out),
             options.cores,
             snakemake_args,
             options.slurm,

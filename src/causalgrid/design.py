@@ -11,8 +11,8 @@ import xarray as xr
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
 from causalgrid.errors import CausalgridError, listing, suggestion
-from causalgrid.overview import overview
-from causalgrid.streaming import in_chunks_of, thinned
+from causalgrid.passes.overview import overview
+from causalgrid.passes.streaming import in_chunks_of, thinned
 
 # Months, and the thirds of months that satellites use, differ in length by less than this factor.
 UNEVEN = 1.5

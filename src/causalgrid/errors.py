@@ -1,11 +1,15 @@
 """The error that a user can mend, and the wording that such errors share."""
 
+import errno
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
 ERROR_MARK = "causalgrid: "
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+NO_ACCESS = errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EISDIR
 
 
 class CausalgridError(ValueError):
@@ -22,10 +26,30 @@ def located(where: object) -> Iterator[None]:
 
 
 @contextmanager
+def machine_faults(path: object = None) -> Iterator[None]:
+    """Turn a lack of memory, of disk space or of rights into a user's error."""
+    try:
+        yield
+    except MemoryError:
+        raise CausalgridError(
+            "there is not enough memory. Allow more, or use fewer --cores, larger cells or a "
+            "longer step."
+        ) from None
+    except OSError as error:
+        if error.errno not in (*NO_ROOM, *NO_ACCESS):
+            raise
+        remedy = "Free some space, and give the same command to carry on."
+        remedy = remedy if error.errno in NO_ROOM else "Check the path, and your rights there."
+        where = f"{place}: " if (place := path or error.filename) else ""
+        raise CausalgridError(f"{where}{os.strerror(error.errno)}. {remedy}") from None
+
+
+@contextmanager
 def exit_on_error() -> Iterator[None]:
     """End the program on a user's error, with its message and no traceback."""
     try:
-        yield
+        with machine_faults():
+            yield
     except CausalgridError as error:
         print(marked(error), file=sys.stderr, flush=True)
         raise SystemExit(1) from None

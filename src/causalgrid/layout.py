@@ -24,6 +24,8 @@ PART = f"{WORK}/parts/{{name}}/{{round}}-{{part}}-of-{{parts}}"
 LOCK, SNAKEMAKE_LOCKS = ".snakemake/in-use", ".snakemake/locks"
 # It lies among Snakemake's own records. If those are lost, so is it, and everything runs again.
 RECORDS_KEPT = ".snakemake/records-kept"
+HOSTS_RECORDS = ".snakemake/causalgrid"  # in the folder of a workflow that has ours as a module
+PLANNED = ".snakemake/planned"  # a digest of the study, as it was when the run began
 
 ESTIMATES = f"{WORK}/estimates/{{name}}.json"  # the summary, before the variants' checks
 CHECKSUMS = f"{WORK}/checksums.json"
@@ -53,6 +55,9 @@ COMMON = [
     f"{ANALYSES}/{{name}}/{path}" for path in _figures("ladder") + _tables("ladder", "checks")
 ]
 STUDY_TABLES = _tables("corrections", "variables", "ledger")
+# No input may be among these, or in them.
+OWNED = PANEL, LEDGER, REPORT, PROVENANCE, ANALYSES, RETIRED, WORK, *STUDY_TABLES
+FOLDERS = ".", "figures", "tables", f"{ANALYSES}/**", f"{WORK}/**"
 # The data decide which of the others an analysis has, so no rule can promise them.
 DRAWINGS = (
     *ALWAYS_DRAWN,

@@ -5,7 +5,7 @@ import pytest
 from helpers import causalgrid, read_summary, refusal, write_config
 
 from causalgrid import CausalgridError, estimate_ave, estimate_front_door, estimate_iv
-from causalgrid.plan import make_plan
+from causalgrid.running.plan import make_plan
 from causalgrid.simulate.families import FAMILIES
 from causalgrid.simulate.worlds import simulate_world
 

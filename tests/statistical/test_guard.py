@@ -9,8 +9,8 @@ from real_panels import REAL_WORLDS
 from scipy.stats import binom
 
 from causalgrid import estimate_ave
+from causalgrid.analysis.ladder import climb
 from causalgrid.config.analyses import Analysis
-from causalgrid.ladder import climb
 from causalgrid.simulate.worlds import WORLDS, simulate_paper, simulate_world
 
 PANELS = 60

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalgrid import CausalgridError
+from causalgrid.analysis.ladder import climb
 from causalgrid.config.analyses import Analysis
-from causalgrid.ladder import climb
 from causalgrid.summary import Summary
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from helpers import as_panel
 
-from causalgrid import CausalgridError, chunks, estimate_ave
+from causalgrid import CausalgridError, estimate_ave
+from causalgrid.passes import chunks
 from causalgrid.simulate.worlds import simulate_world
 
 both_rungs = pytest.mark.parametrize("guard", [False, True])

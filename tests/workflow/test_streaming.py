@@ -8,11 +8,12 @@ import shapely
 import xarray as xr
 from helpers import prepare, write_raster, write_shapes
 
-from causalgrid import chunks, estimate_ave, streaming
+from causalgrid import estimate_ave
+from causalgrid.analysis.ladder import climb
 from causalgrid.config.analyses import Analysis
 from causalgrid.cross_section import pooled
 from causalgrid.design import make_design
-from causalgrid.ladder import climb
+from causalgrid.passes import chunks, streaming
 from causalgrid.resampling import Resampling
 from causalgrid.simulate.worlds import simulate_world
 

@@ -16,8 +16,9 @@ from distributed import Client, LocalCluster
 from helpers import causalgrid, read_summary, refusal, run_module, study_with_trees
 from sklearn.tree import DecisionTreeRegressor
 
-from causalgrid import estimate_ave, workers
+from causalgrid import estimate_ave
 from causalgrid.bundle import SLURM_PROFILE
+from causalgrid.passes import workers
 from causalgrid.simulate.worlds import simulate_world
 
 

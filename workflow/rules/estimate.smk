@@ -1,7 +1,3 @@
-localrules:
-    split,
-
-
 # Only an analysis with trees is split, into as many parts as its panel's size calls for.
 checkpoint split:
     input:
@@ -9,51 +5,46 @@ checkpoint split:
     output:
         layout.PART_COUNT,
     params:
-        settings=PLAN.analysis_settings,
+        settings=SETTINGS.analysis,
     log:
         "logs/split/{name}.log",
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+    localrule: True
+    run:
+        RUN.step("split", input, params, wildcards, threads, log)
 
 
 rule part:
     input:
         panel=layout.PANEL,
-        earlier=PLAN.earlier_parts,
+        earlier=NEEDS.earlier_parts,
     output:
         layout.PART,
     params:
-        settings=PLAN.analysis_settings,
+        settings=SETTINGS.analysis,
     log:
         "logs/part/{name}/{round}-{part}-of-{parts}.log",
-    threads: PLAN.fit_threads
+    threads: NEEDS.fit_threads
     resources:
-        mem_mb=PLAN.memory("estimate"),
-        runtime=PLAN.runtime("estimate"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("estimate"),
+        runtime=NEEDS.runtime("estimate"),
+    run:
+        RUN.step("part", input, params, wildcards, threads, log)
 
 
 rule estimate:
     input:
         panel=layout.PANEL,
-        parts=PLAN.last_parts(checkpoints.split),
+        parts=NEEDS.last_parts(checkpoints.split),
     output:
         layout.FIT,
         layout.ESTIMATES,
     params:
-        settings=PLAN.analysis_settings,
+        settings=SETTINGS.analysis,
     log:
         "logs/estimate/{name}.log",
-    threads: PLAN.fit_threads
+    threads: NEEDS.fit_threads
     resources:
-        mem_mb=PLAN.memory("estimate"),
-        runtime=PLAN.runtime("estimate"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("estimate"),
+        runtime=NEEDS.runtime("estimate"),
+    run:
+        RUN.step("estimate", input, params, wildcards, threads, log)

@@ -7,18 +7,16 @@ if STUDY.ready:
     rule ready_panel:
         output:
             *PARTS.values(),
-            touch(layout.RECORDS_KEPT),
+            touch(RUN.records_kept),
         params:
-            settings=PLAN.ready_settings,
+            settings=SETTINGS.ready_panel,
         log:
             "logs/ready_panel.log",
         resources:
-            mem_mb=PLAN.memory("ready_panel"),
-            runtime=PLAN.runtime("ready_panel"),
-        conda:
-            ENVIRONMENT
-        script:
-            "../scripts/step.py"
+            mem_mb=NEEDS.memory("ready_panel"),
+            runtime=NEEDS.runtime("ready_panel"),
+        run:
+            RUN.step("ready_panel", input, params, wildcards, threads, log)
 
 else:
     PARTS = {"variables": expand(layout.VARIABLE, name=STUDY.file_variables()), **GRID}
@@ -26,18 +24,16 @@ else:
     rule grid:
         output:
             layout.GRID,
-            touch(layout.RECORDS_KEPT),
+            touch(RUN.records_kept),
         params:
-            settings=PLAN.grid_settings,
+            settings=SETTINGS.grid,
         log:
             "logs/grid.log",
         resources:
-            mem_mb=PLAN.memory("grid"),
-            runtime=PLAN.runtime("grid"),
-        conda:
-            ENVIRONMENT
-        script:
-            "../scripts/step.py"
+            mem_mb=NEEDS.memory("grid"),
+            runtime=NEEDS.runtime("grid"),
+        run:
+            RUN.step("grid", input, params, wildcards, threads, log)
 
     rule variable:
         input:
@@ -45,17 +41,15 @@ else:
         output:
             layout.VARIABLE,
         params:
-            settings=PLAN.variable_settings,
+            settings=SETTINGS.variable,
         log:
             "logs/variable/{name}.log",
-        threads: PLAN.variable_threads
+        threads: NEEDS.variable_threads
         resources:
-            mem_mb=PLAN.memory("variable"),
-            runtime=PLAN.runtime("variable"),
-        conda:
-            ENVIRONMENT
-        script:
-            "../scripts/step.py"
+            mem_mb=NEEDS.memory("variable"),
+            runtime=NEEDS.runtime("variable"),
+        run:
+            RUN.step("variable", input, params, wildcards, threads, log)
 
 
 rule panel:
@@ -65,13 +59,11 @@ rule panel:
         layout.PANEL,
         layout.LEDGER,
     params:
-        settings=PLAN.panel_settings,
+        settings=SETTINGS.panel,
     log:
         "logs/panel.log",
     resources:
-        mem_mb=PLAN.memory("panel"),
-        runtime=PLAN.runtime("panel"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("panel"),
+        runtime=NEEDS.runtime("panel"),
+    run:
+        RUN.step("panel", input, params, wildcards, threads, log)

@@ -9,43 +9,39 @@ rule draw:
         layout.FIGURES,
         layout.TABLES,
     wildcard_constraints:
-        name=PLAN.names(by_cell=True),
+        name=RUN.names(by_cell=True),
     params:
-        settings=PLAN.drawing_settings,
+        settings=SETTINGS.draw,
     log:
         "logs/draw/{name}.log",
     resources:
-        mem_mb=PLAN.memory("draw"),
-        runtime=PLAN.runtime("draw"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("draw"),
+        runtime=NEEDS.runtime("draw"),
+    run:
+        RUN.step("draw", input, params, wildcards, threads, log)
 
 
 use rule draw as draw_rows with:
     output:
         layout.COMMON,
     wildcard_constraints:
-        name=PLAN.names(by_cell=False),
+        name=RUN.names(by_cell=False),
 
 
 rule checksums:
     input:
-        layout.RECORDS_KEPT,
+        RUN.records_kept,
     output:
         layout.CHECKSUMS,
     params:
-        settings=PLAN.checksum_settings,
+        settings=SETTINGS.checksums,
     log:
         "logs/checksums.log",
     resources:
-        mem_mb=PLAN.memory("checksums"),
-        runtime=PLAN.runtime("checksums"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("checksums"),
+        runtime=NEEDS.runtime("checksums"),
+    run:
+        RUN.step("checksums", input, params, wildcards, threads, log)
 
 
 rule report:
@@ -60,13 +56,11 @@ rule report:
         layout.PROVENANCE,
         layout.STUDY_TABLES,
     params:
-        settings=PLAN.report_settings,
+        settings=SETTINGS.report,
     log:
         "logs/report.log",
     resources:
-        mem_mb=PLAN.memory("report"),
-        runtime=PLAN.runtime("report"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("report"),
+        runtime=NEEDS.runtime("report"),
+    run:
+        RUN.step("report", input, params, wildcards, threads, log)

@@ -2,20 +2,18 @@
 rule variant:
     input:
         **GRID,
-        variables=PLAN.reused_variables,
+        variables=SETTINGS.reused_variables,
     output:
         directory(layout.VARIANT),
     params:
-        settings=PLAN.variant_settings,
+        settings=SETTINGS.variant,
     log:
         "logs/variant/{variant}.log",
     resources:
-        mem_mb=PLAN.memory("variant"),
-        runtime=PLAN.runtime("variant"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("variant"),
+        runtime=NEEDS.runtime("variant"),
+    run:
+        RUN.step("variant", input, params, wildcards, threads, log)
 
 
 rule robustness:
@@ -25,13 +23,11 @@ rule robustness:
     output:
         layout.SUMMARY,
     params:
-        settings=PLAN.robustness_settings,
+        settings=SETTINGS.robustness,
     log:
         "logs/robustness/{name}.log",
     resources:
-        mem_mb=PLAN.memory("estimate"),
-        runtime=PLAN.runtime("estimate"),
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/step.py"
+        mem_mb=NEEDS.memory("estimate"),
+        runtime=NEEDS.runtime("estimate"),
+    run:
+        RUN.step("robustness", input, params, wildcards, threads, log)

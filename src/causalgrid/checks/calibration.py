@@ -12,15 +12,15 @@ import numpy as np
 
 from causalgrid.arrays import Floats
 from causalgrid.checks.ground import without_effect
-from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.tally import Tally
 from causalgrid.progress import progress
+from causalgrid.regression import inverse
 from causalgrid.resampling import Resampling
 from causalgrid.results import HEADLINE, AveFit
 from causalgrid.spatial import compact_blocks
-from causalgrid.tally import Tally
-from causalgrid.temporal.regression import inverse
 from causalgrid.temporal.shared import find_shared
 from causalgrid.threads import one_blas_thread
 

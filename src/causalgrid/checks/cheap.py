@@ -19,7 +19,7 @@ from causalgrid.checks.timing import timing_checks
 from causalgrid.checks.wording import NotRun
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
-from causalgrid.overview import Overview, overview
+from causalgrid.passes.overview import Overview, overview
 from causalgrid.resampling import Resampling
 from causalgrid.results import HEADLINE, AveFit, Check
 from causalgrid.temporal.ave import fit_ave

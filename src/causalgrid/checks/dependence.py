@@ -6,8 +6,8 @@ import numpy as np
 
 from causalgrid.arrays import Floats, Ints
 from causalgrid.checks.ground import Ground
+from causalgrid.regression import dot, inverse
 from causalgrid.results import Check
-from causalgrid.temporal.regression import dot, inverse
 from causalgrid.temporal.shared import Shared
 
 MOST_LAGS = 6

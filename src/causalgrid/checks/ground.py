@@ -8,10 +8,11 @@ import numpy as np
 from causalgrid.arrays import Bools, Floats
 from causalgrid.design import Design
 from causalgrid.inference import Verdict
+from causalgrid.passes.period_effects import period_effects
+from causalgrid.regression import COLLINEAR, dot, inverse, pooled_inverse
 from causalgrid.resampling import Resampling
 from causalgrid.results import AveFit
-from causalgrid.temporal.regression import COLLINEAR, dot, inverse, pooled_inverse
-from causalgrid.temporal.shared import Shared, find_shared, period_effects
+from causalgrid.temporal.shared import Shared, find_shared
 from causalgrid.temporal.two_tests import Scores, judged, score_products
 
 # A larger panel is checked on a sample of the cells used.

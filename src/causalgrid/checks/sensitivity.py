@@ -13,8 +13,8 @@ from causalgrid.arrays import Floats
 from causalgrid.checks.ground import Ground
 from causalgrid.checks.wording import NotRun
 from causalgrid.inference import WEAK_CONFOUNDER, robustness_value
+from causalgrid.regression import dot, inverse
 from causalgrid.results import AveFit, Check
-from causalgrid.temporal.regression import dot, inverse
 
 
 def bounds(of_treatment: float, of_outcome: float) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import numpy as np
 from causalgrid.arrays import Array
 from causalgrid.checks.ground import Companions, Ground
 from causalgrid.checks.wording import NotRun, with_interval
-from causalgrid.overview import means_over
+from causalgrid.passes.overview import means_over
 from causalgrid.results import AveFit, Check
 
 # The check makes two tests: of the nearest ring, and of all.

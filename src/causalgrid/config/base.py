@@ -17,10 +17,8 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
+from causalgrid.config.companions import SIDECARS, with_companions
 from causalgrid.errors import CausalgridError, suggestion
-
-# Files that belong to another without being data of their own, which a glob may catch.
-SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".prj", ".dbf", ".shx", ".cpg", ".qix")
 
 
 class Section(BaseModel):
@@ -113,6 +111,9 @@ class Source(Section):
             return [_downloaded(self.url, str(self.sha256).lower())]
         found = [file for pattern in self.path or [] for file in _matches(Path(pattern))]
         return list({file.resolve(): file for file in found}.values())
+
+    def parts(self) -> list[Path]:
+        return with_companions(self.files())
 
     def file(self) -> Path:
         first, *others = self.files()

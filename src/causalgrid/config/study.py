@@ -124,6 +124,12 @@ class Study(Section):
             **{f"variables.{name}": v.sources() for name, v in self.file_variables().items()},
         }
 
+    def all_sources(self, *keys: str) -> list[Source]:
+        """Those under these keys, or under all."""
+        return [
+            s for key, group in self.sources().items() if key in keys or not keys for s in group
+        ]
+
     def uses(self) -> list[tuple[str, str]]:
         """Each mention of a variable: the key where it stands, and its name."""
         derived = [(n, v) for n, v in self.variables.items() if isinstance(v, Derived)]

@@ -8,8 +8,8 @@ import numpy as np
 from causalgrid.cross_section.least_squares import numbers_of, partialled, regress
 from causalgrid.cross_section.rows import Names, Rows, as_list
 from causalgrid.errors import CausalgridError
+from causalgrid.regression import COLLINEAR
 from causalgrid.results import RowsEstimate
-from causalgrid.temporal.regression import COLLINEAR
 from causalgrid.threads import one_blas_thread
 
 

@@ -13,8 +13,8 @@ from causalgrid.cross_section.least_squares import numbers_of, partialled
 from causalgrid.cross_section.rows import Names, Rows, as_list
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import ALPHA
+from causalgrid.regression import COLLINEAR
 from causalgrid.results import IvEstimate, format_estimate
-from causalgrid.temporal.regression import COLLINEAR
 from causalgrid.threads import one_blas_thread
 
 # Under this first-stage F, the usual interval misleads; under the second, it may be somewhat short.

@@ -10,8 +10,8 @@ from causalgrid.arrays import Floats
 from causalgrid.cross_section.rows import Rows
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict
+from causalgrid.regression import COLLINEAR, pooled_inverse
 from causalgrid.results import RowsEstimate
-from causalgrid.temporal.regression import COLLINEAR, pooled_inverse
 
 
 @dataclass(frozen=True)

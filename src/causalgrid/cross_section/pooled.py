@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
-from causalgrid.chunks import over_cells
 from causalgrid.cross_section.moments import about_the_means, moment_verdict, power_sums
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict, permutation_verdict
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.streaming import MOST_IN_MEMORY
+from causalgrid.passes.tally import Tally
 from causalgrid.resampling import Resampling
 from causalgrid.results import Estimate
-from causalgrid.streaming import MOST_IN_MEMORY
-from causalgrid.tally import Tally
 from causalgrid.threads import one_blas_thread
 
 MOST_STRATA = 100

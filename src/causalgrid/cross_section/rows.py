@@ -12,8 +12,8 @@ from causalgrid.cross_section.encoding import Encoding, holds_numbers, numbers_i
 from causalgrid.cross_section.errors_of_sums import Dependence
 from causalgrid.design import cell_places, per_cell
 from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.passes.period_effects import period_effects
 from causalgrid.spelling import refuse_lookalikes
-from causalgrid.temporal.shared import period_effects
 
 MOST_ROWS = 50_000_000
 

@@ -12,8 +12,8 @@ from causalgrid.errors import CausalgridError
 from causalgrid.geodesy import metres_per_unit
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger
+from causalgrid.passes.streaming import by_cells, gathered
 from causalgrid.prepare.prepared import Prepared
-from causalgrid.streaming import by_cells, gathered
 
 # Borders that were digitised twice may be this far apart.
 TOUCHING_METRES = 1.0

@@ -7,6 +7,7 @@ from causalgrid.config.variables import EventRaster, Mask
 from causalgrid.errors import CausalgridError
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger
+from causalgrid.passes.streaming import by_cells
 from causalgrid.periods import Periods
 from causalgrid.prepare.covers import covered_periods
 from causalgrid.prepare.prepared import Prepared, too_little_data
@@ -22,7 +23,6 @@ from causalgrid.prepare.rasters.kernels import (
 from causalgrid.prepare.rasters.overlay import Overlay, read_once
 from causalgrid.prepare.rasters.tiles import Tile, Window, sample
 from causalgrid.prepare.rasters.years import YearRaster, open_years
-from causalgrid.streaming import by_cells
 from causalgrid.threads import in_threads
 
 

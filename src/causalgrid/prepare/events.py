@@ -11,6 +11,7 @@ from causalgrid.config.variables import Events, Sum
 from causalgrid.errors import CausalgridError, located
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger, describe_entry
+from causalgrid.passes.streaming import by_cells
 from causalgrid.periods import Periods
 from causalgrid.prepare import event_codes
 from causalgrid.prepare.covers import Extent, covered_periods, partial_ends
@@ -20,7 +21,6 @@ from causalgrid.prepare.moving import Moving
 from causalgrid.prepare.prepared import Prepared
 from causalgrid.prepare.tables.filters import Keep
 from causalgrid.progress import progress
-from causalgrid.streaming import by_cells
 
 NO_PLACE = "no usable coordinates"
 NO_DATE = "no usable date"

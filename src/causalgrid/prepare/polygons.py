@@ -14,13 +14,13 @@ from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import Shapes, areas_km2, project_shapes
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger, describe_entry
+from causalgrid.passes.streaming import by_cells
 from causalgrid.periods import Periods
 from causalgrid.prepare.prepared import Prepared
 from causalgrid.prepare.region import clip_cells
 from causalgrid.prepare.shapes import Layer, polygons_only, read_layers
 from causalgrid.prepare.vectors import mended
 from causalgrid.progress import progress
-from causalgrid.streaming import by_cells
 
 
 def prepare_polygons(spec: Polygons, grid: Grid, periods: Periods) -> Prepared:

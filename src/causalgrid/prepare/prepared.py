@@ -11,8 +11,8 @@ import xarray as xr
 from causalgrid.arrays import Array, Bools, Floats
 from causalgrid.grid import Grid
 from causalgrid.ledger import Ledger
+from causalgrid.passes.streaming import streamed
 from causalgrid.spelling import as_seen
-from causalgrid.streaming import streamed
 
 
 @dataclass(frozen=True)

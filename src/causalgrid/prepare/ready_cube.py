@@ -10,10 +10,10 @@ from causalgrid.config.variables import ReadyPanel
 from causalgrid.errors import CausalgridError, listing
 from causalgrid.geodesy import LONLAT
 from causalgrid.ledger import Ledger
+from causalgrid.passes.streaming import by_cells, streamed
 from causalgrid.prepare.limits import check_size
 from causalgrid.prepare.prepared import coded_variable
 from causalgrid.prepare.rasters.cubes import open_dataset
-from causalgrid.streaming import by_cells, streamed
 
 USUAL_DIMS = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
 

@@ -7,9 +7,9 @@ import numpy as np
 from causalgrid.arrays import Array, Floats, Ints
 from causalgrid.config.variables import OverTime
 from causalgrid.errors import CausalgridError
+from causalgrid.passes.streaming import by_cells, zeros
 from causalgrid.periods import Periods
 from causalgrid.prepare.stamps import Slices, day_numbers
-from causalgrid.streaming import by_cells, zeros
 
 MINUTE = 1 / 1440
 # Months and years differ in length by less than this factor.

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib import colormaps
 
 from causalgrid.arrays import Array, Floats, Ints
-from causalgrid.overview import means_over
+from causalgrid.passes.overview import means_over
 from causalgrid.periods import period_labels
 from causalgrid.report.facts import labelled
 from causalgrid.report.maps import DIVERGING, SEQUENTIAL, Canvas, colour_limits, scale_bar_km

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.overview import Overview
+from causalgrid.passes.overview import Overview
 from causalgrid.periods import period_labels
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import xarray as xr
 
+from causalgrid.analysis.findings import Findings
 from causalgrid.checks.cheap import Checked, check_fit, overviews
 from causalgrid.errors import CausalgridError, suggestion
-from causalgrid.findings import Findings
 from causalgrid.report.figures import FIGURES, NARROW, names_in
 from causalgrid.report.figures.graphs import draw_dag
 from causalgrid.report.maps import canvas_of_places
@@ -37,7 +37,7 @@ def plot_estimates(estimates: dict[str, AteEstimate], name: str) -> Picture:
 
 
 def plot_cate(fit: "CateFit", name: str) -> Picture:
-    from causalgrid.on_rows import cate_findings
+    from causalgrid.analysis.on_rows import cate_findings
 
     _, checks, groups, arrays = cate_findings(fit)
     rows, canvas = fit.data.rows, None

@@ -15,7 +15,7 @@ from causalgrid import layout
 from causalgrid.atomic import write_json, write_text
 from causalgrid.grid import Grid
 from causalgrid.inference import ALPHA
-from causalgrid.overview import Overview, overviews_of
+from causalgrid.passes.overview import Overview, overviews_of
 from causalgrid.provenance import versions
 from causalgrid.report.explorer import explorer
 from causalgrid.report.facts import labelled, panel_sentence, panel_span, variable_facts

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
-from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, Regressors, dot, inverse, observed_rows
 from causalgrid.results import format_number
 from causalgrid.spatial import smooth_patterns
-from causalgrid.tally import Tally
 from causalgrid.temporal.cells import Cells, Fits, Status, cell_fits, shares_of
 from causalgrid.temporal.factors import above_a_gap
 from causalgrid.temporal.imputation import (
@@ -28,7 +29,6 @@ from causalgrid.temporal.imputation import (
     fit_imputation,
     target_totals,
 )
-from causalgrid.temporal.regression import COLLINEAR, Regressors, dot, inverse, observed_rows
 from causalgrid.temporal.two_tests import FEWEST_CELLS, Scores, two_tests
 
 # The share of the cells whose treatment varies in which it must switch on for good.

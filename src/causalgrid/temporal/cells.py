@@ -10,7 +10,7 @@ from causalgrid.arrays import Bools, Floats
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict
-from causalgrid.temporal.regression import Residual, dot, inverse
+from causalgrid.regression import Residual, dot, inverse
 from causalgrid.temporal.two_tests import Evidence
 
 Cells = dict[str, np.ndarray]

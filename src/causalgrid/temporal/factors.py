@@ -3,7 +3,7 @@
 import numpy as np
 
 from causalgrid.arrays import Floats
-from causalgrid.temporal.regression import COLLINEAR
+from causalgrid.regression import COLLINEAR
 
 # A factor is kept if it lies above a gap this many times the median of the next gaps...
 WIDE_GAP = 3

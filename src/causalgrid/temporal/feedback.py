@@ -14,20 +14,21 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Array, Floats, Ints
-from causalgrid.chunks import over_cells
 from causalgrid.design import Design
-from causalgrid.resampling import Resampling
-from causalgrid.spatial import smooth_patterns
-from causalgrid.tally import Tally
-from causalgrid.temporal.cells import Cells, Fits, Status, shares_of, varying
-from causalgrid.temporal.regression import (
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.period_effects import period_effects
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import (
     Regressors,
     dot,
     inverse,
     observed_rows,
     pooled_inverse,
 )
-from causalgrid.temporal.shared import Shared, find_shared, period_effects
+from causalgrid.resampling import Resampling
+from causalgrid.spatial import smooth_patterns
+from causalgrid.temporal.cells import Cells, Fits, Status, shares_of, varying
+from causalgrid.temporal.shared import Shared, find_shared
 from causalgrid.temporal.static import guarded_cells, lead_pair
 from causalgrid.temporal.two_tests import FEWEST_CELLS, Scores, two_tests
 

@@ -4,14 +4,14 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from causalgrid.arrays import Floats
-from causalgrid.chunks import over_cells
 from causalgrid.cross_section.errors_of_sums import driscoll_kraay
 from causalgrid.design import Design
 from causalgrid.inference import ALPHA
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.period_effects import period_effects
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, Regressors, observed_rows, pooled_inverse
 from causalgrid.results import Estimate
-from causalgrid.tally import Tally
-from causalgrid.temporal.regression import COLLINEAR, Regressors, observed_rows, pooled_inverse
-from causalgrid.temporal.shared import period_effects
 from causalgrid.threads import one_blas_thread
 
 EARTH_KM = 6376  # the radius that fixest uses

@@ -9,8 +9,8 @@ import xarray as xr
 
 from causalgrid.design import Design, per_cell
 from causalgrid.errors import CausalgridError
-from causalgrid.overview import overview
-from causalgrid.resuming import each
+from causalgrid.passes.overview import overview
+from causalgrid.passes.resuming import each
 from causalgrid.temporal.cells import Fits
 from causalgrid.temporal.screening import screened
 

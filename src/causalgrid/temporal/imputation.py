@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalgrid.arrays import Array, Bools, Floats
-from causalgrid.chunks import over_cells
-from causalgrid.tally import Tally
-from causalgrid.temporal.regression import COLLINEAR, pooled_inverse
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, pooled_inverse
 
 # A period's effect rests on at least this many untreated cells, or the period is left out.
 FEWEST_CONTROLS = 5

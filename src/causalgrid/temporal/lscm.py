@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
-from causalgrid.chunks import over_cells
 from causalgrid.design import Design
 from causalgrid.inference import permutation_verdict
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, Regressors, observed_rows
 from causalgrid.resampling import permuted_sums
-from causalgrid.tally import Tally
 from causalgrid.temporal.cells import Cells, Fits, cell_fits, shares_of
-from causalgrid.temporal.regression import COLLINEAR, Regressors, observed_rows
 
 # With more periods, their products would take longer, and more memory, than refitting each draw.
 MOST_FOR_PRODUCTS = 2000

@@ -3,11 +3,11 @@
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats
-from causalgrid.chunks import over_cells
 from causalgrid.design import ACROSS_CELLS, Design
 from causalgrid.errors import CausalgridError
-from causalgrid.tally import Tally
-from causalgrid.temporal.regression import COLLINEAR, Regressors, observed_rows
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, Regressors, observed_rows
 
 # Most panels show within this many cells that they are sound, which saves a pass over the rest.
 FIRST_CELLS = 128

@@ -1,17 +1,16 @@
 """What the cells share over time: period effects, a trend, and hidden factors."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from causalgrid.arrays import Array, Bools, Floats
-from causalgrid.chunks import over_cells
+from causalgrid.arrays import Bools, Floats
 from causalgrid.design import Design
-from causalgrid.tally import Tally
-from causalgrid.temporal.factors import hidden_factors
-from causalgrid.temporal.regression import (
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.period_effects import period_effects
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import (
     COLLINEAR,
     Regressors,
     Residual,
@@ -19,14 +18,13 @@ from causalgrid.temporal.regression import (
     inverse,
     observed_rows,
 )
+from causalgrid.temporal.factors import hidden_factors
 
 PERIODS_FOR_A_TREND = 10
 PERIODS_PER_FACTOR = 4
 MOST_FACTORS = 8
 # Periods that a cell's fit keeps beyond its number of regressors.
 SPARE_PERIODS = 2
-
-Further = Callable[..., Floats]
 
 
 @dataclass(frozen=True)
@@ -81,21 +79,6 @@ class Netted:
         return np.sqrt(self.most_freedom * inverse(self.freedom, cells))
 
 
-def period_effects(
-    series: Sequence[Array], in_all_cells: bool = False, further: Further | None = None
-) -> Floats:
-    """(series, period). The guard compares only cells whose first series varies, so uses those.
-
-    `further` makes more series from a tile of these.
-    """
-    work = partial(_period_sums, in_all_cells, further)
-    sums = over_cells(work, series, "finding period effects").sums
-    effects = np.linalg.lstsq(sums["overlap"], sums["totals"].T, rcond=COLLINEAR)[0].T
-    # Effects that are only rounding error would act as random regressors.
-    is_real = np.sum(effects**2, axis=1) * sums["cells"] > COLLINEAR * sums["squares"]
-    return effects * is_real[:, None]
-
-
 def find_shared(design: Design, spare: int = SPARE_PERIODS) -> Shared:
     """As many of the shared series as leave each cell's fit `spare` periods."""
     periods, effects = len(design.steps), period_effects(design.series)
@@ -115,28 +98,6 @@ def find_shared(design: Design, spare: int = SPARE_PERIODS) -> Shared:
     factors, leverage = hidden_factors(products["xx"], products["xy"], products["yy"], count)
     shared = shared.adding([(f"factor {n}", factor) for n, factor in enumerate(factors, 1)])
     return replace(shared, leverage=leverage)
-
-
-def _period_sums(in_all_cells: bool, further: Further | None, *series: Floats) -> Tally:
-    """The normal equations for period effects beside cell effects, which gaps cannot distort."""
-    rows = observed_rows(*series)
-    everything = [*series, *(further(*series) if further else ())]
-    centred = [Regressors(rows).residual(values) for values in everything]
-    counted = (centred[0].varies | in_all_cells).astype(float)
-    if rows is None:
-        periods = len(series[0])
-        overlap = counted.sum() * (np.eye(periods) - 1 / periods)
-    else:
-        scaled = rows * np.sqrt(counted / np.maximum(rows.sum(axis=0), 1))
-        overlap = np.diag(rows @ counted) - scaled @ scaled.T
-    return Tally(
-        sums={
-            "overlap": overlap,
-            "totals": np.array([residual.values @ counted for residual in centred]),
-            "squares": np.array([residual.squares @ counted for residual in centred]),
-            "cells": counted.sum(),
-        }
-    )
 
 
 def _products(shared: Shared, *series: Floats) -> Tally:

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.chunks import over_cells
 from causalgrid.design import Design
-from causalgrid.tally import Tally
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, dot, inverse
 from causalgrid.temporal.cells import Cells, Fits, Status, cell_fits, shares_of, varying
-from causalgrid.temporal.regression import COLLINEAR, dot, inverse
 from causalgrid.temporal.shared import SPARE_PERIODS, Netted, Shared
 from causalgrid.temporal.two_tests import Scores, two_tests
 

@@ -12,12 +12,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
-from causalgrid.chunks import over_cells
 from causalgrid.inference import TIE, Verdict, more_cautious, permutation_verdict
+from causalgrid.passes.chunks import over_cells
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import dot
 from causalgrid.resampling import permuted_sums
 from causalgrid.spatial import smooth_patterns
-from causalgrid.tally import Tally
-from causalgrid.temporal.regression import dot
 
 FEWEST_CELLS = 8
 FEWEST_PERIODS = 5

@@ -2,7 +2,6 @@
 executor: slurm
 jobs: 100
 retries: 2
-rerun-incomplete: true
 # Seconds for a shared file system to show what another machine wrote.
 latency-wait: 60
 # Many jobs are shorter than the 40 seconds that the plugin would wait before its first look.

@@ -123,14 +123,3 @@ def learner_of(given: Any, seed: int) -> Learner:
             f"The learner {given!r} is neither a name, a scikit-learn model, nor a pair of them."
         )
     return Learner(type(models[0]).__name__, seed, *models)
-
-
-def _forest(rows: int, is_chance: bool) -> Any:
-    from sklearn.ensemble import RandomForestRegressor
-
-    # Small leaves would give chances near 0 and 1, and so wild weights.
-    leaf = max(5, int(min(rows, MOST_ROWS_PER_TREE) ** 0.5 / (2 if is_chance else 10)))
-    sample = min(rows, MOST_ROWS_PER_TREE)
-    return RandomForestRegressor(
-        min_samples_leaf=leaf, max_samples=sample, n_jobs=thread_count.get()
-    )

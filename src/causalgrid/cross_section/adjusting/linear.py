@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from causalgrid.arrays import Floats
-from causalgrid.temporal.regression import COLLINEAR, pooled_inverse
+from causalgrid.regression import COLLINEAR, pooled_inverse
 
 ROWS_PER_BLOCK = 8192  # a block stays in the processor's cache
 ROWS_FOR_A_START = 20_000

@@ -13,7 +13,7 @@ from causalgrid.graph.bayes import check_sampler
 from causalgrid.graph.bayes.model import Model
 from causalgrid.graph.bayes.posterior import Posterior
 from causalgrid.graph.dag import Dag
-from causalgrid.temporal.regression import COLLINEAR
+from causalgrid.regression import COLLINEAR
 from causalgrid.threads import one_blas_thread
 
 # For each chain: where a step costs next to nothing, and where it passes over the rows.

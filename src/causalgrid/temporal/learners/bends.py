@@ -7,13 +7,13 @@ import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.config.learners import Spline
-from causalgrid.tally import Tally
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, dot, inverse, pooled_inverse
 from causalgrid.temporal.learners.basis import Basis
 from causalgrid.temporal.learners.choice import FEWEST_PERIODS
 from causalgrid.temporal.learners.problem import Problem
 from causalgrid.temporal.learners.regressor import Regressor
 from causalgrid.temporal.learners.trees import Trees
-from causalgrid.temporal.regression import COLLINEAR, dot, inverse, pooled_inverse
 from causalgrid.temporal.shared import Shared
 
 

@@ -10,12 +10,13 @@ import pandas as pd
 import xarray as xr
 
 from causalgrid.arrays import Bools, Floats
-from causalgrid.chunks import over_batches
 from causalgrid.config.learners import NAMES, Spline
 from causalgrid.design import Design, make_design
 from causalgrid.errors import CausalgridError
+from causalgrid.passes.chunks import over_batches
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import COLLINEAR, dot, inverse
 from causalgrid.resampling import Resampling
-from causalgrid.tally import Tally
 from causalgrid.temporal.learners.basis import Basis, basis_of
 from causalgrid.temporal.learners.bends import SharedBend
 from causalgrid.temporal.learners.choice import (
@@ -26,7 +27,6 @@ from causalgrid.temporal.learners.choice import (
     tried_on,
 )
 from causalgrid.temporal.learners.problem import Problem
-from causalgrid.temporal.regression import COLLINEAR, dot, inverse
 from causalgrid.temporal.rungs import fit_rung
 from causalgrid.temporal.screening import screened
 from causalgrid.temporal.shared import find_shared

@@ -14,14 +14,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.chunks import over_batches, over_cells
 from causalgrid.config.learners import Spline
 from causalgrid.design import Design
 from causalgrid.inference import ALPHA, Verdict, more_cautious, permutation_verdict
+from causalgrid.passes.chunks import over_batches, over_cells
+from causalgrid.passes.tally import Tally
 from causalgrid.resampling import Resampling, permuted_sums
 from causalgrid.sequential import FIRST_DRAWS, sequential_verdict
 from causalgrid.spatial import smooth_patterns
-from causalgrid.tally import Tally
 from causalgrid.temporal.cells import Fits, varying
 from causalgrid.temporal.curve import POINTS, Statistic, average_line, curve_frame, statistics
 from causalgrid.temporal.learners.choice import Learner

@@ -6,10 +6,10 @@ import numpy as np
 
 from causalgrid.arrays import Floats, Ints
 from causalgrid.config.learners import Spline
-from causalgrid.tally import Tally
+from causalgrid.passes.tally import Tally
+from causalgrid.regression import dot, inverse
 from causalgrid.temporal.learners.bends import Bending, BentTile, SharedBend
 from causalgrid.temporal.learners.choice import Learner
-from causalgrid.temporal.regression import dot, inverse
 from causalgrid.temporal.two_tests import Scores, score_products
 
 

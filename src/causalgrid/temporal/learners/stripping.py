@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Array, Bools, Floats
-from causalgrid.chunks import mapped, over_cells
 from causalgrid.design import Design
+from causalgrid.passes.chunks import mapped, over_cells
+from causalgrid.passes.period_effects import period_effects
 from causalgrid.temporal.cells import Fits
 from causalgrid.temporal.feedback import past_of, rows_with_a_past
 from causalgrid.temporal.learners.basis import Basis
 from causalgrid.temporal.learners.bends import Bending, SharedBend
-from causalgrid.temporal.shared import Shared, period_effects
+from causalgrid.temporal.shared import Shared
 
 # The guard's shared series depend on the bend, and the bend on them.
 GUARD_ROUNDS = 2

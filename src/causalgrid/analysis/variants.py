@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from causalgrid.analysis.ladder import design_of, quick_fit
 from causalgrid.checks.rebuilt import Row, grid_check, location_check
 from causalgrid.config.analyses import Analysis
 from causalgrid.config.robustness import Variant
 from causalgrid.errors import CausalgridError
-from causalgrid.ladder import design_of, quick_fit
-from causalgrid.overview import overview
+from causalgrid.passes.overview import overview
 from causalgrid.summary import Summary
 
 Panels = Iterable[xr.Dataset] | str  # or why there are none

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from causalgrid.arrays import Array, Floats
-from causalgrid.chunks import cells_per_task, over_cells
-from causalgrid.tally import Tally
+from causalgrid.passes.chunks import cells_per_task, over_cells
+from causalgrid.passes.tally import Tally
 
 
 @dataclass(frozen=True)

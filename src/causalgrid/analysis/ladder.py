@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from causalgrid.analysis.findings import Findings
 from causalgrid.arrays import Floats
 from causalgrid.checks.calibration import Calibration, Interval, calibrate
 from causalgrid.checks.cheap import cheap_checks, overviews
@@ -17,10 +18,9 @@ from causalgrid.config.learners import NAMES, Spline
 from causalgrid.cross_section.pooled import Pooled, estimate_pooled
 from causalgrid.design import Design, make_design
 from causalgrid.errors import CausalgridError
-from causalgrid.findings import Findings
+from causalgrid.passes.resuming import each
 from causalgrid.resampling import Resampling
 from causalgrid.results import AveFit
-from causalgrid.resuming import each
 from causalgrid.temporal.ave import fit_ave
 from causalgrid.temporal.cells import Fits
 from causalgrid.temporal.fixed_effects import two_way_fixed_effects

@@ -8,8 +8,8 @@ import xarray as xr
 from causalgrid.config.analyses import Analysis, AnyAnalysis
 from causalgrid.cross_section.rows import Rows, has_periods
 from causalgrid.errors import CausalgridError
+from causalgrid.passes.streaming import thinned
 from causalgrid.results import Check
-from causalgrid.streaming import thinned
 from causalgrid.summary import Summary, table_rows
 
 # The graph's claims are tested on at most this many rows.
@@ -24,12 +24,12 @@ def analyse(
     panel: xr.Dataset, analysis: AnyAnalysis, graph: Graph | None
 ) -> tuple[Summary, xr.Dataset]:
     if isinstance(analysis, Analysis):
-        from causalgrid.ladder import climb
+        from causalgrid.analysis.ladder import climb
 
         findings = climb(panel, analysis)
         summary, arrays = findings.summary(analysis.model_dump(mode="json")), findings.arrays()
     else:
-        from causalgrid.on_rows import fit_rows
+        from causalgrid.analysis.on_rows import fit_rows
 
         if graph and graph["removed"] and not has_periods(panel, analysis.variables()):
             raise CausalgridError("None of its variables changes over time, so nothing is removed.")
@@ -44,7 +44,7 @@ def analyse(
 def screen(panel: xr.Dataset, analysis: AnyAnalysis) -> str:
     """How much of the panel an analysis can use, or the reason why it cannot be fitted."""
     if isinstance(analysis, Analysis):
-        from causalgrid.ladder import design_of
+        from causalgrid.analysis.ladder import design_of
 
         return f"{len(design_of(panel, analysis)[0].steps)} periods"
     rows = Rows(panel, analysis.variables(), analysis.cluster)

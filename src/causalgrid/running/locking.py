@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from causalgrid import layout
+from causalgrid.atomic import DRAFT
 from causalgrid.errors import CausalgridError
 
 
@@ -21,7 +22,7 @@ def take_over(results: Path) -> FileLock:
         raise CausalgridError(
             f"another run is using {results}. Wait for it, or give another --out."
         ) from None
-    # Snakemake's own locks are plain files, which outlive a run that is killed.
-    for name in (layout.SNAKEMAKE_LOCKS, layout.SCRATCH):
-        shutil.rmtree(results / name, ignore_errors=True)
+    drafts = [path for pattern in layout.FOLDERS for path in results.glob(f"{pattern}/{DRAFT}*")]
+    for path in (*drafts, results / layout.SCRATCH):
+        shutil.rmtree(path, ignore_errors=True)
     return lock

@@ -12,8 +12,8 @@ import xarray as xr
 from dask.base import get_scheduler
 
 from causalgrid.arrays import Array, Floats
-from causalgrid.chunks import cells_per_task
 from causalgrid.errors import CausalgridError
+from causalgrid.passes.chunks import cells_per_task
 
 MOST_IN_MEMORY = 2**24  # values of one variable
 BYTES_PER_READ = 2**26

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,8 +22,9 @@ from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.robustness import Variant
 from causalgrid.config.study import Variable
 from causalgrid.config.variables import PlainTable, ReadyPanel
-from causalgrid.errors import CausalgridError, exit_on_error, located, marked
+from causalgrid.errors import CausalgridError, located, machine_faults
 from causalgrid.progress import log
+from causalgrid.running.plan import Plan
 from causalgrid.threads import thread_count
 
 if TYPE_CHECKING:
@@ -31,38 +33,69 @@ if TYPE_CHECKING:
     from causalgrid.grid import Grid
 
 Settings = dict[str, Any]
+Inputs = dict[str, Any]  # by name: a path, or a list of them
 
 
-def run_step(job: Any) -> None:
-    """Run the step that Snakemake's `job` stands for, in the results folder."""
-    log.setLevel(logging.INFO)
-    log.addHandler(terminal := logging.StreamHandler(sys.stdout))
-    terminal.setFormatter(logging.Formatter(f"{job.wildcards.get('name', job.rule)}: %(message)s"))
-    log.addHandler(record := logging.FileHandler(job.log[0], "w", encoding="utf-8"))
-    thread_count.set(job.threads)
-    rule = job.rule.removesuffix("_rows")  # a copy of a rule, with fewer outputs
-    os.environ["DASK_NUM_WORKERS"] = str(job.threads)
+@dataclass(frozen=True)
+class Job:
+    rule: str
+    settings: Settings  # the rule's param, and the job's wildcards
+    inputs: Inputs
+    threads: int
+    results: Path
+    log: Path
+
+
+def run_step(job: Job) -> None:
+    """In a process that runs one job at a time."""
+    with machine_faults(), _set_up(job):
+        # Snakemake has just deleted this job's outputs. What was made from them goes too.
+        if job.rule == "panel":
+            layout.remove_analyses()
+        elif job.rule == "estimate":
+            layout.remove_analysis(job.settings["name"])
+        elif job.rule in ("robustness", "draw"):
+            layout.remove_drawings(job.settings["name"])
+        elif job.rule == "report":
+            layout.remove_report()
+            layout.retire_all_but(job.settings["names"])
+        STEPS[job.rule](job.settings, job.inputs)
+
+
+def make_ready(plan: Plan) -> None:
+    """Before any job: find what is wrong with the inputs, and set aside what is out of date."""
+    from causalgrid.graph.bayes import check_sampler
+    from causalgrid.prepare.variables import check_inputs
+
+    with machine_faults(), located(plan.config):
+        check_inputs(plan.study, plan.in_the_dag)
+        if any(analysis.kind == "bayes" for analysis in plan.study.analyses.values()):
+            check_sampler()
+        os.chdir(plan.results)
+        layout.retire_all_but(plan.study.analyses)
+
+
+@contextmanager
+def _set_up(job: Job) -> Iterator[None]:
+    import dask
+    import pyarrow
+
+    os.chdir(job.results)
     # Beside the results: a machine's own temporary folder is often small, or in its memory.
     Path(layout.SCRATCH).mkdir(parents=True, exist_ok=True)
-    tempfile.tempdir = str(Path(layout.SCRATCH).absolute())
-    # Snakemake has just deleted this job's outputs. What was made from them goes too.
-    if rule == "panel":
-        layout.remove_analyses()
-    elif rule == "estimate":
-        layout.remove_analysis(job.wildcards.name)
-    elif rule in ("robustness", "draw"):
-        layout.remove_drawings(job.wildcards.name)
-    elif rule == "report":
-        layout.remove_report()
-    with exit_on_error():
-        try:
-            STEPS[rule](json.loads(job.params.settings) | dict(job.wildcards.items()), job.input)
-        except CausalgridError as error:
-            print(marked(error), file=record.stream)
-            raise
+    tempfile.tempdir = str(job.results / layout.SCRATCH)
+    thread_count.set(job.threads)
+    pyarrow.set_cpu_count(job.threads)
+    terminal = logging.StreamHandler(sys.stdout)
+    terminal.setFormatter(logging.Formatter(f"{job.settings.get('name', job.rule)}: %(message)s"))
+    logging.raiseExceptions = False  # a line that a full disk cannot take is no reason for alarm
+    log.setLevel(logging.INFO)
+    with job.log.open("w", encoding="utf-8") as file, dask.config.set(num_workers=job.threads):
+        log.handlers = [terminal, logging.StreamHandler(file)]
+        yield
 
 
-def grid(settings: Settings, inputs: Any) -> None:
+def grid(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.prepare.grids import build_grid
 
     periods = len(Time(**settings["time"]).periods())
@@ -72,21 +105,21 @@ def grid(settings: Settings, inputs: Any) -> None:
     log.info("%s cells", f"{len(cells):,}")
 
 
-def variable(settings: Settings, inputs: Any) -> None:
+def variable(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.grid import Grid
     from causalgrid.ledger import describe_entry
     from causalgrid.prepare.variables import prepare_variable
 
     name, spec = settings["name"], _variable(settings["variable"])
     periods = Time(**settings["time"]).periods()
-    prepared = prepare_variable(name, spec, Grid.load(inputs.grid), periods)
+    prepared = prepare_variable(name, spec, Grid.load(inputs["grid"]), periods)
     with atomic(Path(layout.VARIABLE.format(name=name))) as draft:
         prepared.save(draft)
     for line in (describe_entry(prepared.ledger.as_dict()), *prepared.ledger.notes):
         log.info("%s", line)
 
 
-def ready_panel(settings: Settings, inputs: Any) -> None:
+def ready_panel(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.prepare import panel
 
     spec = ReadyPanel(**settings["panel"]) if settings["panel"] else PlainTable(**settings["table"])
@@ -95,16 +128,18 @@ def ready_panel(settings: Settings, inputs: Any) -> None:
     write_json(Path(layout.READY_LEDGER), entries)
 
 
-def panel(settings: Settings, inputs: Any) -> None:
+def panel(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.prepare.panel import finish, gridded_panel
     from causalgrid.prepare.prepared import Prepared
 
     derived = {name: _variable(spec) for name, spec in settings["derived"]}
     needs_shapes = any(spec.kind == "neighbour_mean" for spec in derived.values())
     if (cells := _grid(inputs, needs_shapes)) is None:
-        dataset, entries = _read_netcdf(inputs.panel), json.loads(Path(inputs.ledger).read_bytes())
+        dataset, entries = _read_netcdf(inputs["panel"]), json.loads(inputs["ledger"].read_bytes())
     else:
-        prepared = dict(zip(settings["names"], map(Prepared.load, inputs.variables), strict=True))
+        prepared = dict(
+            zip(settings["names"], map(Prepared.load, inputs["variables"]), strict=True)
+        )
         dataset, entries = gridded_panel(Time(**settings["time"]), cells, prepared)
     dataset, entries = finish(derived, dataset, entries, cells)
     _write_netcdf(dataset, layout.PANEL)
@@ -113,32 +148,32 @@ def panel(settings: Settings, inputs: Any) -> None:
     log.info("%s %s", f"{dataset.sizes['cell']:,}", periods)
 
 
-def split(settings: Settings, inputs: Any) -> None:
-    from causalgrid.sizing import parts_for
+def split(settings: Settings, inputs: Inputs) -> None:
+    from causalgrid.running.sizing import parts_for
 
-    sizes = _read_netcdf(inputs.panel, []).sizes
+    sizes = _read_netcdf(inputs["panel"], []).sizes
     count = parts_for(Analysis(**settings["analysis"]), sizes["cell"] * sizes["time"])
     write_text(Path(layout.PART_COUNT.format(**settings)), str(count))
 
 
-def part(settings: Settings, inputs: Any) -> None:
-    from causalgrid.ladder import design_of, fit_cells
-    from causalgrid.resuming import Pending
+def part(settings: Settings, inputs: Inputs) -> None:
+    from causalgrid.analysis.ladder import design_of, fit_cells
+    from causalgrid.passes.resuming import Pending
 
     analysis, share = Analysis(**settings["analysis"]), (settings["part"], settings["parts"])
-    dataset = _read_netcdf(inputs.panel, analysis.needs())
+    dataset = _read_netcdf(inputs["panel"], analysis.needs())
     with _fitting(settings, inputs, *map(int, share)), suppress(Pending):
         fit_cells(*design_of(dataset, analysis), analysis)
     write_text(Path(layout.PART.format(**settings)), "")
     log.info("round %s, part %s of %s is fitted", settings["round"], int(share[0]) + 1, share[1])
 
 
-def estimate(settings: Settings, inputs: Any) -> None:
-    from causalgrid.analysing import analyse
+def estimate(settings: Settings, inputs: Inputs) -> None:
+    from causalgrid.analysis.kinds import analyse
 
     name, graph = settings["name"], settings["graph"]
     analysis = TypeAdapter(AnyAnalysis).validate_python(settings["analysis"])
-    dataset = _read_netcdf(inputs.panel, analysis.needs() + (graph["observed"] if graph else []))
+    dataset = _read_netcdf(inputs["panel"], analysis.needs() + (graph["observed"] if graph else []))
     with _fitting(settings, inputs):
         summary, arrays = analyse(dataset, analysis, graph)
     _write_netcdf(arrays, layout.FIT.format(name=name))
@@ -147,15 +182,15 @@ def estimate(settings: Settings, inputs: Any) -> None:
     log.info("fitted and tested")
 
 
-def variant(settings: Settings, inputs: Any) -> None:
+def variant(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.grid import Grid
     from causalgrid.prepare.prepared import Prepared
     from causalgrid.prepare.variants import variant_panels
 
     spec, region = Variant(**settings["spec"]), _region(settings["region"])
     variables = {name: _variable(spec) for name, spec in settings["variables"]}
-    prepared = dict(zip(settings["reused"], map(Prepared.load, inputs.variables), strict=True))
-    cells = Grid.load(inputs.grid, with_shapes=spec.kind != "cells")
+    prepared = dict(zip(settings["reused"], map(Prepared.load, inputs["variables"]), strict=True))
+    cells = Grid.load(inputs["grid"], with_shapes=spec.kind != "cells")
     with atomic(Path(layout.VARIANT.format(**settings))) as folder:
         folder.mkdir()
         try:
@@ -169,7 +204,7 @@ def variant(settings: Settings, inputs: Any) -> None:
             write_text(folder / layout.WHY_NOT, str(error))
 
 
-def robustness(settings: Settings, inputs: Any) -> None:
+def robustness(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.summary import Summary
 
     def panels(folder: Path) -> "Iterable[xr.Dataset] | str":
@@ -177,32 +212,32 @@ def robustness(settings: Settings, inputs: Any) -> None:
             return why_not.read_text(encoding="utf-8")
         return map(_read_netcdf, sorted(folder.glob("*.nc")))
 
-    summary = Summary.load(Path(inputs.estimates))
+    summary = Summary.load(inputs["estimates"])
     if specs := [Variant(**spec) for spec in settings["variants"]]:
-        from causalgrid.variants import with_variants
+        from causalgrid.analysis.variants import with_variants
 
-        pairs = zip(specs, (panels(Path(folder)) for folder in inputs.variants), strict=True)
+        pairs = zip(specs, (map(panels, inputs["variants"])), strict=True)
         summary = with_variants(summary, pairs, settings["traits"])
     summary.save(Path(layout.SUMMARY.format(**settings)))
 
 
-def draw(settings: Settings, inputs: Any) -> None:
+def draw(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.report.analysis import write_analysis
     from causalgrid.summary import Summary
 
-    summary, cells = Summary.load(Path(inputs.summary)), _read_netcdf(inputs.panel, [])
-    write_analysis(settings["name"], summary, _read_netcdf(inputs.fit), cells, _grid(inputs))
+    summary, cells = Summary.load(inputs["summary"]), _read_netcdf(inputs["panel"], [])
+    write_analysis(settings["name"], summary, _read_netcdf(inputs["fit"]), cells, _grid(inputs))
     log.info("drawn")
 
 
-def checksums(settings: Settings, inputs: Any) -> None:
+def checksums(settings: Settings, inputs: Inputs) -> None:
     from causalgrid import provenance
 
     rows = provenance.checksums(settings["files"], Path(settings["folder"]))
     write_json(Path(layout.CHECKSUMS), rows)
 
 
-def report(settings: Settings, inputs: Any) -> None:
+def report(settings: Settings, inputs: Inputs) -> None:
     from causalgrid.report.page import write_report
     from causalgrid.summary import Summary
 
@@ -210,12 +245,12 @@ def report(settings: Settings, inputs: Any) -> None:
     summaries = [Summary.load(Path(layout.SUMMARY.format(name=name))) for name in names]
     fits = [_read_netcdf(layout.FIT.format(name=name)) for name in names]
     analyses = dict(zip(names, zip(summaries, fits, strict=True), strict=True))
-    entries, files = (json.loads(Path(p).read_bytes()) for p in (inputs.ledger, inputs.checksums))
-    dataset = _read_netcdf(inputs.panel)
+    entries, files = (json.loads(p.read_bytes()) for p in (inputs["ledger"], inputs["checksums"]))
+    dataset = _read_netcdf(inputs["panel"])
     write_report(settings["title"], config, analyses, dataset, _grid(inputs), entries, files)
 
 
-STEPS: dict[str, Callable[[Settings, Any], None]] = {
+STEPS: dict[str, Callable[[Settings, Inputs], None]] = {
     step.__name__: step
     for step in (
         *(grid, variable, ready_panel, panel, variant, checksums),
@@ -225,12 +260,12 @@ STEPS: dict[str, Callable[[Settings, Any], None]] = {
 
 
 @contextmanager
-def _fitting(settings: Settings, inputs: Any, part: int = 0, parts: int = 1) -> Iterator[None]:
+def _fitting(settings: Settings, inputs: Inputs, part: int = 0, parts: int = 1) -> Iterator[None]:
     """On the named cluster if there is one, and keeping the pieces as they finish."""
-    from causalgrid.resuming import keeping
-    from causalgrid.workers import named_cluster
+    from causalgrid.passes.resuming import keeping
+    from causalgrid.passes.workers import named_cluster
 
-    panel = Path(inputs.panel).stat()
+    panel = inputs["panel"].stat()
     state = [settings["analysis"], settings["code"], panel.st_size, panel.st_mtime_ns]
     digest = sha256(json.dumps(state).encode()).hexdigest()[:16]
     folder = Path(layout.PIECES.format(name=settings["name"]), digest)
@@ -246,16 +281,16 @@ def _variable(settings: Settings) -> Any:
     return TypeAdapter(Variable).validate_python(settings)
 
 
-def _grid(inputs: Any, with_shapes: bool = True) -> "Grid | None":
+def _grid(inputs: Inputs, with_shapes: bool = True) -> "Grid | None":
     from causalgrid.grid import Grid
 
-    return Grid.load(inputs.grid, with_shapes) if inputs.get("grid") else None
+    return Grid.load(inputs["grid"], with_shapes) if inputs.get("grid") else None
 
 
 def _read_netcdf(path: str | Path, names: list[str] | None = None) -> "xr.Dataset":
     import xarray as xr
 
-    from causalgrid.streaming import streamed
+    from causalgrid.passes.streaming import streamed
 
     # Units such as "days" are the user's text, and must not turn numbers into durations.
     with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:

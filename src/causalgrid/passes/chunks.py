@@ -11,10 +11,10 @@ import numpy as np
 from dask.delayed import Delayed
 
 from causalgrid.arrays import Array, Bools, Floats
+from causalgrid.passes.resuming import Pending, shelf
+from causalgrid.passes.tally import Tally, merged
+from causalgrid.passes.workers import computed, computed_at_length, settle_in
 from causalgrid.progress import log
-from causalgrid.resuming import Pending, shelf
-from causalgrid.tally import Tally, merged
-from causalgrid.workers import computed, computed_at_length, settle_in
 
 # A tile stays in the processor's cache; a task is enough tiles to outweigh Dask's overhead.
 # All sizes follow from the panel alone, so sums are the same on any number of workers.

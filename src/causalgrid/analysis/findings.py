@@ -9,7 +9,7 @@ import xarray as xr
 
 from causalgrid.checks.calibration import Calibration
 from causalgrid.checks.cheap import Checked
-from causalgrid.overview import Overview
+from causalgrid.passes.overview import Overview
 from causalgrid.periods import period_labels
 from causalgrid.provenance import versions
 from causalgrid.results import AveFit, Estimate

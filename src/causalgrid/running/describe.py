@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from causalgrid.analysing import screen
+from causalgrid.analysis.kinds import screen
 from causalgrid.errors import located
 from causalgrid.ledger import describe_entry
-from causalgrid.overview import overviews_of
-from causalgrid.plan import make_plan
+from causalgrid.passes.overview import overviews_of
 from causalgrid.prepare.panel import prepare_study
 from causalgrid.report.facts import panel_sentence, variable_facts
 from causalgrid.report.tables import shown
+from causalgrid.running.plan import make_plan
 from causalgrid.summary import aligned
 
 

@@ -1,0 +1,1 @@
+"""One analysis, from the panel to its summary."""

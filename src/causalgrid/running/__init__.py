@@ -1,0 +1,1 @@
+"""A study as a Snakemake workflow: its plan, its jobs and their steps."""

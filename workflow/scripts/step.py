@@ -1,3 +1,0 @@
-from causalgrid.steps import run_step
-
-run_step(snakemake)
