@@ -12,7 +12,7 @@ dependencies:
   - jinja2>=3.1
   - lightgbm>=4.6
   - loky>=3.5
-  - matplotlib-base>=3.10
+  - matplotlib-base>=3.11
   - netcdf4>=1.7
   - networkx>=3.4
   - numba>=0.68
@@ -36,5 +36,5 @@ dependencies:
   - zarr>=3.0
   - pip
   - pip:
-      - snakemake>=9.11
+      - snakemake>=9.27
       - snakemake-executor-plugin-slurm>=1.9

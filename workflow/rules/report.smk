@@ -14,6 +14,7 @@ rule draw:
         settings=SETTINGS.draw,
     log:
         "logs/draw/{name}.log",
+    priority: -1  # the numbers of all analyses come before the figures of any
     resources:
         mem_mb=NEEDS.memory("draw"),
         runtime=NEEDS.runtime("draw"),

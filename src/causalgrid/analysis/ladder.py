@@ -1,5 +1,6 @@
 """One analysis: every rung of the ladder, and what stands beside it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,7 @@ from causalgrid.config.learners import NAMES, Spline
 from causalgrid.cross_section.pooled import Pooled, estimate_pooled
 from causalgrid.design import Design, make_design
 from causalgrid.errors import CausalgridError
+from causalgrid.passes.overview import overview
 from causalgrid.passes.resuming import each
 from causalgrid.resampling import Resampling
 from causalgrid.results import AveFit
@@ -107,13 +109,20 @@ def _calibration(
 ) -> Calibration:
     learner = _stand_in(analysis, guarded.is_curved)
 
+    sample = design.sample(MOST_VALUES)
+    # Cells whose treatment never varies play no part in these rungs, unless they are controls.
+    doses = overview(sample.treatment)
+    cells = np.flatnonzero((doses.high > doses.low) | (guarded.strategy == "adoption"))
+    varying = sample.in_cells(cells)
+    varying = varying.with_series([*map(np.ascontiguousarray, varying.series)])
+
     def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
-        return fit_rung(design, rung, resampling, learner, guarded.contrast).fits.verdict.ci()
+        part = replace(varying, outcome=design.outcome.take(cells, axis=1))
+        return fit_rung(part, rung, resampling, learner, guarded.contrast).fits.verdict.ci()
 
     def pooled(rung: Pooled, design: Design, resampling: Resampling) -> tuple[float, float] | None:
         return rung.test(design.outcome, resampling)[1].ci()
 
-    sample = design.sample(MOST_VALUES)
     intervals: dict[str, Interval] = {
         "adjusted" if adjust else "naive": partial(pooled, Pooled(sample, adjust))
         for adjust in adjustments

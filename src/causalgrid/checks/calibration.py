@@ -113,11 +113,18 @@ def _outcomes(design: Design, rng: np.random.Generator) -> Iterator[Floats]:
     spectrum = _untied(
         np.fft.rfft(parts["noise"]), np.fft.rfft(parts["dose"]), parts["weight"], design.places
     )
+    kept, noise = (
+        np.ascontiguousarray(v.T) for v in (parts["kept"], np.fft.irfft(spectrum, periods))
+    )
+    apart = np.subtract.outer(np.arange(periods), np.arange(periods))
     while True:
         phases = np.exp(2j * np.pi * rng.random(spectrum.shape[1]))
         if periods % 2 == 0:
             phases[-1] = np.sign(phases[-1].real)
-        yield np.ascontiguousarray((parts["kept"] + np.fft.irfft(spectrum * phases, periods)).T)
+        # All cells get the same phases, so one matrix stands for a transform of each.
+        with one_blas_thread():
+            outcome = np.fft.irfft(phases, periods)[apart] @ noise
+        yield np.add(outcome, kept, out=outcome)
 
 
 def _untied(noise: np.ndarray, dose: np.ndarray, weight: Floats, places: Floats) -> np.ndarray:

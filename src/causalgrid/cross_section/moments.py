@@ -43,34 +43,31 @@ def moment_verdict(sums: Floats) -> tuple[float, Verdict]:
     n, xx, xxx = sums[0, 0], sums[2, 0], sums[3, 0]
     scale = n / n.sum() / xx
     effect = float(scale @ sums[1, 1])
-    # Both moments are polynomials in how far the effect under test is from the estimate.
-    tested = np.polynomial.Polynomial([-effect, -1])
-    second = np.array([sums[0, 2], 2 * sums[1, 1], xx]) @ (scale**2 * xx / (n - 1))
+    # Both moments are polynomials in how far the effect under test is below 0.
+    second = np.array([xx, 2 * sums[1, 1], sums[0, 2]]) @ (scale**2 * xx / (n - 1))
     cubes = scale**3 * xxx * n / ((n - 1) * np.maximum(n - 2, 1))
-    third = np.array([sums[0, 3], 3 * sums[1, 2], 3 * sums[2, 1], xxx]) @ cubes
-    variance, third_moment = (np.polynomial.Polynomial(terms)(tested) for terms in (second, third))
+    third = np.array([xxx, 3 * sums[2, 1], 3 * sums[1, 2], sums[0, 3]]) @ cubes
+    if second[-1] <= 0:
+        return effect, Verdict(note="No test: the outcome does not vary within strata.")
 
-    def shape(distance: float) -> tuple[float, float]:
-        spread = np.sqrt(max(variance(distance), np.finfo(float).eps * second[0]))
-        skew = third_moment(distance) / spread**3
-        return spread, np.copysign(max(abs(skew), LEAST_SKEW), skew)
+    def shape(tested: Floats) -> tuple[Floats, Floats]:
+        spread = np.sqrt(np.polyval(second, -tested).clip(np.finfo(float).eps * second[-1]))
+        skew = np.polyval(third, -tested) / spread**3
+        return spread, np.copysign(np.abs(skew).clip(LEAST_SKEW), skew)
 
-    def quantile(distance: float, share: Floats | float) -> Floats:
-        spread, skew = shape(distance)
-        gamma = gammaincinv(4 / skew**2, share if skew > 0 else 1 - share)
+    def quantile(tested: Floats, shares: Floats) -> Floats:
+        spread, skew = shape(tested)
+        gamma = gammaincinv(4 / skew**2, np.where(skew > 0, shares, 1 - shares))
         return spread * (gamma * skew / 2 - 2 / skew)
 
-    def limit(share: float) -> float:
-        distance = 0.0
-        for _ in range(ROUNDS):
-            distance = -float(quantile(distance, share))
-        return effect + distance
-
-    if second[0] <= 0:
-        return effect, Verdict(note="No test: the outcome does not vary within strata.")
-    spread, skew = shape(-effect)
+    shares = np.array([(1 - tail, tail) for tail in TAILS])
+    ends = np.full(shares.shape, effect)
+    for _ in range(ROUNDS):
+        ends = effect - quantile(ends, shares)
+    (spread,), (skew,) = shape(np.zeros(1))
     point = max(0.0, (effect / spread + 2 / skew) * 2 / skew)
     below, above = gammainc(4 / skew**2, point), gammaincc(4 / skew**2, point)
     greater, less = (above, below) if skew > 0 else (below, above)
-    limits = {tail: (limit(1 - tail), limit(tail)) for tail in TAILS}
-    return effect, Verdict(float(greater), float(less), limits, quantile(-effect, NULL_QUANTILES))
+    limits = {tail: (low, high) for tail, (low, high) in zip(TAILS, ends.tolist(), strict=True)}
+    null = quantile(np.zeros(1), NULL_QUANTILES)
+    return effect, Verdict(float(greater), float(less), limits, null)

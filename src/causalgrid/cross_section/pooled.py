@@ -188,6 +188,8 @@ def _score(columns: list[Floats], slopes: Floats, count: int) -> Floats:
 
 def _means(values: Floats, strata: Ints, count: int) -> Floats:
     # Measured from a member of the stratum, so that the mean of a constant is exactly that.
+    if count == 1 and len(values):
+        return values[:1] + (values - values[0]).mean()
     member = np.zeros(count)
     member[strata] = values
     sizes = np.maximum(np.bincount(strata, minlength=count), 1)

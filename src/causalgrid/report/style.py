@@ -12,6 +12,7 @@ import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 
 from causalgrid import layout
 from causalgrid.atomic import atomic
@@ -63,6 +64,9 @@ def new_figure(height: float, width: float = WIDTH) -> Picture:
 
 def save_figure(figure: Figure, folder: Path, name: str) -> Path:
     """As PNG and as PDF. The first's path is returned."""
+    # For a ligature, a PDF would embed its font a second time, which takes as long as drawing.
+    for text in figure.findobj(Text):
+        text.set_fontfeatures(["-liga"])
     # Laid out here, once: saving would do it for each format, and draw it twice to do so.
     if engine := figure.get_layout_engine():
         FigureCanvasAgg(figure)

@@ -46,6 +46,7 @@ def in_a_process(function: Callable[..., None], *arguments: Any) -> None:
 def _call(function: Callable[..., None], arguments: tuple[Any, ...]) -> int:
     function(*arguments)
     gc.collect()  # closes the job's files
+    gc.freeze()  # what is left is mostly libraries, which later collections need not visit
     return psutil.Process().memory_info().rss
 
 
@@ -53,6 +54,7 @@ def _settle_in() -> None:
     # Our own threads do the work. These are read when NumPy is loaded, which is yet to come.
     for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[name] = "1"
+    gc.set_threshold(20_000)  # by default, collecting takes a fifth of the time of drawing
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     atexit.register(os._exit, 0)  # it runs last, and saves the half second of unloading libraries
     threading.Thread(target=_end_with_the_run, daemon=True).start()

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -97,6 +98,10 @@ class Run:
             in_a_process(make_ready, self.plan)
 
     def after_jobs(self) -> None:
+        # Snakemake's scheduler leaves an alarm set, for which Python would wait a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
         if not self.is_quiet and (self.plan.results / layout.REPORT).exists():
             self.plan.print_results()
 
