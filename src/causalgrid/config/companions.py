@@ -8,7 +8,7 @@ from html import unescape
 from pathlib import Path
 
 # They are no data of their own, though a glob may catch them.
-SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".prj", ".dbf", ".shx", ".cpg", ".qix")
+SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".prj", ".dbf", ".shx", ".cpg", ".qix", ".hdr")
 ENDINGS = *SIDECARS, *map(str.upper, SIDECARS)
 
 

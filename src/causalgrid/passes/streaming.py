@@ -1,6 +1,8 @@
 """Arrays too large for memory. They are Dask arrays, in chunks that hold whole series of cells."""
 
+import os
 import shutil
+import sys
 from collections.abc import Callable, Hashable
 from math import prod
 from tempfile import NamedTemporaryFile, gettempdir
@@ -32,6 +34,8 @@ class OnDisk:
             )
         self._file = NamedTemporaryFile(prefix="causalgrid-")  # noqa: SIM115 (lives with the array)
         self._file.truncate(size)
+        if sys.platform == "linux":  # or a disk that fills later would crash the process
+            os.posix_fallocate(self._file.fileno(), 0, size or 1)
         self.path = self._file.name
 
     def __getstate__(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from causalgrid.passes.streaming import by_cells, streamed
 from causalgrid.prepare.limits import check_size
 from causalgrid.prepare.prepared import coded_variable
 from causalgrid.prepare.rasters.cubes import open_dataset
+from causalgrid.prepare.whole import decoding
 
 USUAL_DIMS = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
 
@@ -46,7 +47,8 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
         )
         along = "cell" if "cell" in panel.dims else "y"
         along = {new: old for old, new in names.items()}.get(along, along)
-        panel = streamed(dataset, along).rename(names).drop_encoding()
+        with decoding():
+            panel = streamed(dataset, along).rename(names).drop_encoding()
     mapping = panel["spatial_ref"].attrs if "spatial_ref" in panel.variables else {}
     crs = mapping.get("crs_wkt", panel.attrs.get("crs", LONLAT.to_wkt() if usual else ""))
     if "cell" not in panel.dims:
@@ -65,7 +67,8 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
     for name, data in panel.data_vars.items():
         ledger = ledgers[str(name)] = Ledger("values", read=data.size)
         if data.dtype.kind in "biuf" and "cell" in data.dims and set(data.dims) <= {"cell", "time"}:
-            ledger.drop("no value", int(data.isnull().sum()))
+            with decoding():
+                ledger.drop("no value", int(data.isnull().sum()))
         elif data.dims == ("cell",):
             panel[name] = coded_variable(data.to_series())
         else:

@@ -12,6 +12,7 @@ from causalgrid.config.base import Source
 from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.geodesy import Shapes
 from causalgrid.prepare.crs import choose_crs
+from causalgrid.prepare.whole import check_vector
 
 SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".gdb", ".gml")
 
@@ -26,6 +27,7 @@ class Features:
 def read_features(path: Path, source: Source, most: int | None = None) -> Features:
     import pyogrio  # here, because it takes long to load and many jobs read no vectors
 
+    check_vector(path)
     try:
         layers = [name for name, kind in pyogrio.list_layers(path) if kind]
         about, table = pyogrio.read_arrow(

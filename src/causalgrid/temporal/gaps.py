@@ -1,15 +1,15 @@
 """Permutation draws for cells with missing outcomes, whose regressions change with each draw."""
 
 import numpy as np
-from numba import njit
 
 from causalgrid.arrays import Floats, Ints
+from causalgrid.compiling import compiled
 
 # Cells side by side in the innermost loops, which the processor then runs as vectors.
 LANES = 128
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def refit_draws(
     basis: Floats, scale: Floats, weights: Floats, moving: Floats, orders: Ints, tolerance: float
 ) -> Floats:
@@ -51,7 +51,7 @@ def refit_draws(
     return totals
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _eliminate(system: Floats, lanes: int, tolerance: float) -> None:
     """Gaussian elimination down to the last row, passing over regressors that add nothing."""
     size = len(system)

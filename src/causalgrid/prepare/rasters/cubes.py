@@ -21,6 +21,7 @@ from causalgrid.prepare.crs import choose_crs
 from causalgrid.prepare.rasters.tiles import Pixels, Tile, Window, checked_degrees, has_data
 from causalgrid.prepare.stamps import EPOCH, REAL_CALENDARS, day_numbers
 from causalgrid.prepare.vectors import choose_part
+from causalgrid.prepare.whole import check_netcdf, decoding
 
 SUFFIXES = (".nc", ".nc4", ".cdf", ".zarr")
 DEGREES = {"x": ("lon", "longitude", "degreeeast"), "y": ("lat", "latitude", "degreenorth")}
@@ -38,15 +39,14 @@ class Cube:
     calendar: str
 
 
-def open_dataset(path: Path, decode_times: bool = True) -> xr.Dataset:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            engine = "zarr" if path.suffix == ".zarr" else "netcdf4"
-            return xr.open_dataset(
-                path, engine=engine, cache=False, decode_timedelta=False, decode_times=decode_times
-            )
-    except (OSError, ValueError) as error:
-        raise CausalgridError(f"this cannot be read ({error}). See that it is whole.") from None
+def open_dataset(path: Path, decode_times: bool = True, is_checked: bool = False) -> xr.Dataset:
+    with decoding(), warnings.catch_warnings(action="ignore"):
+        if not is_checked:
+            check_netcdf(path)
+        engine = "zarr" if path.suffix == ".zarr" else "netcdf4"
+        return xr.open_dataset(
+            path, engine=engine, cache=False, decode_timedelta=False, decode_times=decode_times
+        )
 
 
 def open_cube(path: Path, spec: Raster) -> Cube:
@@ -74,13 +74,8 @@ def open_cube(path: Path, spec: Raster) -> Cube:
         where: dict = {y: slice(window[1], window[3]), x: slice(window[0], window[2])}
         if time:
             where[time] = slice(min(bands), max(bands) + 1)
-        try:
-            with _READING, open_dataset(path, decode_times=False) as again:
-                values = (
-                    again.variables[name].isel(chosen | where).load().transpose(..., y, x).values
-                )
-        except (OSError, RuntimeError) as error:
-            raise CausalgridError(f"{path.name}: {error}. See that the file is whole.") from None
+        with _READING, located(path.name), decoding(), open_dataset(path, False, True) as again:
+            values = again.variables[name].isel(chosen | where).load().transpose(..., y, x).values
         if not time:
             values = values[None]
         elif list(bands) != list(range(min(bands), max(bands) + 1)):

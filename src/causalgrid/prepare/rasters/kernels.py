@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.compiling import compiled
 from causalgrid.prepare.rasters.runs import Runs
 
 # The bins of a raster of years. The study's years follow, and then one for all later years.
@@ -13,7 +13,7 @@ NO_DATA, MASKED, NO_EVENT, EARLIER, FIRST_YEAR = range(5)
 EACH_BYTE = np.uint64(0x0101010101010101)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def zonal_sums(
     values: np.ndarray, valid: Bools, runs: Runs, pixel_km2: Floats, by_area: bool, cells: int
 ) -> Floats:
@@ -34,7 +34,7 @@ def zonal_sums(
     return totals
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def zonal_greatest(values: np.ndarray, valid: Bools, runs: Runs, sign: float, cells: int) -> Floats:
     """(band, cell): the greatest of `sign * values`."""
     greatest = np.full((len(values), cells), -np.inf)
@@ -65,7 +65,7 @@ def year_bins(
     return bins
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _bin(values: Any, bins: Any, unmasked: Any, low: Any, high: Any, lowest_bin: Any) -> None:
     # Every type is kept narrow, so that the processor takes many pixels in one step.
     for at in range(len(values)):
@@ -76,7 +76,7 @@ def _bin(values: Any, bins: Any, unmasked: Any, low: Any, high: Any, lowest_bin:
         bins[at] = counted if bins[at] else np.uint8(NO_DATA)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def tally_bins(
     bins: Ints, runs: Runs, pixel_km2: Floats, count: int, cells: int
 ) -> tuple[Floats, Floats]:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from causalgrid.arrays import Floats, Ints
+from causalgrid.compiling import compiled
 from causalgrid.geodesy import Shapes, in_batches
 
 
@@ -86,7 +86,7 @@ def _edges(shapes: Shapes, to_pixels: tuple[float, ...]) -> tuple[Floats, Ints]:
 NOTHING = 1e-9
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _runs(
     edges: Floats,
     first_edge: Ints,
@@ -134,7 +134,7 @@ def _runs(
     return count
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "ninf"})
+@compiled(error_model="numpy", fastmath={"nnan", "ninf"})
 def _sweep(
     changes: Floats,
     changed: Any,

@@ -18,6 +18,7 @@ from causalgrid.config.base import Source
 from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import same_crs, transformer
 from causalgrid.prepare.crs import choose_crs
+from causalgrid.prepare.whole import check_length
 
 Window = tuple[int, int, int, int]  # left, top, right, bottom
 Pixels = tuple[np.ndarray, Bools]  # (band, row, column): the values, and where there are data
@@ -26,6 +27,8 @@ Pixels = tuple[np.ndarray, Bools]  # (band, row, column): the values, and where 
 ALIGNED = 0.01
 # Each window is decoded once, so a large cache would only hold memory.
 GDAL_CACHE_BYTES = 2**24
+# These read what lies past the end of a file as zeros.
+RAW_DRIVERS = "ENVI", "EHdr"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,9 @@ def open_tile(
             raise CausalgridError(
                 "it has no place on the map. Give a GeoTIFF with its coordinates."
             )
+        if file.driver in RAW_DRIVERS and "NBITS" not in file.tags(1, "IMAGE_STRUCTURE"):
+            depth = sum(np.dtype(kind).itemsize for kind in file.dtypes)
+            check_length(path, file.width * file.height * depth)
         markers = {v for v in (file.nodata, nodata) if v is not None and (v or not zero_is_data)}
         has_mask = MaskFlags.per_dataset in file.mask_flag_enums[0]
         scales, offsets = np.array(file.scales), np.array(file.offsets)

@@ -2,8 +2,12 @@
 
 import csv
 import io
+import operator
+import re
+from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 
 import pyarrow as pa
@@ -14,6 +18,7 @@ from causalgrid.prepare.tables.header import best_header, is_tags
 
 HEAD_BYTES = 2**17
 HEAD_ROWS = 200
+WORD = re.compile(r"[^\W\d]{2}")
 
 Opener = Callable[[], pa.NativeFile]
 
@@ -83,10 +88,32 @@ def read_columns(opener: Opener, layout: Layout, positions: list[int]) -> tuple[
         remedy = "Save it as 'CSV UTF-8'." if "UTF8" in str(error) else "Look for a stray quote."
         raise CausalgridError(f"this cannot be read as a table ({error}). {remedy}") from None
     if ragged:
+        _check_last_row(opener, layout, ragged)
         rows = [_fitted(text, layout) for text in sorted(ragged)]
         extra = pa.table({str(at): [row[at] for row in rows] for at in positions})
         table = pa.concat_tables([table, extra])
     return table, not ragged
+
+
+def _check_last_row(opener: Opener, layout: Layout, ragged: list[str]) -> None:
+    """A file that was cut short ends in the midst of a row, where all others are whole."""
+    rows = {text: _fields(text, layout.delimiter) for text in ragged if text.strip()}
+    short = [(text, row) for text, row in rows.items() if len(row) < len(layout.names)]
+    if len(short) != 1:
+        return
+    (text, row), whole = short[0], [r for r in layout.sample if len(r) == len(layout.names)]
+    has_words = [any(map(WORD.search, column)) for column in zip(*whole, strict=True)]
+    words = [bool(WORD.search(field)) for field in row]
+    # A footnote has words where the data have none, or is nothing but words.
+    if words == [True] or any(map(operator.gt, words, has_words)):
+        return
+    with opener() as stream:
+        ends = b"".join(deque(iter(partial(stream.read, 2**22), b""), maxlen=2))
+    if ends.endswith(text.encode()):
+        raise CausalgridError(
+            f"the file seems cut short: it ends within the row {text[:80]!r}. Download or copy it "
+            "again; or, if that row is whole, end it with a line break."
+        )
 
 
 def _fields(line: str, delimiter: str) -> list[str]:

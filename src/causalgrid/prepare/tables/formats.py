@@ -21,6 +21,7 @@ from causalgrid.prepare.tables.delimited import HEAD_ROWS, Opener, find_layout, 
 from causalgrid.prepare.tables.header import best_header, is_tags
 from causalgrid.prepare.tables.numbers import evident_decimal
 from causalgrid.prepare.tables.table import Table
+from causalgrid.prepare.whole import decoding
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".xlsx", ".parquet", ".dta")
 
@@ -28,7 +29,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".xlsx", ".parquet", "
 def open_table(path: Path, source: Source, wanted: Collection[str]) -> Table:
     """`wanted` are names that the header may hold, which tell it from a title above it."""
     suffix, opener = path.suffix.lower(), partial(pa.input_stream, str(path))
-    try:
+    with decoding():
         if suffix == ".zip":
             member = _zipped_member(path, source.layer)
             suffix = PurePosixPath(member).suffix.lower()
@@ -45,10 +46,6 @@ def open_table(path: Path, source: Source, wanted: Collection[str]) -> Table:
         if suffix in (".xls", ".ods", ".rda", ".rds", ".sav"):
             raise CausalgridError(f"{suffix} files are not read. Save it as CSV or xlsx.")
         return _delimited(opener, wanted)
-    except CausalgridError:
-        raise
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise CausalgridError(f"this cannot be read ({error}). See that it is whole.") from None
 
 
 def open_vector(path: Path, source: Source) -> Table:

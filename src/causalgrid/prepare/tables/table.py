@@ -14,6 +14,7 @@ from causalgrid.prepare.tables.dates import Spans, parse_dates
 from causalgrid.prepare.tables.header import plain
 from causalgrid.prepare.tables.numbers import MISSING, parse_numbers
 from causalgrid.prepare.vectors import Features
+from causalgrid.prepare.whole import decoding
 
 
 @dataclass
@@ -50,7 +51,8 @@ class Table:
     def load(self, names: Collection[str]) -> int:
         """Read these columns, and return the number of rows."""
         names = list(dict.fromkeys(names))
-        table, in_order = self.fetch([self.names.index(name) for name in names])
+        with decoding():
+            table, in_order = self.fetch([self.names.index(name) for name in names])
         self.columns = dict(zip(names, table.columns, strict=True))
         self.first_row = self.first_row if in_order else None
         return table.num_rows
