@@ -55,6 +55,7 @@ COMMON = [
     f"{ANALYSES}/{{name}}/{path}" for path in _figures("ladder") + _tables("ladder", "checks")
 ]
 STUDY_TABLES = _tables("corrections", "variables", "ledger")
+MAPS = _figures("map-[0-9]*")
 # No input may be among these, or in them.
 OWNED = PANEL, LEDGER, REPORT, PROVENANCE, ANALYSES, RETIRED, WORK, *STUDY_TABLES
 FOLDERS = ".", "figures", "tables", f"{ANALYSES}/**", f"{WORK}/**"
@@ -74,8 +75,18 @@ def map_name(variable: str, number: int) -> str:
     return f"map-{number + 1}-" + re.sub(r"[^\w-]+", "_", variable)[:40]
 
 
+def of_an_analysis(name: str) -> list[str]:
+    """All the results that it may have."""
+    return [SUMMARY.format(name=name), *_drawn(name)]
+
+
+def _drawn(name: str) -> list[str]:
+    drawings = (*_figures(*DRAWINGS), *_tables(*DRAWINGS))
+    return [CELLS.format(name=name), *(f"{ANALYSES}/{name}/{path}" for path in drawings)]
+
+
 def remove_report() -> None:
-    maps = (path for pattern in _figures("map-[0-9]*") for path in Path().glob(pattern))
+    maps = (path for pattern in MAPS for path in Path().glob(pattern))
     for path in (*map(Path, (REPORT, PROVENANCE, *STUDY_TABLES)), *maps):
         path.unlink(missing_ok=True)
 
@@ -83,9 +94,8 @@ def remove_report() -> None:
 def remove_drawings(name: str) -> None:
     """So that nothing drawn from an analysis outlives its numbers."""
     remove_report()
-    Path(CELLS.format(name=name)).unlink(missing_ok=True)
-    for path in (*_figures(*DRAWINGS), *_tables(*DRAWINGS)):
-        Path(ANALYSES, name, path).unlink(missing_ok=True)
+    for path in _drawn(name):
+        Path(path).unlink(missing_ok=True)
 
 
 def remove_analysis(name: str) -> None:

@@ -2,41 +2,71 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 from typing import Any
 from urllib.parse import urlsplit
 
+import yaml
+
+from causalgrid.config.base import Source
 from causalgrid.config.study import Study
 
-PATH_KEYS = "path", "areas"
 LIBRARIES = (
     *("causalgrid", "numpy", "scipy", "pandas", "xarray", "dask", "numba", "lightgbm"),
-    *("rasterio", "shapely", "pyproj", "pyogrio", "snakemake"),
+    *("scikit-learn", "networkx", "rasterio", "shapely", "pyproj", "pyogrio", "pyarrow"),
+    *("netcdf4", "matplotlib", "pydantic", "snakemake"),
 )
+USERS_KEYS = "keep", "select", "priors"  # the keys under these are the user's own names
+_version = cache(version)
 
 
 def versions(*more: str) -> dict[str, str]:
-    return {"python": python_version()} | {name: version(name) for name in (*LIBRARIES, *more)}
+    return {"python": python_version()} | {name: _version(name) for name in (*LIBRARIES, *more)}
+
+
+def config_of(study: Study, placed: Callable[[Source], dict[str, Any]]) -> dict[str, Any]:
+    """The keys that were set. `placed` gives those that stand for an input's path or URL."""
+
+    def rewritten(keys: Any, depth: int = 0) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        keys = {
+            n: v if n in USERS_KEYS and depth > 1 else rewritten(v, depth + 1)
+            for n, v in keys.items()
+        }
+        if isinstance(keys.get("url"), str):
+            return placed(Source(url=keys.pop("url"), sha256=keys.pop("sha256"))) | keys
+        for name in ("path", "areas"):
+            if isinstance(keys.get(name), str | list):
+                paths = placed(Source(path=keys[name]))["path"]
+                keys[name] = paths[0] if len(paths) == 1 else paths
+        return keys
+
+    return rewritten(study.model_dump(mode="json", exclude_unset=True))
 
 
 def portable_config(study: Study, folder: Path) -> dict[str, Any]:
-    """The keys that were set, with paths as from `folder`, and no password or token in a URL."""
+    """With paths as from `folder`, and no password or token in a URL."""
 
-    def cleaned(value: Any, key: str = "") -> Any:
-        if isinstance(value, dict):
-            return {name: v if name == "keep" else cleaned(v, name) for name, v in value.items()}
-        if isinstance(value, list):
-            items = [cleaned(item, key) for item in value]
-            return items[0] if key == "path" and len(items) == 1 else items
-        if key == "url":
-            parts = urlsplit(value)
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        return portable_path(value, folder) if key in PATH_KEYS else value
+    def placed(source: Source) -> dict[str, Any]:
+        if source.url:
+            return {"url": public_url(source.url), "sha256": source.sha256}
+        return {"path": [portable_path(path, folder) for path in source.path or []]}
 
-    return cleaned(study.model_dump(mode="json", exclude_unset=True))
+    return config_of(study, placed)
+
+
+def as_yaml(config: dict[str, Any]) -> str:
+    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def public_url(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def portable_path(path: str, folder: Path) -> str:
@@ -45,11 +75,11 @@ def portable_path(path: str, folder: Path) -> str:
     return relative.as_posix() if relative.parts.count("..") < 2 else f".../{relative.name}"
 
 
+def checksum(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"bytes": path.stat().st_size, "sha256": digest}
+
+
 def checksums(paths: Iterable[str], folder: Path) -> list[dict[str, Any]]:
-    rows = []
-    for path in map(Path, paths):
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        name = portable_path(str(path), folder)
-        rows.append({"file": name, "bytes": path.stat().st_size, "sha256": digest})
-    return rows
+    return [{"file": portable_path(path, folder), **checksum(Path(path))} for path in sorted(paths)]

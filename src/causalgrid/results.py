@@ -183,6 +183,7 @@ class RowsEstimate(Estimate):
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class IvEstimate(RowsEstimate):
     first_stage_f: float
+    is_weak: bool  # and so the interval and the p-value are Anderson and Rubin's
     anderson_rubin: list[tuple[float, float]] | None  # the effects that their test accepts
     overidentification_p_value: float | None  # that several instruments agree
 
@@ -199,6 +200,7 @@ class BayesEstimate(RowsEstimate):
 class AteEstimate(RowsEstimate):
     """With its diagnostics. `note` repeats those of the `checks` that do not pass."""
 
+    short_note: str  # without those
     variables: tuple[str, str]  # the treatment and the outcome
     checks: dict[str, Check]
     balance: pd.DataFrame  # each covariate's standardised difference, `before` and `after`

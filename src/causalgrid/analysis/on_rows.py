@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from causalgrid.config.analyses import Adjusting, Ate, Bayes, Cate, FrontDoor, Iv, OnRows
-from causalgrid.cross_section.adjusting.ate import by_all_methods, by_method
-from causalgrid.cross_section.adjusting.cate import CateFit, estimate_cate
+from causalgrid.cross_section.adjusting.ate import by_all_methods, chosen_method
+from causalgrid.cross_section.adjusting.cate import CateFit, by_meta_learner
 from causalgrid.cross_section.adjusting.learners import learner_of
 from causalgrid.cross_section.adjusting.nuisances import Nuisances
 from causalgrid.cross_section.front_door import front_door_on_rows
-from causalgrid.cross_section.iv import WEAK, iv_on_rows
+from causalgrid.cross_section.iv import iv_on_rows
 from causalgrid.cross_section.least_squares import estimate_slope
-from causalgrid.cross_section.rows import Rows
+from causalgrid.cross_section.rows import Rows, as_list
 from causalgrid.inference import ALPHA
 from causalgrid.provenance import versions
 from causalgrid.results import AteEstimate, Check, IvEstimate, RowsEstimate, format_p
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 
 def fit_rows(panel: xr.Dataset, analysis: OnRows, dag: "Dag | None") -> tuple[Summary, xr.Dataset]:
-    rows, arrays = Rows(panel, analysis.variables(), analysis.cluster), xr.Dataset()
+    groupings = as_list(getattr(analysis, "by", None))
+    rows = Rows(panel, analysis.variables(), analysis.cluster, optional=groupings)
+    arrays = xr.Dataset()
     question, covariates = (rows, analysis.treatment, analysis.outcome), analysis.covariates
     estimates: list[RowsEstimate]
     groups: dict[str, Any] = {}
@@ -34,8 +36,8 @@ def fit_rows(panel: xr.Dataset, analysis: OnRows, dag: "Dag | None") -> tuple[Su
             case Ate():
                 estimates, checks = _ate(rows, analysis)
             case Cate():
-                options = analysis.model_dump(exclude={"kind"})
-                estimates, checks, groups, arrays = cate_findings(estimate_cate(panel, **options))
+                fit = by_meta_learner(_nuisances(rows, analysis), analysis.method, analysis.by)
+                estimates, checks, groups, arrays = cate_findings(fit)
             case Iv():
                 estimates = [iv := iv_on_rows(*question, analysis.instruments, covariates)]
                 checks = _testable(iv) | _instrument_checks(iv)
@@ -69,24 +71,24 @@ def cate_findings(
     return [_without_concerns(fit.average)], checks, groups, arrays
 
 
-def _ate(rows: Rows, analysis: Ate) -> tuple[list[RowsEstimate], dict[str, Check]]:
+def _nuisances(rows: Rows, analysis: Adjusting) -> Nuisances:
     roles = analysis.treatment, analysis.outcome, analysis.covariates
-    data = Nuisances(rows, *roles, learner_of(analysis.learner, analysis.seed), analysis.folds)
-    headline, _ = by_method(data, analysis.method, analysis.target)
+    return Nuisances(rows, *roles, learner_of(analysis.learner, analysis.seed), analysis.folds)
+
+
+def _ate(rows: Rows, analysis: Ate) -> tuple[list[RowsEstimate], dict[str, Check]]:
+    data = _nuisances(rows, analysis)
+    method = chosen_method(data, analysis.method, analysis.target)
     comparison = by_all_methods(data, analysis.target)
-    others = [one for one in comparison.estimates.values() if one.method != headline.method]
-    checks = _testable(_without_concerns(headline)) | headline.checks
-    return [*map(_without_concerns, [*others, headline])], checks | {
-        "agreement": comparison.agreement
-    }
+    in_order = sorted(comparison.estimates.values(), key=lambda one: one.method == method)
+    estimates = [*map(_without_concerns, in_order)]
+    checks = _testable(estimates[-1]) | in_order[-1].checks
+    return estimates, checks | {"agreement": comparison.agreement}
 
 
 def _without_concerns(estimate: AteEstimate) -> RowsEstimate:
     """A report shows those as checks."""
-    note = estimate.note
-    for check in estimate.checks.values():
-        note = note.replace(f"{check.message} ", "")
-    return replace(estimate, note=note)
+    return replace(estimate, note=estimate.short_note)
 
 
 def _testable(estimate: RowsEstimate) -> dict[str, Check]:
@@ -98,7 +100,7 @@ def _testable(estimate: RowsEstimate) -> dict[str, Check]:
 def _instrument_checks(estimate: IvEstimate) -> dict[str, Check]:
     strength = f"the first-stage F is {estimate.first_stage_f:,.1f}"
     checks = {"first_stage": Check("pass", f"The instruments move the treatment: {strength}.")}
-    if estimate.first_stage_f < WEAK:
+    if estimate.is_weak:
         message = f"The instruments are weak ({strength}): read the interval, not the estimate."
         checks["first_stage"] = Check("warn", message)
     if (p_value := estimate.overidentification_p_value) is not None:

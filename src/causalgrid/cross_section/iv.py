@@ -80,6 +80,7 @@ def iv_on_rows(
     return IvEstimate(
         method="iv",
         first_stage_f=strength,
+        is_weak=strength < WEAK,
         anderson_rubin=accepted,
         overidentification_p_value=test.overidentification() if accepted is not None else None,
         **numbers,

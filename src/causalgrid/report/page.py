@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 import xarray as xr
-import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from causalgrid import layout
@@ -16,7 +15,7 @@ from causalgrid.atomic import write_json, write_text
 from causalgrid.grid import Grid
 from causalgrid.inference import ALPHA
 from causalgrid.passes.overview import Overview, overviews_of
-from causalgrid.provenance import versions
+from causalgrid.provenance import as_yaml, versions
 from causalgrid.report.explorer import explorer
 from causalgrid.report.facts import labelled, panel_sentence, panel_span, variable_facts
 from causalgrid.report.figures.cells import variable_figure
@@ -81,7 +80,7 @@ def write_report(
         references=cited_in([*methods.values()]),
         provenance=provenance,
         inputs=pd.DataFrame(inputs[:MOST_FILES_LISTED]),
-        config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None),
+        config=as_yaml(config),
     )
     write_text(Path(layout.REPORT), page)
 

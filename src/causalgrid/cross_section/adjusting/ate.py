@@ -94,7 +94,8 @@ class Comparison:
         return plot_estimates(self.estimates, "ladder")
 
 
-def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEstimate, Scored]:
+def chosen_method(data: Nuisances, method: str | None, target: str) -> str:
+    """The one that is given, if it applies, or else the default."""
     method = method or ("aipw" if data.is_binary else "dml")
     for kind, name, choices in (("method", method, METHODS), ("target", target, TARGETS)):
         if name not in choices:
@@ -104,6 +105,13 @@ def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEsti
             f"{method} needs a treatment of 0 and 1, and {data.treatment_name!r} has other values. "
             "Recode it, or use the method dml."
         )
+    if (method, target) == ("dml", "treated"):
+        raise CausalgridError("dml fits one effect for all rows. For the treated, use aipw.")
+    return method
+
+
+def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEstimate, Scored]:
+    method = chosen_method(data, method, target)
     scored = METHODS[method](data, target == "treated")
     # A line that is fitted to all the rows leaves residuals that are too small.
     is_in_sample = data.learner.is_linear and method in ("regression", "matching")
@@ -118,6 +126,7 @@ def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEsti
     )
     concerns = [check.message for check in found["checks"].values() if check.status != "pass"]
     about = ["It is the effect on the treated."] * (target == "treated")
+    numbers["short_note"] = " ".join([*about, numbers["note"]])
     numbers["note"] = " ".join([*about, *concerns, numbers["note"]])
     names = data.treatment_name, data.outcome_name
     return AteEstimate(method=method, variables=names, **numbers, **found), scored

@@ -50,11 +50,13 @@ def estimate_cate(
     options = learner, seed, folds, cluster, coordinates, as_list(by)
     with one_blas_thread():
         data = nuisances_of(frame, treatment, outcome, covariates, *options)
-        if not (data.is_binary and data.covariates):
-            raise CausalgridError(
-                "Effects by row need a treatment of 0 and 1, and some covariates."
-            )
-        return CateFit(method, data, META_LEARNERS[method](data, np.ones(len(data.y), bool)), by)
+        return by_meta_learner(data, method, by)
+
+
+def by_meta_learner(data: Nuisances, method: str, by: str | None) -> "CateFit":
+    if not (data.is_binary and data.covariates):
+        raise CausalgridError("Effects by row need a treatment of 0 and 1, and some covariates.")
+    return CateFit(method, data, META_LEARNERS[method](data, np.ones(len(data.y), bool)), by)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -82,8 +82,6 @@ def aipw(data: Nuisances, on_treated: bool) -> Scored:
 
 def dml(data: Nuisances, on_treated: bool) -> Scored:
     """The partially linear model: what is left of the outcome, on what is left of the dose."""
-    if on_treated:
-        raise CausalgridError("dml fits one effect for all rows. For the treated, use aipw.")
     x, y = data.dose_left, data.y - data.held_out(data.y)
     if x @ x <= 1e-10 * len(x) * data.x.var():
         raise CausalgridError(f"{data.treatment_name!r} does not vary beyond the covariates.")

@@ -1,0 +1,1 @@
+"""A finished study as one file, and the rerun that verifies it."""
