@@ -22,7 +22,9 @@ def period_effects(
     """
     work = partial(_period_sums, in_all_cells, further)
     sums = over_cells(work, series, "finding period effects").sums
-    effects = np.linalg.lstsq(sums["overlap"], sums["totals"].T, rcond=COLLINEAR)[0].T
+    effects = sums["totals"] / max(sums["cells"], 1)
+    if sums["has_gaps"]:
+        effects = np.linalg.lstsq(sums["overlap"], sums["totals"].T, rcond=COLLINEAR)[0].T
     # Effects that are only rounding error would act as random regressors.
     is_real = np.sum(effects**2, axis=1) * sums["cells"] > COLLINEAR * sums["squares"]
     return effects * is_real[:, None]
@@ -46,5 +48,6 @@ def _period_sums(in_all_cells: bool, further: Further | None, *series: Floats) -
             "totals": np.array([residual.values @ counted for residual in centred]),
             "squares": np.array([residual.squares @ counted for residual in centred]),
             "cells": counted.sum(),
+            "has_gaps": int(rows is not None),
         }
     )

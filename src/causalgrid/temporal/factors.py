@@ -19,6 +19,8 @@ ROUGHLY, SETTLED = 1e-2, 1e-8
 # Each round leaps to where the turns would end, but trusts no more feedback than this.
 LONGEST_LEAP = 0.6
 MOST_LEVERAGE = 10.0
+# With more periods, finding all the eigenvectors in every round would take most of the time.
+LONG = 600
 
 
 def hidden_factors(xx: Floats, xy: Floats, yy: Floats, most: int) -> tuple[Floats, float]:
@@ -32,16 +34,13 @@ def hidden_factors(xx: Floats, xy: Floats, yy: Floats, most: int) -> tuple[Float
         return np.empty((0, len(xx))), 1.0
     cross, xy = xy, (xy + xy.T) / 2
 
-    def spectrum(slope: float) -> tuple[Floats, Floats]:
-        strengths, vectors = np.linalg.eigh(yy - 2 * slope * xy + slope**2 * xx)
-        real = strengths > COLLINEAR * strengths[-1]
-        return strengths[real][::-1], vectors.T[real][::-1]
+    def left_by(slope: float) -> Floats:
+        return yy - 2 * slope * xy + slope**2 * xx
 
     def refit(slope: float, count: int) -> tuple[float, Floats]:
-        factors = spectrum(slope)[1][:count]
-        rest = np.eye(len(xx)) - factors.T @ factors
-        variation = np.sum(rest * xx)
-        return (np.sum(rest * xy) / variation if variation > 0 else slope), factors
+        factors = _leading(left_by(slope), count)[1]
+        variation = _trace_beside(factors, xx)
+        return (_trace_beside(factors, xy) / variation if variation > 0 else slope), factors
 
     slope = np.trace(xy) / np.trace(xx)
     scale = np.sqrt(max(np.trace(yy) / np.trace(xx) - slope**2, COLLINEAR * slope**2))
@@ -58,19 +57,37 @@ def hidden_factors(xx: Floats, xy: Floats, yy: Floats, most: int) -> tuple[Float
         return slope, factors, feedback
 
     rough = settle(slope, most, ROUGHLY)[0]
-    strengths, vectors = spectrum(rough)
+    strengths, vectors = _leading(left_by(rough), len(xx))
     count = _standing_out(strengths, most)
     # Where neighbours are so alike that the map holds few independent cells, factors would be
     # those cells' own noise, and what is left would understate it.
-    rest = np.eye(len(xx)) - vectors[:count].T @ vectors[:count]
-    chance = np.sum((rest @ (cross - rough * xx) @ rest) ** 2)
+    taken, rest = vectors[:count], cross - rough * xx
+    rest -= taken.T @ (taken @ rest)
+    chance = np.sum((rest - (rest @ taken.T) @ taken) ** 2)
     if chance > 0:
-        independent = np.sum(rest * xx) * strengths[count:].sum() / chance
+        independent = _trace_beside(taken, xx) * strengths[count:].sum() / chance
         count = min(count, int(independent / CELLS_PER_FACTOR))
     if count == 0:
         return np.empty((0, len(xx))), 1.0
     _, factors, feedback = settle(slope, count, SETTLED)
     return factors, 1 / float(np.clip(1 - feedback, 1 / MOST_LEVERAGE, 1))
+
+
+def _leading(products: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, and their (factor, period) vectors, but for mere rounding."""
+    if count < LONG < len(products) and products.any():
+        from scipy.sparse.linalg import eigsh  # here, because few panels are so long
+
+        start = np.random.default_rng(0).standard_normal(len(products))
+        strengths, vectors = eigsh(products, count, which="LA", v0=start)
+    else:
+        strengths, vectors = np.linalg.eigh(products)
+    real = strengths > COLLINEAR * strengths[-1]
+    return strengths[real][::-1][:count], vectors.T[real][::-1][:count]
+
+
+def _trace_beside(factors: Floats, products: Floats) -> float:
+    return np.trace(products) - np.sum(factors @ products * factors)
 
 
 def _standing_out(strengths: Floats, most: int) -> int:
