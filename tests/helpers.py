@@ -7,8 +7,10 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
+import shapely
 import xarray as xr
 import yaml
 from affine import Affine
@@ -102,6 +104,24 @@ def refusal(*args, **options):
     assert "Traceback" not in result.stderr
     assert len(result.stderr.splitlines()) <= 5
     return result.stderr
+
+
+def small_study(folder, **changes):
+    """A config with two tables of events, on cells within a Shapefile."""
+    rng = np.random.default_rng(0)
+    for name, count in (("raids", 300), ("fires", 2000)):
+        lon, lat = rng.uniform([10, 40], [12, 42], (count, 2)).round(3).T
+        events = {"lon": lon, "lat": lat, "year": rng.integers(2001, 2011, count)}
+        pd.DataFrame(events).to_csv(folder / f"{name}.csv", index=False)
+    write_shapes(folder / "border.shp", [shapely.box(10, 40, 12, 42)])
+    config = {
+        "region": "border.shp",
+        "grid": {"cell_size_km": 40},
+        "time": {"start": 2001, "end": 2010, "step": "year"},
+        "variables": {n: {"kind": "events", "path": f"{n}.csv"} for n in ("raids", "fires")},
+        "analyses": {"main": {"treatment": "raids", "outcome": "fires", "calibration": 0}},
+    }
+    return write_config(folder, **config | changes)
 
 
 def study_with_trees(folder, **analysis):

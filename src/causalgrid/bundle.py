@@ -7,3 +7,5 @@ BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
 SNAKEFILE = BUNDLE / "workflow" / "Snakefile"
 SLURM_PROFILE = BUNDLE / "workflow" / "profiles" / "slurm"
 DEFAULT_CONFIG = BUNDLE / "config" / "config.yaml"
+# The key of `--config` under which `causalgrid run` gives the Snakefile its config's path.
+LAUNCHED = "launched_with"

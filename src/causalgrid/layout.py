@@ -22,9 +22,8 @@ PIECES = f"{WORK}/pieces/{{name}}"
 PART_COUNT = f"{WORK}/parts/{{name}}/count"
 PART = f"{WORK}/parts/{{name}}/{{round}}-{{part}}-of-{{parts}}"
 LOCK, SNAKEMAKE_LOCKS = ".snakemake/in-use", ".snakemake/locks"
-# It lies among Snakemake's own records. If those are lost, so is it, and everything runs again.
-RECORDS_KEPT = ".snakemake/records-kept"
-HOSTS_RECORDS = ".snakemake/causalgrid"  # in the folder of a workflow that has ours as a module
+# When it changes, everything runs again. A copy lies with the records of the workflow that runs.
+CLAIM, CLAIMS_KEPT = ".snakemake/claim", ".snakemake/causalgrid"
 PLANNED = ".snakemake/planned"  # a digest of the study, as it was when the run began
 
 ESTIMATES = f"{WORK}/estimates/{{name}}.json"  # the summary, before the variants' checks

@@ -46,7 +46,7 @@ def config_of(study: Study, placed: Callable[[Source], dict[str, Any]]) -> dict[
                 keys[name] = paths[0] if len(paths) == 1 else paths
         return keys
 
-    return rewritten(study.model_dump(mode="json", exclude_unset=True))
+    return rewritten(study.model_dump(mode="json", exclude_unset=True, exclude_none=True))
 
 
 def portable_config(study: Study, folder: Path) -> dict[str, Any]:

@@ -18,7 +18,8 @@ PATTERNS = 64
 HALVINGS = 8  # patterns are constant on 2**8 blocks, so their cost does not grow with the map
 # Pattern j has the variance 1 + height * (1 + j / scale)**-3: a Matérn field, plus white noise.
 SMALLEST_SCALE, LARGEST_SCALE, SCALES = 6, 384, 7
-HEIGHTS = 4.0 ** np.arange(-1, 5)
+# Heights are powers of 4. On a small map a field can be so smooth that it needs the further ones.
+HEIGHTS, FURTHER_HEIGHTS = 6, 3
 KNOTS = 24
 # A reach of a few cells is short beside a map with room for the second number, but not the first.
 SMALL_MAP, LARGE_MAP = 400, 1000
@@ -65,7 +66,8 @@ class Patterns:
 def _variances_of_the_mean(scores: Floats, smallness: float) -> tuple[Floats, Floats]:
     """For each spectrum: its posterior weight, and the variance that it gives the mean's score."""
     scales = np.geomspace(SMALLEST_SCALE / 4**smallness, LARGEST_SCALE, SCALES)
-    scale, height = (axis.reshape(-1, 1) for axis in np.meshgrid(scales, HEIGHTS))
+    heights = 4.0 ** np.arange(-1, HEIGHTS - 1 + round(FURTHER_HEIGHTS * smallness))
+    scale, height = (axis.reshape(-1, 1) for axis in np.meshgrid(scales, heights))
     spectra = 1 + height * (1 + np.arange(1 + len(scores)) / scale) ** -3
     level = np.mean(scores**2 / spectra[:, 1:], axis=1)
     log_likelihood = -0.5 * (np.log(spectra[:, 1:]).sum(axis=1) + len(scores) * np.log(level))

@@ -11,7 +11,7 @@ from scipy.stats import binom
 from causalgrid import estimate_ave
 from causalgrid.analysis.ladder import climb
 from causalgrid.config.analyses import Analysis
-from causalgrid.simulate.worlds import WORLDS, simulate_paper, simulate_world
+from causalgrid.simulate.worlds import WORLDS, Hardships, simulate_paper, simulate_world
 
 PANELS = 60
 
@@ -33,13 +33,19 @@ def assert_honest(results, effect):
 
 
 @pytest.mark.parametrize("binary", [True, False], ids=["binary", "continuous"])
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("world", [world for world in WORLDS if world != "small_map"])
 def test_intervals_cover_a_planted_effect_and_agree_with_the_test(world, binary):
     panels = 8 if world == "500_periods" else PANELS
     results = fits(partial(simulate_world, world, effect=0.2, binary=binary), panels)
     assert_honest(results, 0.2)
     if world in ("plain", "skewed", "persistent", "shock", "trend", "uneven_trend"):
         assert np.mean([fit.p_value <= 0.05 for fit in results]) >= 0.9
+
+
+def test_effects_as_smooth_as_a_small_map_widen_the_interval():
+    world = Hardships(reach=2, effect_sd=1, side=12)
+    results = fits(partial(simulate_world, world, binary=False), 100)
+    assert_rare(sum(fit.p_value <= 0.05 for fit in results), len(results))
 
 
 @needs_shared

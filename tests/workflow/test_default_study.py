@@ -78,7 +78,7 @@ def test_plain_snakemake_in_a_fresh_checkout_gives_the_same_on_one_core(study, t
     for name in ("src", "workflow", "config"):
         shutil.copytree(CHECKOUT / name, tmp_path / name, ignore=ignored)
     shutil.copy(CHECKOUT / "Snakefile", tmp_path)
-    shutil.copy(CHECKOUT / "environment.yml", tmp_path)
+    shutil.copy(CHECKOUT / "profiles", tmp_path, follow_symlinks=False)
     result = run_module(
         "snakemake",
         "--cores",

@@ -158,10 +158,14 @@ def test_provenance_has_checksums_and_nothing_of_this_machine(run):
 def test_a_password_or_token_in_a_url_stays_out_of_the_report(tmp_path):
     study = load_study(write_config(tmp_path, panel={"path": write_config(tmp_path, "a.yaml")}))
     source = study.panel.model_copy(
-        update={"url": "https://ann:secret@example.org/a.csv?key=secret"}
+        update={
+            "url": "https://ann:secret@example.org/a.csv?key=secret",
+            "sha256": "0" * 64,
+            "path": None,
+        }
     )
     config = portable_config(study.model_copy(update={"panel": source}), tmp_path)
-    assert config["panel"] == {"path": "a.yaml", "url": "https://example.org/a.csv"}
+    assert config["panel"] == {"url": "https://example.org/a.csv", "sha256": "0" * 64}
 
 
 def test_tables_escape_what_a_spreadsheet_or_latex_would_run():

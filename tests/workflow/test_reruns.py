@@ -3,19 +3,17 @@
 import os
 import shutil
 
-import numpy as np
-import pandas as pd
 import pytest
-import shapely
 import xarray as xr
+import yaml
 from helpers import (
     CHECKOUT,
     causalgrid,
     read_summary,
     refusal,
     run_module,
+    small_study,
     write_config,
-    write_shapes,
 )
 
 OF_ANALYSES = {"estimate", "robustness", "draw"}
@@ -24,24 +22,7 @@ OF_ANALYSES = {"estimate", "robustness", "draw"}
 class Study:
     def __init__(self, folder):
         self.folder, self.results = folder, folder / "results"
-        rng = np.random.default_rng(0)
-        for name, count in (("raids", 300), ("fires", 2000)):
-            events = {
-                "lon": rng.uniform(10, 12, count).round(3),
-                "lat": rng.uniform(40, 42, count).round(3),
-                "year": rng.integers(2001, 2011, count),
-            }
-            pd.DataFrame(events).to_csv(folder / f"{name}.csv", index=False)
-        write_shapes(folder / "border.shp", [shapely.box(10, 40, 12, 42)])
-        self.config = {
-            "region": "border.shp",
-            "grid": {"cell_size_km": 40},
-            "time": {"start": 2001, "end": 2010, "step": "year"},
-            "variables": {
-                name: {"kind": "events", "path": f"{name}.csv"} for name in ("raids", "fires")
-            },
-            "analyses": {"main": {"treatment": "raids", "outcome": "fires", "calibration": 0}},
-        }
+        self.config = yaml.safe_load(small_study(folder).read_text())
 
     def save(self):
         return write_config(self.folder, **self.config)

@@ -5,9 +5,10 @@ if STUDY.ready:
     PARTS = {"panel": layout.READY_PANEL, "ledger": layout.READY_LEDGER}
 
     rule ready_panel:
+        input:
+            layout.CLAIM,
         output:
             *PARTS.values(),
-            touch(RUN.records_kept),
         params:
             settings=SETTINGS.ready_panel,
         log:
@@ -22,9 +23,10 @@ else:
     PARTS = {"variables": expand(layout.VARIABLE, name=STUDY.file_variables()), **GRID}
 
     rule grid:
+        input:
+            layout.CLAIM,
         output:
             layout.GRID,
-            touch(RUN.records_kept),
         params:
             settings=SETTINGS.grid,
         log:

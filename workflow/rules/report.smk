@@ -31,7 +31,7 @@ use rule draw as draw_rows with:
 
 rule checksums:
     input:
-        RUN.records_kept,
+        layout.CLAIM,
     output:
         layout.CHECKSUMS,
     params:

@@ -1,5 +1,6 @@
 """What all sections of a config share: strict keys, names, and where files are."""
 
+import os
 import re
 from glob import glob
 from pathlib import Path, PurePosixPath
@@ -19,6 +20,8 @@ from pydantic_core import core_schema
 
 from causalgrid.config.companions import SIDECARS, with_companions
 from causalgrid.errors import CausalgridError, suggestion
+
+LONGEST_PATH, LONGEST_NAME = 4000, 255
 
 
 class Section(BaseModel):
@@ -67,7 +70,14 @@ def _usable_name(name: str) -> str:
 
 
 def _beside_config(path: str, info: ValidationInfo) -> str:
-    return str(Path((info.context or {}).get("folder", ""), Path(path).expanduser()))
+    if (
+        not path.strip()
+        or len(path) > LONGEST_PATH
+        or max(map(len, path.split("/"))) > LONGEST_NAME
+    ):
+        raise ValueError(f"this cannot be a path: {path!r}.")
+    # pathlib's would fail on a name such as ~draft.csv.
+    return str(Path((info.context or {}).get("folder", ""), os.path.expanduser(path)))  # noqa: PTH111
 
 
 Name = Annotated[str, AfterValidator(_usable_name)]

@@ -1,6 +1,7 @@
 """From a YAML file to a study, or to a short list of what is wrong with it."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from pydantic import ValidationError
 from causalgrid.config.study import Study
 from causalgrid.errors import CausalgridError, located, suggestion
 
-MOST_FAULTS = 5
+MOST_FAULTS, LONGEST_MESSAGE = 5, 600
+MOST_VALUES = 1_000_000
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -21,15 +23,37 @@ class _TextLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    yaml_constructors = {
+        tag: constructor
+        for tag, constructor in yaml.SafeLoader.yaml_constructors.items()
+        if tag is None or tag.endswith((":null", ":str", ":seq", ":map"))
+    }
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _size(node, {}) > MOST_VALUES:
+            raise CausalgridError(f"with its aliases, it has over {MOST_VALUES:,} values.")
+        return super().construct_document(node)
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            if not isinstance(key, yaml.ScalarNode):
+                problem = "a key must be plain text"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            if key.value in seen:
                 problem = f"{key.value!r} is given twice; keep one"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
+            seen.add(key.value)
         return node
+
+
+def _size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    if node not in known:
+        inner = node.value if isinstance(node, yaml.CollectionNode) else []
+        nodes = chain.from_iterable(inner) if isinstance(node, yaml.MappingNode) else inner
+        known[node] = 1 + sum(_size(one, known) for one in nodes)
+    return known[node]
 
 
 def load_study(path: Path | str) -> Study:
@@ -61,6 +85,8 @@ def _parse(path: Path) -> dict[str, Any]:
             f"{line}{error.problem}. Indent with spaces, and put text that holds ':' or starts "
             "with '*' or '%' in 'single quotes'."
         ) from None
+    except RecursionError:
+        raise CausalgridError("its values are nested without end. Check the brackets.") from None
     except yaml.YAMLError:
         raise CausalgridError("this is not UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(content, dict):
@@ -98,4 +124,4 @@ def _describe(fault: Any) -> str:
         case _:
             expected = fault["msg"].partition(", unable")[0].removeprefix("Input ")
             message = f"{expected}, but is {given!r}."
-    return f"{where}: {message}" if where else message
+    return (f"{where}: {message}" if where else message)[:LONGEST_MESSAGE]

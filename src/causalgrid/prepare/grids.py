@@ -6,10 +6,10 @@ from causalgrid.config.frame import GridSpec, Region
 from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import LONLAT, middle
 from causalgrid.grid import Grid
+from causalgrid.limits import check_size
 from causalgrid.prepare.areas import areas_grid, read_areas
 from causalgrid.prepare.crs import choose_crs
 from causalgrid.prepare.lattice import lattice_grid
-from causalgrid.prepare.limits import check_size
 from causalgrid.prepare.region import as_one, read_region
 
 

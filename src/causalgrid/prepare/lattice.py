@@ -15,7 +15,7 @@ from causalgrid.geodesy import (
     straight_metres,
 )
 from causalgrid.grid import Grid
-from causalgrid.prepare.limits import MOST_CELLS, check_size
+from causalgrid.limits import MOST_CELLS, check_size
 from causalgrid.prepare.region import clip_cells
 
 # Corners, in halves of the distance between columns, and in parts of that between rows. Whole

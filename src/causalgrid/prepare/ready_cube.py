@@ -10,8 +10,8 @@ from causalgrid.config.variables import ReadyPanel
 from causalgrid.errors import CausalgridError, listing
 from causalgrid.geodesy import LONLAT
 from causalgrid.ledger import Ledger
+from causalgrid.limits import check_size
 from causalgrid.passes.streaming import by_cells, streamed
-from causalgrid.prepare.limits import check_size
 from causalgrid.prepare.prepared import coded_variable
 from causalgrid.prepare.rasters.cubes import open_dataset
 from causalgrid.prepare.whole import decoding

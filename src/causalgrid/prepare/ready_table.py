@@ -13,8 +13,8 @@ from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.geodesy import LONLAT
 from causalgrid.ledger import Ledger
+from causalgrid.limits import check_size
 from causalgrid.periods import period_labels
-from causalgrid.prepare.limits import check_size
 from causalgrid.prepare.prepared import coded_variable
 from causalgrid.prepare.tables.formats import open_table
 from causalgrid.prepare.tables.header import plain

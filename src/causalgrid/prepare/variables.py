@@ -10,6 +10,7 @@ from causalgrid.config.study import GRID_VARIABLES, FileVariable, Study
 from causalgrid.errors import CausalgridError, located
 from causalgrid.grid import Grid
 from causalgrid.ledger import describe_entry
+from causalgrid.limits import check_periods
 from causalgrid.periods import Periods
 from causalgrid.prepare.prepared import Prepared
 
@@ -50,6 +51,8 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
                 with located(key), located(path.name):
                     open_layer(path, source, columns)
     periods = study.time.periods()
+    if study.by_cell():
+        check_periods(len(periods))
     for name, spec in study.file_variables().items():
         with located(f"variables.{name}"):
             _check_variable(spec, periods)

@@ -1,6 +1,5 @@
 """`causalgrid run`: Snakemake on the bundled workflow, with only what a user needs to see."""
 
-import json
 import os
 import re
 import shutil
@@ -10,9 +9,10 @@ import time
 from contextlib import chdir, nullcontext, redirect_stderr
 from io import StringIO
 from pathlib import Path
+from urllib.parse import quote
 
 from causalgrid import layout
-from causalgrid.bundle import SLURM_PROFILE, SNAKEFILE
+from causalgrid.bundle import LAUNCHED, SLURM_PROFILE, SNAKEFILE
 from causalgrid.errors import ERROR_MARK, NO_ROOM, CausalgridError
 from causalgrid.running.locking import take_over
 from causalgrid.running.plan import Plan
@@ -65,7 +65,8 @@ def _snakemake(plan: Plan, cores: int | None, more: list[str], slurm: bool) -> i
     arguments += ["--cores", str(cores or "all")] * bool(cores or not slurm)
     arguments += [*more, "--snakefile", str(SNAKEFILE)]
     # Not as --configfile, whose YAML Snakemake may run as a template.
-    study = f"study={json.dumps(str(plan.config.absolute()), ensure_ascii=False)}"
+    # Quoted as in a URL, because Snakemake would read the value as YAML.
+    study = f"{LAUNCHED}={quote(bytes(plan.config.absolute()))}"
     try:
         with chdir(plan.results):
             from snakemake.cli import main  # only now, as it notes the folder that it starts in

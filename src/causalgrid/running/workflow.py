@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote_to_bytes
+from uuid import uuid4
 
 from snakemake.exceptions import WorkflowError
 
 from causalgrid import layout
 from causalgrid.atomic import write_text
-from causalgrid.bundle import DEFAULT_CONFIG
+from causalgrid.bundle import DEFAULT_CONFIG, LAUNCHED
 from causalgrid.errors import CausalgridError, exit_on_error, marked
 from causalgrid.running.locking import take_over
 from causalgrid.running.needs import Needs
@@ -33,18 +35,6 @@ class Run:
     needs: Needs
     is_module: bool
     is_quiet: bool  # `causalgrid run` prints the results itself
-
-    @property
-    def records_kept(self) -> list[str]:
-        """Files whose loss makes every job run again: with Snakemake's records, and the results.
-
-        Snakemake trusts an output of which it has no record, and knows nothing of what another
-        workflow has since written there.
-        """
-        if not self.is_module:
-            return [layout.RECORDS_KEPT]
-        pair = _digest(f"{Path.cwd()} {self.plan.results}")
-        return [f"{layout.RECORDS_KEPT}-{pair}", str(Path(layout.HOSTS_RECORDS, pair).absolute())]
 
     def names(self, by_cell: bool) -> str:
         """A pattern for the names of the analyses that fit each cell, or of the others."""
@@ -76,11 +66,22 @@ class Run:
         if not self.is_module:
             # Snakemake's own locks are plain files, which outlive a run that is killed.
             shutil.rmtree(self.plan.results / layout.SNAKEMAKE_LOCKS, ignore_errors=True)
-        markers = self.plan.results.glob(f"{layout.RECORDS_KEPT}*")
-        for marker in set(markers) - {self.plan.results / self.records_kept[0]}:
-            marker.unlink()
         if self._planned() != (digest := _digest(self.settings.everything())):
             write_text(self.plan.results / layout.PLANNED, digest)
+
+    def claim_results(self) -> None:
+        """Renew the input of the first jobs, unless the results are those of our own records.
+
+        Snakemake trusts an output of which it has no record, and cannot know what another workflow
+        has since written there. So a copy of that input lies among the records.
+        """
+        home = Path() if self.is_module else self.plan.results
+        name = _digest(os.path.relpath(self.plan.results, home))
+        paths = self.plan.results / layout.CLAIM, home / layout.CLAIMS_KEPT / name
+        if not all(map(Path.exists, paths)) or len({*map(Path.read_bytes, paths)}) > 1:
+            claim = uuid4().hex
+            for path in paths:
+                write_text(path, claim)
 
     def check_unchanged(self) -> None:
         """Results of different jobs would otherwise rest on different versions of the study."""
@@ -120,19 +121,23 @@ def attach(workflow: Any, config: Mapping[str, Any]) -> Run:
         else:
             plan = make_plan(_of_its_own(workflow), workflow.overwrite_workdir)
         plan.check_folder()
-        run = Run(plan, Settings(plan), Needs(plan), is_module, is_quiet="study" in config)
+        run = Run(plan, Settings(plan), Needs(plan), is_module, is_quiet=LAUNCHED in config)
         if not workflow.is_main_process:
             run.check_unchanged()
-        elif not workflow.output_settings.dryrun:
+            return run
+        if not workflow.output_settings.dryrun:
             run.begin()
+        run.claim_results()
         return run
 
 
 def _of_its_own(workflow: Any) -> Path:
     files, options = workflow.overwrite_configfiles, workflow.config_settings.config
-    if len(files) + ("study" in options) > 1 or options.keys() - {"study"}:
+    if len(files) + (LAUNCHED in options) > 1 or options.keys() - {LAUNCHED}:
         raise CausalgridError("a study is one file: give one --configfile, and no --config.")
-    return Path(options.get("study") or next(iter(files), DEFAULT_CONFIG))
+    if LAUNCHED in options:
+        return Path(os.fsdecode(unquote_to_bytes(options[LAUNCHED])))
+    return Path(next(iter(files), DEFAULT_CONFIG))
 
 
 def _of_a_module(workflow: Any, config: Mapping[str, Any]) -> Path:

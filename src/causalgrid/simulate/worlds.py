@@ -4,7 +4,7 @@ All have a hidden confounder that is constant in time. Each adds one or more har
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -67,6 +67,8 @@ WORLDS = {
     "lasting": Hardships(lasting=True, memory=0.5, shocks=0.5, drift=0.5, effect_sd=0.1),
     "lasting_uneven": Hardships(lasting=True, shocks=0.3, drift=0.5, uneven=True),
 }
+WORLDS["small_map"] = replace(WORLDS["everything"], side=12)
+WORLDS["small_map_one_effect"] = replace(WORLDS["small_map"], effect_sd=0)
 
 
 def simulate_world(

@@ -5,6 +5,7 @@ import numpy as np
 from causalgrid.arrays import Bools, Floats
 from causalgrid.design import ACROSS_CELLS, Design
 from causalgrid.errors import CausalgridError
+from causalgrid.limits import check_periods
 from causalgrid.passes.chunks import over_cells
 from causalgrid.passes.tally import Tally
 from causalgrid.regression import COLLINEAR, Regressors, observed_rows
@@ -15,6 +16,7 @@ FIRST_CELLS = 128
 
 def screened(design: Design) -> Design:
     """Without periods in which no cell has complete data, or covariates that never vary."""
+    check_periods(len(design.steps))
     first = _screen_tile(*(np.array(values[:, :FIRST_CELLS], float) for values in design.series))
     sound = first.sums["complete"].all() and first.sums["covariates_vary"].all()
     if sound and _fault(design, first) is None:

@@ -59,6 +59,6 @@ def _dates(texts: list[str], form: str) -> list[datetime]:
     for text in texts:
         try:
             dates.append(datetime.strptime(text, form))
-        except ValueError:
+        except (ValueError, re.error):
             continue  # digits that only look like a date, such as a version
     return dates

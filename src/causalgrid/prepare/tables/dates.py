@@ -1,5 +1,6 @@
 """Dates from text. Each is a span, so that a year alone is never taken for 1 January."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ SPELLINGS = [
 COARSE = ("%Y", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "%Ym%m", "%Y%m", "%Yq%m")
 DIGITS = {"%Y": 4, "%Y%m": 6, "%Y%m%d": 8}
 EXCEL_ORIGIN = np.datetime64("1899-12-30")
+LAST_EXCEL_DAY = 2_958_465
 # Two-digit years stand for the hundred years up to this one.
 LAST_SHORT_YEAR = 2049
 
@@ -55,7 +57,8 @@ def parse_dates(text: pa.ChunkedArray, date_format: str | None = None) -> Spans:
     # Dates repeat, so each is parsed once.
     values, rows = _distinct(text)
     if date_format == "excel":
-        days = pd.to_numeric(values.to_pandas(), errors="coerce").to_numpy(float) // 1
+        days = pd.to_numeric(values.to_pandas(), errors="coerce").to_numpy(float)
+        days = np.floor(np.where((days >= 0) & (days <= LAST_EXCEL_DAY), days, np.nan))
         start = EXCEL_ORIGIN + days.astype("timedelta64[D]")
         return Spans(start, start + 1)[rows]
     if date_format and "%H" in date_format:
@@ -129,7 +132,7 @@ def _in_format(values: pd.Series, date_format: str) -> Spans:
             errors="coerce",
             exact="%z" not in date_format,
         )
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise CausalgridError(f"'date_format' {date_format!r} is no format: {error}.") from None
     if "%y" in date_format:
         stamps = stamps.where(stamps.dt.year <= LAST_SHORT_YEAR, stamps - pd.DateOffset(years=100))

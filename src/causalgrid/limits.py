@@ -1,9 +1,11 @@
-"""The largest panel that is built, and the refusal of anything larger."""
+"""The largest panel that is built or fitted, and the refusal of anything larger."""
 
 from causalgrid.errors import CausalgridError
 
 MOST_CELLS = 5_000_000
 MOST_VALUES = 10_000_000_000
+# The tests hold several period-by-period matrices, each of half a gigabyte at this many.
+MOST_PERIODS = 8000
 
 
 def check_size(cells: float, periods: int, remedy: str) -> None:
@@ -12,4 +14,12 @@ def check_size(cells: float, periods: int, remedy: str) -> None:
             f"this would be about {cells:,.0f} cells x {periods:,} periods, or "
             f"{8 * cells * periods / 1e9:,.1f} GB for each variable. The limits are "
             f"{MOST_CELLS:,} cells and {MOST_VALUES:,} values. {remedy}"
+        )
+
+
+def check_periods(periods: int) -> None:
+    if periods > MOST_PERIODS:
+        raise CausalgridError(
+            f"A fit over time is for at most {MOST_PERIODS:,} periods, and there are {periods:,}. "
+            "Use a longer step, or a shorter span."
         )
