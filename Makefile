@@ -1,16 +1,25 @@
 PYTHON ?= python3
+VENV ?= .venv
 CORES ?= 2
 LOCAL_SLURM ?= ../shared/tools/local-slurm
-BIN := .venv/bin
-READY := .venv/.ready
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+# The peers of the benchmarks hold some libraries back, so they get an environment of their own.
+PEERS := .venv-bench
 
-.PHONY: run test lint install lock schema bench calibration test-slurm
+.PHONY: run test test-wheel test-install test-slurm lint install lock generated bench calibration
 
 run: $(READY)
 	$(BIN)/causalgrid run config/config.yaml --cores $(CORES)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses $(CORES) --dist loadfile
+
+test-wheel: $(READY)
+	$(BIN)/pytest -m install -k wheel tests/install
+
+test-install: $(READY)
+	$(BIN)/pytest -m install tests/install
 
 # On the Slurm at hand; with none, LOCAL_SLURM starts one on this machine, and stops it after.
 test-slurm: $(READY)
@@ -26,9 +35,8 @@ lint: $(READY)
 
 install: $(READY)
 
-# Bytecode is compiled here because every job of the workflow pays for its imports.
 $(READY): pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
 	touch $@
@@ -37,12 +45,14 @@ lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
 		pyproject.toml -o requirements.lock
 
-schema: $(READY)
+generated: $(READY)
 	$(BIN)/python -m causalgrid.config.schema > config/schema.json
+	$(BIN)/python -m causalgrid.config.reference > docs/config.md
 
 bench: $(READY)
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --group bench
-	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(PEERS)
+	$(BIN)/uv pip install --quiet --python $(PEERS) --compile-bytecode -e '.[dev]' --group bench
+	$(PEERS)/bin/python benchmarks/bench.py $(ONLY)
 
 calibration: $(READY)
 	for script in benchmarks/calibration*.py; do $(BIN)/python $$script || exit 1; done

@@ -1,4 +1,4 @@
-# From a checkout: micromamba create -f environment.yml, activate it, then pip install --no-deps .
+# From a checkout: micromamba create -f environment.yml
 name: causalgrid
 channels:
   - conda-forge
@@ -35,6 +35,8 @@ dependencies:
   - xarray>=2025.1
   - zarr>=3.0
   - pip
+  # Snakemake is not on conda-forge. The last line is causalgrid itself.
   - pip:
       - snakemake>=9.27
       - snakemake-executor-plugin-slurm>=1.9
+      - .

@@ -120,7 +120,7 @@ def test_periods_include_the_end_and_are_whole(start, end, step, count, last_day
 
 def test_the_committed_schema_is_current_and_accepts_the_examples():
     schema = json.loads((CHECKOUT / "config/schema.json").read_bytes())
-    assert schema == study_schema(), "run `make schema`"
+    assert schema == study_schema(), "run `make generated`"
     for path in (CHECKOUT / "config").glob("*.yaml"):
         jsonschema.validate(
             json.loads(json.dumps(yaml.safe_load(path.read_bytes()), default=str)), schema
@@ -133,6 +133,6 @@ def test_the_conda_environment_and_the_lock_file_follow_pyproject():
     wanted = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
     *conda, pip = yaml.safe_load((CHECKOUT / "environment.yml").read_text())["dependencies"]
     listed = {re.sub("-core|-base", "", entry) for entry in conda + pip["pip"]}
-    assert listed - {"python>=3.11", "pip"} == set(wanted)
+    assert listed - {"python>=3.11", "pip", "."} == set(wanted)
     locked = re.findall(r"^([\w-]+)==", (CHECKOUT / "requirements.lock").read_text(), re.MULTILINE)
     assert {entry.partition(">=")[0] for entry in wanted} <= set(locked)

@@ -1,4 +1,4 @@
-"""The JSON schema of a config, for editors. `make schema` writes it to config/schema.json."""
+"""The JSON schema of a config, for editors. `make generated` writes it to config/schema.json."""
 
 import json
 from typing import Any
