@@ -49,10 +49,13 @@ generated: $(READY)
 	$(BIN)/python -m causalgrid.config.schema > config/schema.json
 	$(BIN)/python -m causalgrid.config.reference > docs/config.md
 
-bench: $(READY)
+$(PEERS)/.ready: pyproject.toml | $(READY)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(PEERS)
 	$(BIN)/uv pip install --quiet --python $(PEERS) --compile-bytecode -e '.[dev]' --group bench
+	touch $@
+
+bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/bench.py $(ONLY)
 
-calibration: $(READY)
-	for script in benchmarks/calibration*.py; do $(BIN)/python $$script || exit 1; done
+calibration: $(PEERS)/.ready
+	for script in benchmarks/calibration*.py; do $(PEERS)/bin/python $$script || exit 1; done
