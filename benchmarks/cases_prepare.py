@@ -1,4 +1,4 @@
-"""From files to a panel. Peers are handed the finished cells: making them counts only against us."""
+"""From files to a panel. Peers are handed the finished cells, which we must make ourselves."""
 
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -33,15 +33,16 @@ class Study(NamedTuple):
     folder: object
     cells: gpd.GeoDataFrame  # in degrees
     flat: gpd.GeoDataFrame  # in the grid's own CRS
+    centres: np.ndarray
 
 
 def load(folder):
     study = load_study(folder / "config.yaml")
     if study.ready:
-        return Study(folder, None, None)
+        return Study(folder, None, None, None)
     grid = build_grid(study.region, study.grid, 1)
     frames = (gpd.GeoDataFrame(geometry=grid.shapes_in(c), crs=c) for c in (LONLAT, grid.crs))
-    return Study(folder, *frames)
+    return Study(folder, *frames, shapely.points(grid.x, grid.y))
 
 
 def save(folder, variable, **study):
@@ -140,8 +141,9 @@ def write_roads(folder, count, rng):
 
 def nearest_road(study):
     roads = gpd.read_file(study.folder / "roads.gpkg", use_arrow=True).to_crs(study.flat.crs)
-    centres = study.flat.centroid
-    return roads.sindex.nearest(centres, return_all=False, return_distance=True)[1].sum() / 1000
+    return (
+        roads.sindex.nearest(study.centres, return_all=False, return_distance=True)[1].sum() / 1000
+    )
 
 
 def write_parks(folder, count, rng):
@@ -228,7 +230,7 @@ CASES = {
         1e-3,
     ),
     "distance": case(
-        "`distance`", counts("lines", 1000, 200_000), write_roads, {"geopandas": nearest_road}, 2e-2
+        "`distance`", counts("lines", 1000, 200_000), write_roads, {"geopandas": nearest_road}, 2e-3
     ),
     "polygons": case(
         "`polygons`",

@@ -7,6 +7,7 @@ import networkx
 import numpy as np
 import pandas as pd
 import pyfixest
+import statsmodels.api as sm
 from dowhy import CausalModel
 from econml.dml import LinearDML
 from econml.dr import LinearDRLearner
@@ -84,18 +85,26 @@ def adjusting(learner):
     }
     contests[f"`matching`, `{learner}`"] = contest("matching", {"DoWhy": matched_by_dowhy})
     if learner == "linear":
-        for method, name in (
-            ("ipw", "propensity_score_weighting"),
-            ("regression", "linear_regression"),
-        ):
-            contests[f"`{method}`, `linear`"] = contest(method, {"DoWhy": partial(by_dowhy, name)})
+        contests["`ipw`, `linear`"] = contest("ipw", {"DoWhy": weighted_by_dowhy})
+        contests["`regression`, `linear`"] = contest("regression", {"statsmodels": by_statsmodels})
     write = partial(write_confounded, {"kind": "ate", "learner": learner})
     return Case(rows(10_000, 1_000_000), write, load, contests)
 
 
-def by_dowhy(name, frame):
+def weighted_by_dowhy(frame):
     model = CausalModel(frame.astype({"x": bool}), "x", "y", common_causes=COVARIATES)
-    return model.estimate_effect(model.identify_effect(), f"backdoor.{name}").value
+    return model.estimate_effect(
+        model.identify_effect(), "backdoor.propensity_score_weighting"
+    ).value
+
+
+def by_statsmodels(frame):
+    inputs = sm.add_constant(frame[COVARIATES])
+    fits = [
+        sm.OLS(frame["y"][arm], inputs[arm]).fit(cov_type="HC1")
+        for arm in (frame["x"] == 0, frame["x"] == 1)
+    ]
+    return inputs.mean() @ (fits[1].params - fits[0].params)
 
 
 def gains(frame):
@@ -117,10 +126,10 @@ def iv_by_pyfixest(frame):
     return pyfixest.feols("y ~ 1 | x ~ z", frame, vcov="HC1").coef()["x"]
 
 
-def front_door_by_dowhy(frame):
-    graph = networkx.DiGraph([("x", "m"), ("m", "y"), ("u", "x"), ("u", "y")])
-    model = CausalModel(frame[["x", "m", "y"]], "x", "y", graph=graph)
-    return model.estimate_effect(model.identify_effect(), "frontdoor.two_stage_regression").value
+def front_door_by_statsmodels(frame):
+    first = sm.OLS(frame["m"], sm.add_constant(frame[["x"]])).fit(cov_type="HC1")
+    second = sm.OLS(frame["y"], sm.add_constant(frame[["x", "m"]])).fit(cov_type="HC1")
+    return first.params["x"] * second.params["m"]
 
 
 def write_families(folder, rows, rng):
@@ -169,13 +178,15 @@ def write_graph(folder, nodes, rng):
     save(folder, pd.DataFrame(values, columns=names), {"kind": "ate"}, dag="dag.txt")
 
 
-def adjustment_by_dowhy(dag):
-    from dowhy.causal_identifier import BackdoorAdjustment, EstimandType, identify_effect_auto
+def adjustment(text):
+    return cg.Dag.parse(text).optimal_adjustment_set("x", "y")
 
-    graph, kind = networkx.DiGraph(dag.edges), EstimandType.NONPARAMETRIC_ATE
-    how = {"backdoor_adjustment": BackdoorAdjustment.BACKDOOR_EFFICIENT}
-    found = identify_effect_auto(graph, ["x"], ["y"], [*graph], kind, **how)
-    return set(found.get_backdoor_variables())
+
+def adjustment_by_networkx(text):
+    graph = networkx.DiGraph(edge.split(" -> ") for edge in text.split("; "))
+    allowed = set(graph) - networkx.descendants(graph, "x") - {"x"}
+    graph.remove_edges_from([*graph.out_edges("x")])
+    return networkx.find_minimal_d_separator(graph, "x", "y", restricted=allowed)
 
 
 def rows(*sizes):
@@ -206,7 +217,7 @@ CASES = {
         rows(10_000, 1_000_000),
         partial(write_hidden, {"kind": "front_door", "mediators": "m"}),
         lambda frame: cg.estimate_front_door(frame, "x", "y", "m").effect,
-        *({"DoWhy": front_door_by_dowhy}, within(0.05)),
+        *({"statsmodels": front_door_by_statsmodels}, within(0.05)),
     ),
     "bayes": one(
         "`bayes`, for 1,000 effective draws",
@@ -217,11 +228,10 @@ CASES = {
         *(lambda ours, theirs: abs(ours - theirs) < 0.05, 1),
     ),
     "dag": one(
-        "`dag`: the optimal adjustment",
-        {size: f"{size} nodes" for size in (10, 40)},
+        "`dag`: an adjustment set",
+        {size: f"{size} nodes" for size in (10, 100)},
         write_graph,
-        lambda dag: set(dag.optimal_adjustment_set("x", "y")),
-        {"DoWhy": adjustment_by_dowhy},
-        load=lambda folder: cg.Dag.read(folder / "dag.txt"),
+        *(adjustment, {"NetworkX": adjustment_by_networkx}),
+        load=lambda folder: (folder / "dag.txt").read_text(),
     ),
 }

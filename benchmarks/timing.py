@@ -1,5 +1,6 @@
 """Time and memory of a function or a command, each in a process of its own."""
 
+import gc
 import os
 import select
 import sys
@@ -70,6 +71,7 @@ def _forked():
 def time_call(function, load, folder, repeats):
     """The best seconds, the gigabytes that the first call adds to the peak, and its result."""
     data, times = load(folder), []
+    gc.freeze()  # or each call would pay for searching all the peers' libraries
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before = psutil.Process().memory_info().rss
     while len(times) < repeats and (not times or times[-1] < LONG_SECONDS):

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Bools, Floats
 from causalgrid.cross_section.least_squares import numbers_of, partialled
 from causalgrid.cross_section.rows import Names, Rows, as_list
 from causalgrid.errors import CausalgridError
@@ -19,7 +18,7 @@ from causalgrid.threads import one_blas_thread
 
 # Under this first-stage F, the usual interval misleads; under the second, it may be somewhat short.
 WEAK, STRONG = 10, 100
-ANGLES, HALVINGS = 400, 50
+ANGLES, STEPS, ROUNDS = 400, 32, 9
 
 
 def estimate_iv(
@@ -104,8 +103,7 @@ class _AndersonRubin:
         return float(self.first @ self.first / variance) if variance > 0 else np.inf
 
     def p_value(self, effect: float) -> float:
-        count = len(self.first)
-        return float(fdtrc(count, self.freedom, self._statistic(effect) / count))
+        return float(self._p_values(np.array([effect], float))[0])
 
     def overidentification(self) -> float | None:
         """Hansen's J, at the effect that suits the instruments best."""
@@ -121,25 +119,30 @@ class _AndersonRubin:
     def accepted(self, scale: float) -> list[tuple[float, float]]:
         """The intervals of effects that it does not reject. They may be none, or unbounded."""
 
-        def accepts(angle: float) -> bool:
-            return self.p_value(self.estimate + scale * np.tan(angle)) > ALPHA
+        def accepts(angles: Floats) -> Bools:
+            return self._p_values(self.estimate + scale * np.tan(angles)) > ALPHA
 
         angles = np.linspace(-np.pi / 2, np.pi / 2, ANGLES + 1)
-        inside = [accepts(angle) for angle in angles]
-        ends = [-np.inf] * inside[0]
-        for (low, was), (high, now) in pairwise(zip(angles, inside, strict=True)):
-            if was != now:
-                for _ in range(HALVINGS):
-                    middle = (low + high) / 2
-                    low, high = (middle, high) if accepts(middle) == was else (low, middle)
-                ends.append(float(self.estimate + scale * np.tan(low)))
-        ends += [np.inf] * inside[-1]
+        inside = accepts(angles)
+        ends = [-np.inf] * bool(inside[0])
+        for edge in np.flatnonzero(np.diff(inside)):
+            low, high = angles[edge : edge + 2]
+            for _ in range(ROUNDS):
+                finer = np.linspace(low, high, STEPS + 1)
+                passed = np.append(accepts(finer[1:-1]) != inside[edge], True).argmax()
+                low, high = finer[passed : passed + 2]
+            ends.append(float(self.estimate + scale * np.tan(low)))
+        ends += [np.inf] * bool(inside[-1])
         return list(zip(ends[::2], ends[1::2], strict=True))
 
-    def _statistic(self, effect: float) -> float:
-        mix = np.kron([1, self.estimate - effect], np.eye(len(self.first)))
-        slopes, variance = mix @ [*self.at_the_estimate, *self.first], mix @ self.covariance @ mix.T
-        return float(slopes @ np.linalg.pinv(variance) @ slopes) if variance.any() else np.inf
+    def _p_values(self, effects: Floats) -> Floats:
+        count, shifts = len(self.first), (self.estimate - effects)[:, None]
+        (own, mixed), (_, of_first) = self.covariance.reshape(2, count, 2, count).swapaxes(1, 2)
+        slopes = self.at_the_estimate + shifts * self.first
+        variance = own + shifts[:, None] * (mixed + mixed.T) + shifts[:, None] ** 2 * of_first
+        statistic = np.einsum("ei,eij,ej->e", slopes, np.linalg.pinv(variance), slopes)
+        statistic[~variance.any(axis=(1, 2))] = np.inf
+        return fdtrc(count, self.freedom, statistic / count)
 
 
 def _about(strength: float, effect: float, hull: tuple[float, float] | None) -> str:

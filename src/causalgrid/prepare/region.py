@@ -56,7 +56,8 @@ def clip_cells(
         part, cells = pending.pop()
         low, high = bounds[cells, :2].min(axis=0), bounds[cells, 2:].max(axis=0)
         frame = shapely.box(*low, *high)
-        part = polygons_only(shapely.intersection(part, frame))[0]
+        if not frame.covers(shapely.envelope(part)):
+            part = polygons_only(shapely.intersection(part, frame))[0]
         if part.area == 0:
             continue
         if part.covers(frame):

@@ -18,6 +18,8 @@ from causalgrid.prepare.tables.formats import open_table
 from causalgrid.prepare.tables.table import Table
 from causalgrid.prepare.timeline import Timeline
 
+SPAN = 1000  # more days than any date stands for
+
 
 def open_area_table(path: Path, spec: AreaTable) -> tuple[Table, list[str]]:
     """The table, and its columns of ids, values, any dates, and filters."""
@@ -49,9 +51,12 @@ def prepare_table(spec: AreaTable, grid: Grid, periods: Periods) -> Prepared:
         ledger.drop("no value", blank.sum())
         return Prepared(values, spec.units or "", ledger)
 
-    dates, date = np.unique(rows[["start", "stop"]].to_numpy(np.int64), axis=0, return_inverse=True)
-    timeline = Timeline(slices_of_dates(*dates.T.astype("datetime64[D]")), periods, spec)
-    needed = np.isin(date, timeline.needed)
+    # A span as one number, which is many times faster to tell apart than a pair.
+    date, spans = pd.factorize(rows["start"] * SPAN + (rows["stop"] - rows["start"]), sort=True)
+    start, days = np.divmod(spans.to_numpy(), SPAN)
+    dates = np.array([start, start + days]).astype("datetime64[D]")
+    timeline = Timeline(slices_of_dates(*dates), periods, spec)
+    needed = np.isin(np.arange(len(spans)), timeline.needed)[date]
     ledger.drop("in no whole period of the study", (~needed).sum())
     ledger.drop("no value", (blank & needed).sum())
     by_date = np.full((len(timeline.needed), len(grid)), np.nan)
@@ -98,8 +103,9 @@ def _match(ids: pd.Series, grid: Grid) -> Ints:
 
 def _check_distinct(rows: pd.DataFrame, grid: Grid) -> None:
     dated = "start" in rows
-    twice = rows[rows.duplicated(["cell", "start"] if dated else ["cell"])]
-    if len(twice):
+    slots = rows["cell"].to_numpy() + (len(grid) * pd.factorize(rows["start"])[0] if dated else 0)
+    if (np.diff(np.sort(slots)) == 0).any():
+        twice = rows[pd.Index(slots).duplicated()]
         names = [str(name) for name in grid.ids[twice["cell"]]]
         if dated:
             labels = period_labels(twice["start"].to_numpy().astype("datetime64[D]"))
