@@ -115,7 +115,7 @@ CASES = {
         write_plain,
         load,
         {
-            "`lscm`": Contest(partial(effect, guard=False), {"SciPy": by_scipy}, within(1e-9), 5),
+            "`lscm`": Contest(partial(effect, guard=False), {"SciPy": by_scipy}, within(1e-9)),
             "`guarded`": Contest(effect, {"SciPy, for `lscm` alone": by_scipy}),
         },
     ),

@@ -74,7 +74,9 @@ def time_call(function, load, folder, repeats):
     gc.freeze()  # or each call would pay for searching all the peers' libraries
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before = psutil.Process().memory_info().rss
-    while len(times) < repeats and (not times or times[-1] < LONG_SECONDS):
+    while not times or (
+        repeats > 1 and times[-1] < LONG_SECONDS and (len(times) < repeats or sum(times[1:]) < 0.5)
+    ):
         start = time.perf_counter()
         result = function(data)
         times.append(time.perf_counter() - start)

@@ -10,6 +10,7 @@ from helpers import CHECKOUT
 from causalgrid import CausalgridError
 from causalgrid.config.frame import Time
 from causalgrid.config.load import load_study
+from causalgrid.config.reference import reference
 from causalgrid.config.schema import study_schema
 
 CONFIG = """\
@@ -127,6 +128,14 @@ def test_the_committed_schema_is_current_and_accepts_the_examples():
         )
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"grid": {"cell_size": 10}}, schema)
+
+
+def test_the_reference_page_is_current_and_has_every_key():
+    page = (CHECKOUT / "docs/config.md").read_text(encoding="utf-8")
+    assert page == reference(), "run `make generated`"
+    models = [study_schema(), *study_schema()["$defs"].values()]
+    keys = {key for model in models for key in model["properties"]} - {"kind", "name"}
+    assert not [key for key in keys if not re.search(rf"[`.]{key}` \|", page)]
 
 
 def test_the_conda_environment_and_the_lock_file_follow_pyproject():

@@ -22,7 +22,7 @@ class Question(Section):
     outcome: Text
     """The variable that it may affect."""
     covariates: OneOrMany[Text] = []
-    """Observed confounders. A `dag` adds those that are needed, and refuses those that do harm."""
+    """Observed confounders. In `ave`, each cell's fit absorbs those that never change."""
     seed: NonNegativeInt = 0
     """The seed of the draws."""
 
@@ -42,7 +42,7 @@ class Question(Section):
 
 class Analysis(Question):
     kind: Literal["ave"] = "ave"
-    """The average causal effect, with the whole ladder."""
+    """The default kind: the average causal effect, with the whole ladder."""
     placebos: OneOrMany[Text] = []
     """Outcomes that the treatment cannot affect. An effect on one of them fails a check."""
     lag: NonNegativeInt = 0
@@ -52,25 +52,25 @@ class Analysis(Question):
     compare_learners: bool | None = None
     """Whether to cross-validate all the learners. By default, if `learner` is not linear."""
     contrast: tuple[float, float] | None = None
-    """The effect is the slope between these doses; by default their 10th and 90th percentiles."""
+    """A curve's effect is its slope between two doses: by default the 10th and 90th percentiles."""
     jobs: Annotated[int, Field(ge=1, le=1000)] | None = None
     """The jobs over which a learner's trees are shared. By default, this follows from the size."""
     weights: Text | None = None
-    """A variable that weights the cells' effects, such as `area_km2`. Its mean over time counts."""
+    """A variable, such as `area_km2`, whose mean over time weights `lscm` and `guarded`."""
     by: Text | None = None
-    """A variable that groups the cells: each group is also fitted alone."""
+    """A variable with at most 200 values that groups the cells: each is also fitted alone."""
     alternative: Literal["two-sided", "greater", "less"] = "two-sided"
     """The side of the tests. A one-sided test has an interval with one open end."""
     period_block: PositiveInt = 1
     """In the paper's test, this many consecutive periods move together."""
     cell_block: PositiveInt | None = None
-    """In tests that permute over space, this many neighbouring cells move together."""
+    """In `naive`, `adjusted` and `across_cells`, this many neighbouring cells move together."""
     constant_over: Literal["time", "space"] = "time"
     """`space` adds the rung `across_cells`, for a hidden confounder that is the same everywhere."""
     conley_km: PositiveFloat | None = None
-    """The reach of Conley's errors. By default a tenth of the map's diagonal, or 20 cells."""
+    """The reach of Conley's errors. By default a tenth of the diagonal, and at most 20 cells."""
     calibration: Annotated[int, Field(ge=0, le=10_000)] | None = None
-    """Panels to simulate on this design. By default 200, falling to 20 for large panels."""
+    """Panels to simulate on this design, or 0. By default 200, falling to 20 for large panels."""
     permutations: Annotated[int, Field(ge=39, le=100_000)] = 999
     """Draws for each test. With fewer than 39, no p-value could reach 0.05."""
 

@@ -87,6 +87,10 @@ Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 
 
 class Source(Section):
+    """`region`, `panel`, `table`, a `mask` and every variable from files take these keys. All but a
+    variable and a mask may also be written as a path alone.
+    """
+
     path: OneOrMany[Location] | None = None
     """A file, a list of files or a glob, relative to the config."""
     url: Annotated[str, Field(pattern="^https?://")] | None = None

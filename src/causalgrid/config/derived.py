@@ -9,6 +9,8 @@ from causalgrid.config.variables import Range
 
 
 class Derived(Section):
+    """Missing values stay missing."""
+
     of: Text
     """The variable to start from."""
 

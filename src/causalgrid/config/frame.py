@@ -79,7 +79,7 @@ Step = Annotated[str, _checked_by(step_length)]
 
 class Span(Section):
     start: When
-    """A year, month or date."""
+    """A year, month or date: `2001`, `2001-03` or `2001-03-15`."""
     end: When
     """A year, month or date, which is included."""
 
@@ -96,6 +96,8 @@ class Span(Section):
 
 
 class Time(Span):
+    """Periods run from `start`. A last one that `end` cuts short is left out."""
+
     step: Step
     """`year`, `quarter`, `month`, `week`, `day`, or such as `10 days`."""
 
@@ -136,8 +138,13 @@ Region = Annotated[
 
 
 class GridSpec(Section):
+    """Give one of `cell_size_km`, `cell_size_degrees` and `areas`. A cell belongs to the study if
+    it overlaps the region. Counts and zonal values use only the part inside, and `area_km2` is
+    that part's true area. Distances also use features outside.
+    """
+
     cell_size_km: PositiveFloat | None = None
-    """The side of a square cell. A hexagon has the area of that square."""
+    """The side of a square, whose edges are at multiples of it. A hexagon has the same area."""
     shape: Literal["square", "hexagon"] = "square"
     """The shape of cells that are sized in kilometres."""
     cell_size_degrees: PositiveFloat | None = None
@@ -151,7 +158,7 @@ class GridSpec(Section):
     layer: Text | None = None
     """The layer of `areas`, where there is a choice."""
     crs: Text | None = None
-    """The CRS of the grid. By default it is equal-area, and centred on the region."""
+    """By default Lambert's equal-area about the region's middle; for the world, Equal Earth."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -9,6 +9,8 @@ from causalgrid.config.base import Location, OneOrMany, Section, Source, Text
 
 
 class Graph(Section):
+    """See [Graphs](graphs.md#in-a-study) for what it adds to the analyses, and what it refuses."""
+
     text: Text | None = None
     """The graph, in dagitty's text."""
     path: Location | None = None

@@ -34,17 +34,22 @@ class Variant(Section):
 
 
 class Robustness(Section):
+    """These checks run only when asked for. Each variant is one job, shared by all analyses of the
+    kind `ave`, and reads again only what it changes. One that cannot be built makes its check
+    warn. Your own `areas` have no sizes or origins, and a ready panel has none of these.
+    """
+
     cell_sizes: OneOrMany[PositiveFloat] = []
     """Other sizes of cell, in the unit of the grid's own."""
     origins: Annotated[int, Field(ge=0, le=9)] = 0
     """How many shifted copies of the grid to try, evenly spaced along a cell's diagonal."""
     steps: OneOrMany[Step] = []
-    """Other time steps."""
+    """Other time steps. One is skipped where a lag would then be another length of time."""
     location_error: Annotated[
         LocationError | None,
         BeforeValidator(_on_or_off, json_schema_input_type=bool | LocationError | None),
     ] = None
-    """Move each event at random within its precision: `true`, or such as `{km: 5}`."""
+    """Move each event at random within its precision. `true` uses the codes of UCDP and ACLED."""
 
     def variants(self, grid: GridSpec, time: Time) -> dict[str, Variant]:
         """By a name that is fit for a file."""

@@ -45,7 +45,7 @@ class Study(Section):
     title: Text = "Untitled study"
     """The heading of the report."""
     region: Region | None = None
-    """A vector file, or `[west, south, east, north]` in degrees. Optional with `grid.areas`."""
+    """A vector file, or `[west, south, east, north]` in degrees. It only clips `grid.areas`."""
     grid: GridSpec | None = None
     """The cells."""
     time: Time | None = None
@@ -57,7 +57,7 @@ class Study(Section):
     dag: Graph | None = None
     """What is assumed to cause what: dagitty's text, a file of it, or these keys."""
     variables: dict[Name, Variable] = {}
-    """What the panel holds, by name."""
+    """By name, which may not be `cell`, `time`, `x`, `y`, `area_km2` or `spatial_ref`."""
     analyses: dict[Name, AnyAnalysis] = {}
     """The questions, by name. With none, a run builds the panel and describes it."""
     robustness: Robustness = Robustness()

@@ -89,7 +89,7 @@ class Events(Filtered, Spelled):
     within_km: PositiveFloat | None = None
     """An event also counts in every cell whose centre is this near."""
     covers: OneOrMany[Span] | None = None
-    """The spans that the data cover. Other periods are missing."""
+    """The spans that the data cover. Periods that are not wholly inside are missing."""
 
 
 class Mask(Source, Range):
@@ -111,7 +111,7 @@ class EventRaster(Source):
     min_coverage: Share = 0.5
     """A cell with data for less than this share of its area is missing."""
     covers: OneOrMany[Span] | None = None
-    """The spans that the data cover. Other periods are missing."""
+    """The spans that the data cover. Periods that are not wholly inside are missing."""
 
     def sources(self) -> list[Source]:
         return [self, self.mask] if self.mask else [self]
@@ -204,7 +204,10 @@ class Zones(Filtered):
 
 
 class PlainTable(Source, Spelled):
-    """A table with a row for each unit."""
+    """A table with a row for each unit, for every kind of analysis but `ave`. With `x` and `y`,
+    errors allow for space. A column of text holds categories; one of numbers with a slip is an
+    error.
+    """
 
     x: Text | None = None
     """The column of longitudes or eastings."""
@@ -219,11 +222,14 @@ class PlainTable(Source, Spelled):
 
 
 class ReadyPanel(PlainTable):
-    """A table with a row for each cell and period, or a NetCDF file."""
+    """A table with a row for each cell and period; or NetCDF or Zarr on `(cell, time)` or `(time,
+    y, x)`, which needs only `path`. Give `crs` for coordinates whose names do not say that they
+    are longitudes. Derived variables may be added, but for `neighbour_mean`.
+    """
 
     cell: Text | None = None
     """The column of cell ids."""
     time: Text | None = None
     """The column of periods."""
     uneven_periods: bool = False
-    """Accept periods that are not evenly spaced, such as elections."""
+    """Accept periods that are not evenly spaced, such as elections. Lags are then refused."""
