@@ -4,7 +4,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
-from helpers import FOUR_CELLS, prepare, variable, write_shapes
+from helpers import FOUR_CELLS, prepare, variable, write_raster, write_shapes
 from pyproj import Geod
 
 from causalgrid import CausalgridError
@@ -93,3 +93,9 @@ def test_dated_polygons_give_the_share_covered_and_overlaps_count_once(tmp_path,
 def test_a_polygons_year_is_not_taken_for_january(tmp_path, parks):
     with pytest.raises(CausalgridError, match="since '2002' spans several periods"):
         variable(tmp_path, parks, time={"start": 2001, "end": 2003, "step": "month"})
+
+
+def test_a_raster_as_the_region_is_called_one(tmp_path):
+    write_raster(tmp_path / "loss.tif", [[1.0]])
+    with pytest.raises(CausalgridError, match=r"region: loss\.tif: this is a raster"):
+        variable(tmp_path, {"kind": "raster", "path": "loss.tif"}, region="loss.tif")

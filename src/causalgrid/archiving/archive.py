@@ -97,7 +97,9 @@ def _of_the_finished_run(plan: Plan) -> dict[str, Any]:
     if plan.results.is_dir():
         take_over(plan.results)
     if not all((plan.results / name).exists() for name in (layout.REPORT, layout.PROVENANCE)):
-        raise CausalgridError(f"{plan.results} holds no finished run. Run the study first.")
+        raise CausalgridError(
+            f"{plan.results} holds no finished run. Run the study, or give its --out."
+        )
     return json.loads((plan.results / layout.PROVENANCE).read_bytes())
 
 

@@ -8,7 +8,11 @@ from html import unescape
 from pathlib import Path
 
 # They are no data of their own, though a glob may catch them.
-SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".prj", ".dbf", ".shx", ".cpg", ".qix", ".hdr")
+SIDECARS = (
+    *(".prj", ".dbf", ".shx", ".cpg", ".qix"),
+    *(".aux.xml", ".ovr", ".msk", ".hdr"),
+    *(".tfw", ".tifw", ".tiffw", ".wld", ".jgw", ".pgw"),
+)
 ENDINGS = *SIDECARS, *map(str.upper, SIDECARS)
 
 

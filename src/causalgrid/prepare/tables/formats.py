@@ -45,6 +45,11 @@ def open_table(path: Path, source: Source, wanted: Collection[str]) -> Table:
             return _spreadsheet(opener, source.layer, wanted)
         if suffix in (".xls", ".ods", ".rda", ".rds", ".sav"):
             raise CausalgridError(f"{suffix} files are not read. Save it as CSV or xlsx.")
+        if suffix in (".tif", ".tiff", ".vrt", ".nc", ".nc4", ".zarr"):
+            raise CausalgridError(
+                "this is a raster, where a table or a vector file is needed. Rasters are for the "
+                "kinds raster and event_raster; a region may also be [west, south, east, north]."
+            )
         return _delimited(opener, wanted)
 
 
