@@ -68,7 +68,7 @@ def test_after_kills_at_random_moments_the_same_command_carries_on(clean, tmp_pa
             kill = (os.killpg, os.kill)[number % 2]
             kill(run.pid, rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
             # The pipes close only once every process of the run has ended.
-            assert "Traceback" not in run.communicate(timeout=30)[1]
+            assert not run.communicate(timeout=30)[1]
         assert contents(tmp_path / "results").items() <= expected.items()
     causalgrid("run", config)
     assert contents(tmp_path / "results") == expected

@@ -1,15 +1,21 @@
-"""The processes in which jobs run. Each is kept for the next job, which then imports nothing."""
+"""The processes in which jobs run. Each is kept for the next job, which then imports nothing.
 
-import atexit
+multiprocessing's pools do not serve: they outlive a run that is killed, complain of its semaphores,
+load Snakemake again, and fail all their jobs when one process dies.
+"""
+
 import gc
 import os
-import signal
+import pickle
+import subprocess
+import sys
 import threading
+import traceback
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from multiprocessing import get_context, parent_process
-from queue import Empty, LifoQueue
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
+from queue import Empty, LifoQueue, SimpleQueue
 from typing import Any
 
 import psutil
@@ -18,54 +24,71 @@ from causalgrid.errors import CausalgridError
 
 # A process that holds more after its job is ended, so that it takes no memory from the next ones.
 MOST_BYTES_KEPT = 800_000_000
-# One pool for each process: in a shared pool, the death of one would fail the jobs of all.
-_IDLE: LifoQueue[ProcessPoolExecutor] = LifoQueue()
+# Our own threads do the work.
+ONE_THREAD = dict.fromkeys(
+    ["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+START = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL);"
+    "from causalgrid.running.processes import serve; serve({})"
+)
+_IDLE: LifoQueue[tuple[subprocess.Popen, Connection]] = LifoQueue()
 
 
 def in_a_process(function: Callable[..., None], *arguments: Any) -> None:
     try:
-        process = _IDLE.get_nowait()
+        process, pipe = _IDLE.get_nowait()
     except Empty:
-        process = ProcessPoolExecutor(1, get_context("spawn"), _settle_in)
+        process, pipe = _started()
     try:
-        held = process.submit(_call, function, arguments).result()
-    except BrokenExecutor:
-        raise CausalgridError(
+        pipe.send(partial(function, *arguments))
+        fault, held = pipe.recv()
+    except (EOFError, ConnectionError):
+        fault = CausalgridError(
             "a job was killed, as happens when the memory or the disk runs out. Give the same "
             "command to carry on, with fewer --cores if memory is short."
-        ) from None
-    except BaseException:
-        process.shutdown()
-        raise
-    if held > MOST_BYTES_KEPT:
-        process.shutdown()
+        )
+    if fault or held > MOST_BYTES_KEPT:
+        pipe.close()
+        process.wait()
     else:
-        _IDLE.put(process)
+        _IDLE.put((process, pipe))
+    if fault:
+        raise fault
 
 
-def _call(function: Callable[..., None], arguments: tuple[Any, ...]) -> int:
-    function(*arguments)
-    gc.collect()  # closes the job's files
-    gc.freeze()  # what is left is mostly libraries, which later collections need not visit
-    return psutil.Process().memory_info().rss
+def _started() -> tuple[subprocess.Popen, Connection]:
+    ours, theirs = Pipe()
+    with theirs:
+        command = [sys.executable, "-P", "-c", START.format(theirs.fileno())]
+        how: Any = {"pass_fds": [theirs.fileno()], "stdin": subprocess.DEVNULL}
+        return subprocess.Popen(command, env=os.environ | ONE_THREAD, **how), ours
 
 
-def _settle_in() -> None:
-    # Our own threads do the work. These are read when NumPy is loaded, which is yet to come.
-    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[name] = "1"
+def serve(handle: int) -> None:
+    pipe, jobs = Connection(handle), SimpleQueue[bytes]()
+    threading.Thread(target=_listen, args=(pipe, jobs), daemon=True).start()
     gc.set_threshold(20_000)  # by default, collecting takes a fifth of the time of drawing
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    atexit.register(os._exit, 0)  # it runs last, and saves the half second of unloading libraries
-    threading.Thread(target=_end_with_the_run, daemon=True).start()
+    while job := jobs.get():
+        fault: Exception | None = None
+        try:
+            pickle.loads(job)()
+        except CausalgridError as error:
+            fault = error
+        except Exception:
+            fault = RuntimeError(traceback.format_exc())
+        gc.collect()  # closes the job's files
+        gc.freeze()  # what is left is mostly libraries, which later collections need not visit
+        with suppress(ConnectionError):
+            pipe.send((fault, psutil.Process().memory_info().rss))
 
 
-def _end_with_the_run() -> None:
-    """A job that outlived a killed run would write into the results of the next."""
-    run = parent_process()
-    assert run
-    run.join()
+def _listen(pipe: Connection, jobs: SimpleQueue[bytes]) -> None:
+    """Until the run ends. A job that outlived it would write into the results of the next."""
+    with suppress(EOFError, ConnectionError):
+        while True:
+            jobs.put(pipe.recv_bytes())
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            child.kill()
-    os._exit(1)
+            child.terminate()  # loky's tracker ignores this, and stays to clear up after the others
+    os._exit(0)
