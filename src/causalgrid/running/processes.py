@@ -28,6 +28,8 @@ MOST_BYTES_KEPT = 800_000_000
 ONE_THREAD = dict.fromkeys(
     ["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
+# Nothing is imported from the working folder, and loky's tracker clears up without a word.
+OPTIONS = "-P", "-W", "ignore:resource_tracker"
 START = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL);"
     "from causalgrid.running.processes import serve; serve({})"
@@ -60,7 +62,7 @@ def in_a_process(function: Callable[..., None], *arguments: Any) -> None:
 def _started() -> tuple[subprocess.Popen, Connection]:
     ours, theirs = Pipe()
     with theirs:
-        command = [sys.executable, "-P", "-c", START.format(theirs.fileno())]
+        command = [sys.executable, *OPTIONS, "-c", START.format(theirs.fileno())]
         how: Any = {"pass_fds": [theirs.fileno()], "stdin": subprocess.DEVNULL}
         return subprocess.Popen(command, env=os.environ | ONE_THREAD, **how), ours
 
