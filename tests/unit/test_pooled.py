@@ -67,7 +67,7 @@ def test_the_moments_are_those_of_all_permutations():
     x, y = (v - v.mean() for v in np.random.default_rng(4).exponential(size=(2, 7)))
     effects = np.array(list(permutations(y))) @ x / (x @ x)
     curve = stats.pearson3(stats.skew(effects), scale=effects.std())
-    _, verdict = moment_verdict(power_sums(x, y, np.zeros(7, int), 1))
+    _, verdict = moment_verdict(power_sums(x, y, np.array([7])))
     assert verdict.p_value() == pytest.approx(2 * min(curve.cdf(effects[0]), curve.sf(effects[0])))
     assert np.median(verdict.null) == pytest.approx(curve.median())
 

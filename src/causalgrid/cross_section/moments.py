@@ -13,15 +13,24 @@ LEAST_SKEW = 1e-4
 ROUNDS = 12
 
 
-def power_sums(x: Floats, y: Floats, strata: Ints, count: int) -> Floats:
+def totals(values: Floats, sizes: Ints) -> Floats:
+    """Of each stratum, where the values stand stratum by stratum."""
+    sums = np.zeros(len(sizes))
+    sums[sizes > 0] = np.add.reduceat(values, (np.cumsum(sizes) - sizes)[sizes > 0])
+    return sums
+
+
+def power_sums(x: Floats, y: Floats, sizes: Ints) -> Floats:
     """[i, j, stratum]: the sum of `x**i * y**j`, up to the third degree. They add over chunks."""
-    sums, of_x = np.zeros((4, 4, count)), np.ones(len(x))
-    for i in range(4):
-        term = of_x
-        for j in range(4 - i):
-            sums[i, j] = term.sum() if count == 1 else np.bincount(strata, term, count)
-            term = term * y if i + j < 3 else term
-        of_x = of_x * x
+    sums, squares = np.zeros((4, 4, len(sizes))), (x * x, y * y)
+    sums[0, 0] = sizes
+    for powers, term in {(1, 0): x, (0, 1): y, (2, 0): squares[0], (0, 2): squares[1]}.items():
+        sums[powers] = totals(term, sizes)
+    for powers, a, b in (
+        *(((1, 1), x, y), ((3, 0), squares[0], x), ((2, 1), squares[0], y)),
+        *(((1, 2), x, squares[1]), ((0, 3), y, squares[1])),
+    ):
+        sums[powers] = totals(a * b, sizes)
     return sums
 
 

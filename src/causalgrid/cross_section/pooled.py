@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
-from causalgrid.cross_section.moments import about_the_means, moment_verdict, power_sums
+from causalgrid.cross_section.moments import about_the_means, moment_verdict, power_sums, totals
 from causalgrid.design import Design
 from causalgrid.errors import CausalgridError
 from causalgrid.inference import Verdict, permutation_verdict
@@ -39,9 +40,10 @@ def estimate_pooled(design: Design, adjust: bool, resampling: Resampling) -> Est
     pooled = Pooled(
         design.sample(MOST_IN_MEMORY if resampling.cell_block else MOST_TO_SORT), adjust
     )
-    if pooled.rows.shape == design.outcome.shape:
+    if pooled.shape == design.outcome.shape:
         effect, verdict = pooled.test(design.outcome, resampling, MOST_TO_PERMUTE)
-        left_out, cells = pooled.left_out, int(pooled.rows.any(axis=0).sum())
+        left_out = pooled.left_out
+        cells = int(np.count_nonzero(np.bincount(pooled.index % pooled.shape[1])))
     else:
         effect, verdict, left_out, cells = _streamed(_columns(design, adjust), pooled.cuts)
     dropped = f"{left_out:,} observations are in strata with one dose, and left out."
@@ -70,8 +72,9 @@ class Strata:
         if counts is not None:
             rows[rows] = counts[strata]
             return Tally(sums={"cells": rows.any(axis=0).sum()})
-        x, y = x - self.centres[0, strata], y - self.centres[1, strata]
-        sums = power_sums(x, y, strata, self.centres.shape[1])
+        order, sizes = _by_stratum(strata, len(self.edges))
+        x, y = (v[order] - c.repeat(sizes) for v, c in zip((x, y), self.centres, strict=True))
+        sums = power_sums(x, y, sizes)
         return Tally(sums={"powers": sums, "cells": rows.any(axis=0).sum()})
 
 
@@ -93,39 +96,41 @@ class Pooled:
 
     def __init__(self, design: Design, adjust: bool) -> None:
         self.places = design.places
-        self.rows, (x, y, *columns) = _complete(_columns(design, adjust))
+        rows, (x, y, *columns) = _complete(_columns(design, adjust))
         slopes = _slopes(x, columns)
         score = _score(columns, slopes, len(x))
         edges = quantile_edges(score) if adjust and len(x) else np.zeros(1)
-        strata = _stratum(edges, score)
-        self.cuts = Strata(slopes, edges, np.array([_means(v, strata, len(edges)) for v in (x, y)]))
-        x = x - self.cuts.centres[0, strata]
-        squares, sizes = np.bincount(strata, x * x, 1), np.bincount(strata, minlength=1)
+        order, sizes = _by_stratum(_stratum(edges, score), len(edges))
+        x, y = x[order], y[order]
+        self.cuts = Strata(slopes, edges, np.array([_means(x, sizes), _means(y, sizes)]))
+        x = x - self.cuts.centres[0].repeat(sizes)
+        squares = totals(x * x, sizes)
         counts = squares > 0
-        kept = counts[strata]
+        kept = counts.repeat(sizes)
         self.left_out = int(np.count_nonzero(~kept))
-        self.rows[self.rows] = kept
-        self.x, self.strata = x[kept], (np.cumsum(counts) - 1)[strata[kept]]
-        self.scale = sizes[counts] / max(len(self.x), 1) / squares[counts]
-        self.weights = self.x * self.scale[self.strata]
+        # Places in the flattened panel, stratum by stratum.
+        self.index, self.shape = np.flatnonzero(rows)[order[kept]], rows.shape
+        self.x, self.sizes = x[kept], sizes[counts]
+        self.weights = self.x * (self.sizes / max(len(self.x), 1) / squares[counts]).repeat(
+            self.sizes
+        )
 
     def test(
         self, outcome: Floats, resampling: Resampling, most_to_permute: int = 0
     ) -> tuple[float, Verdict]:
-        y = np.asarray(outcome, float)[self.rows]
+        y = np.asarray(outcome, float).take(self.index)
         if not len(y):
             return _NO_ESTIMATE
-        y = y - _means(y, self.strata, len(self.scale))[self.strata]
+        y -= _means(y, self.sizes).repeat(self.sizes)
         if len(y) > most_to_permute and not resampling.cell_block:
-            return moment_verdict(power_sums(self.x, y, self.strata, len(self.scale)))
+            return moment_verdict(power_sums(self.x, y, self.sizes))
         effect = float(np.sum(self.weights * y))
         permute = self._by_blocks if resampling.cell_block else self._by_observations
         return effect, permute(effect, y, resampling)
 
     def _by_observations(self, effect: float, y: Floats, resampling: Resampling) -> Verdict:
         rng, sums = resampling.generator(), np.zeros(resampling.permutations, complex)
-        for stratum in range(len(self.scale)):
-            here = self.strata == stratum
+        for here in starmap(slice, pairwise([0, *np.cumsum(self.sizes)])):
             # As complex numbers, outcome and treatment are shuffled together in one step.
             pairs = y[here] + 1j * self.x[here]
             batch = max(1, 2**18 // len(pairs))
@@ -137,8 +142,8 @@ class Pooled:
 
     def _by_blocks(self, effect: float, y: Floats, resampling: Resampling) -> Verdict:
         """Blocks of cells change places with their whole series. A gap counts as the mean."""
-        panels = np.zeros((3, *self.rows.shape))
-        panels[:, self.rows] = self.weights, y, self.x
+        panels = np.zeros((3, *self.shape))
+        panels.reshape(3, -1)[:, self.index] = self.weights, y, self.x
         weights, *moving = np.ascontiguousarray(panels.transpose(0, 2, 1))
         orders = resampling.cell_orders(self.places)
         sums = np.array([[np.einsum("ct,ct->", weights, v[o]) for o in orders] for v in moving])
@@ -186,11 +191,13 @@ def _score(columns: list[Floats], slopes: Floats, count: int) -> Floats:
     return sum((c * slope for c, slope in zip(columns, slopes, strict=True)), np.zeros(count))
 
 
-def _means(values: Floats, strata: Ints, count: int) -> Floats:
+def _by_stratum(strata: Ints, count: int) -> tuple[Ints, Ints]:
+    """The order that sorts them, and their sizes. As bytes, they are sorted in one pass."""
+    return np.argsort(strata.astype(np.uint8), kind="stable"), np.bincount(strata, minlength=count)
+
+
+def _means(values: Floats, sizes: Ints) -> Floats:
     # Measured from a member of the stratum, so that the mean of a constant is exactly that.
-    if count == 1 and len(values):
-        return values[:1] + (values - values[0]).mean()
-    member = np.zeros(count)
-    member[strata] = values
-    sizes = np.maximum(np.bincount(strata, minlength=count), 1)
-    return member + np.bincount(strata, values - member[strata], count) / sizes
+    member = np.zeros(len(sizes))
+    member[sizes > 0] = values[np.cumsum(sizes)[sizes > 0] - 1]
+    return member + totals(values - member.repeat(sizes), sizes) / np.maximum(sizes, 1)
