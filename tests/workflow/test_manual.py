@@ -1,0 +1,122 @@
+"""The manual's commands and examples, run as they stand."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+import yaml
+from helpers import CHECKOUT, SHARED, causalgrid, needs_shared, write_raster, write_shapes
+
+from causalgrid.simulate.examples import create_study
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+INSTALLING = "python3 -m venv", "pip install"  # tests/install does that
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def with_nothing(folder):
+    return folder
+
+
+def with_a_study(folder):
+    create_study(folder / "my-study", "simulated")
+    return folder
+
+
+def with_files(folder):
+    return with_a_study(folder) / "my-study/data"
+
+
+def with_real_files(folder):
+    """UCDP's events and Ruhm's table are real. The forest and the districts stand in for real ones."""
+    for name in ("colombia/border.geojson", "colombia/ucdp_ged.csv", "tables/fatalities.csv"):
+        shutil.copy(SHARED / name, folder)
+    rng = np.random.default_rng(0)
+    (folder / "hansen").mkdir()
+    for north, name in ((20, "20N"), (10, "10N"), (0, "00N")):
+        loss = rng.integers(1, 24, (500, 750)) * (rng.random((500, 750)) < 0.3)
+        for layer, values in (("lossyear", loss), ("treecover2000", rng.integers(0, 101, loss.shape))):
+            path = folder / f"hansen/Hansen_GFC-2023-v1.11_{layer}_{name}_080W.tif"
+            write_raster(path, values.astype("uint8"), -80, north, 0.02)
+    boxes = [shapely.box(x, y, x + 1, y + 1) for x in range(-78, -71) for y in range(1, 9)]
+    codes = [f"{n:05}" for n in range(len(boxes))]
+    write_shapes(folder / "districts.gpkg", boxes, code=codes)
+    for name, column, years in (("income", "gdp", range(2001, 2019)), ("census", "people", [2000, 2010, 2020])):
+        index = pd.MultiIndex.from_product([codes, years], names=["code", "year"])
+        pd.DataFrame({column: rng.uniform(1, 2, len(index))}, index).to_csv(folder / f"{name}.csv")
+    return folder
+
+
+def check_part_of_a_config(text, folder):
+    """Within the default study, which gets a variable for rain."""
+    config = yaml.safe_load((folder / "my-study/config.yaml").read_text())
+    config["variables"]["rain"] = {"kind": "events", "path": "data/events.csv"}
+    (folder / "my-study/part.yaml").write_text(yaml.safe_dump(config | yaml.safe_load(text)))
+    assert "can be fitted" in causalgrid("check", folder / "my-study/part.yaml")
+
+
+def run_commands(text, folder):
+    lines = [line for line in text.splitlines() if not line.startswith(INSTALLING)]
+    # These need a cluster, which tests/cluster has. Here their arguments are checked.
+    lines = [
+        f"{line} {'--' * (' -- ' not in line)} --dry-run" if re.search("--slurm|--scheduler", line) else line
+        for line in lines
+    ]
+    (stand_ins := folder / ".bin").mkdir(exist_ok=True)
+    (stand_ins / "sbatch").touch(0o755)
+    path = os.pathsep.join([str(Path(sys.executable).parent), str(stand_ins), os.environ["PATH"]])
+    how = {"cwd": folder, "env": os.environ | {"PATH": path}, "capture_output": True, "text": True}
+    result = subprocess.run(["bash", "-ec", "\n".join(lines)], timeout=600, **how)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+SET_UP = {"README": with_nothing, "tutorial": with_files, "recipes": with_real_files}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem == "recipes"))
+        for page in PAGES
+        if {kind for kind, _ in blocks(page)} - {"pycon"}  # those are doctests
+    ],
+)
+def test_a_pages_examples_run_and_print_what_it_says(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder := SET_UP.get(page.stem, with_a_study)(tmp_path))
+    printed = ""
+    for kind, text in blocks(page):
+        if kind == "sh":
+            printed = run_commands(text, folder)
+        elif kind == "output":
+            assert [line for line in text.splitlines() if line not in printed] == [], printed
+        elif kind == "python":
+            exec(text, {})
+        elif kind == "snakemake":
+            (folder / "Snakefile").write_text(text)
+        elif named := re.match(r"# (\w+\.yaml)", text):
+            with (folder / named[1]).open("a") as file:
+                file.write(text)
+        else:
+            assert kind == "yaml"
+            check_part_of_a_config(text, folder)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
