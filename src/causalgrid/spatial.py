@@ -6,13 +6,13 @@ of such declines is fitted, and each is followed back up to the mean.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.inference import NULL_QUANTILES, TAILS, Verdict
+from causalgrid.inference import NULL_QUANTILES, TAILS, Verdict, more_cautious
 
 PATTERNS = 64
 HALVINGS = 8  # patterns are constant on 2**8 blocks, so their cost does not grow with the map
@@ -43,7 +43,13 @@ class Patterns:
         scores = errors @ self.shapes * np.sqrt(len(self.block))
         # Where nothing is left but rounding, that is all the uncertainty that there is.
         scores = np.where(scores == 0, 1e-15 * (abs(effect) or 1e-100), scores)
-        weights, variances = _variances_of_the_mean(scores, self.smallness)
+        # The further heights may only widen the interval.
+        counts = sorted({HEIGHTS, HEIGHTS + round(FURTHER_HEIGHTS * self.smallness)})
+        tests = (self._test(effect, scores, extra_variance, heights) for heights in counts)
+        return reduce(more_cautious, tests)
+
+    def _test(self, effect: float, scores: Floats, extra_variance: float, heights: int) -> Verdict:
+        weights, variances = _variances_of_the_mean(scores, self.smallness, heights)
         spreads = np.sqrt(variances + extra_variance)[weights > 1e-6]
         weights = weights[weights > 1e-6] / weights[weights > 1e-6].sum()
 
@@ -63,11 +69,12 @@ class Patterns:
         )
 
 
-def _variances_of_the_mean(scores: Floats, smallness: float) -> tuple[Floats, Floats]:
+def _variances_of_the_mean(scores: Floats, smallness: float, heights: int) -> tuple[Floats, Floats]:
     """For each spectrum: its posterior weight, and the variance that it gives the mean's score."""
     scales = np.geomspace(SMALLEST_SCALE / 4**smallness, LARGEST_SCALE, SCALES)
-    heights = 4.0 ** np.arange(-1, HEIGHTS - 1 + round(FURTHER_HEIGHTS * smallness))
-    scale, height = (axis.reshape(-1, 1) for axis in np.meshgrid(scales, heights))
+    scale, height = (
+        axis.reshape(-1, 1) for axis in np.meshgrid(scales, 4.0 ** np.arange(-1, heights - 1))
+    )
     spectra = 1 + height * (1 + np.arange(1 + len(scores)) / scale) ** -3
     level = np.mean(scores**2 / spectra[:, 1:], axis=1)
     log_likelihood = -0.5 * (np.log(spectra[:, 1:]).sum(axis=1) + len(scores) * np.log(level))

@@ -21,7 +21,8 @@ INSTALLING = "python3 -m venv", "pip install"  # tests/install does that
 
 
 def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return [block for block in found if block[0] != "pycon"]  # those run as doctests
 
 
 def with_nothing(folder):
@@ -38,20 +39,26 @@ def with_files(folder):
 
 
 def with_real_files(folder):
-    """UCDP's events and Ruhm's table are real. The forest and the districts stand in for real ones."""
+    """UCDP's events and Ruhm's table are real. The forest and the districts are made up."""
     for name in ("colombia/border.geojson", "colombia/ucdp_ged.csv", "tables/fatalities.csv"):
         shutil.copy(SHARED / name, folder)
     rng = np.random.default_rng(0)
     (folder / "hansen").mkdir()
     for north, name in ((20, "20N"), (10, "10N"), (0, "00N")):
         loss = rng.integers(1, 24, (500, 750)) * (rng.random((500, 750)) < 0.3)
-        for layer, values in (("lossyear", loss), ("treecover2000", rng.integers(0, 101, loss.shape))):
+        for layer, values in (
+            ("lossyear", loss),
+            ("treecover2000", rng.integers(0, 101, loss.shape)),
+        ):
             path = folder / f"hansen/Hansen_GFC-2023-v1.11_{layer}_{name}_080W.tif"
             write_raster(path, values.astype("uint8"), -80, north, 0.02)
     boxes = [shapely.box(x, y, x + 1, y + 1) for x in range(-78, -71) for y in range(1, 9)]
     codes = [f"{n:05}" for n in range(len(boxes))]
     write_shapes(folder / "districts.gpkg", boxes, code=codes)
-    for name, column, years in (("income", "gdp", range(2001, 2019)), ("census", "people", [2000, 2010, 2020])):
+    for name, column, years in (
+        ("income", "gdp", range(2001, 2019)),
+        ("census", "people", [2000, 2010, 2020]),
+    ):
         index = pd.MultiIndex.from_product([codes, years], names=["code", "year"])
         pd.DataFrame({column: rng.uniform(1, 2, len(index))}, index).to_csv(folder / f"{name}.csv")
     return folder
@@ -69,7 +76,9 @@ def run_commands(text, folder):
     lines = [line for line in text.splitlines() if not line.startswith(INSTALLING)]
     # These need a cluster, which tests/cluster has. Here their arguments are checked.
     lines = [
-        f"{line} {'--' * (' -- ' not in line)} --dry-run" if re.search("--slurm|--scheduler", line) else line
+        f"{line} {'--' * (' -- ' not in line)} --dry-run"
+        if re.search("--slurm|--scheduler", line)
+        else line
         for line in lines
     ]
     (stand_ins := folder / ".bin").mkdir(exist_ok=True)
@@ -89,7 +98,7 @@ SET_UP = {"README": with_nothing, "tutorial": with_files, "recipes": with_real_f
     [
         pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem == "recipes"))
         for page in PAGES
-        if {kind for kind, _ in blocks(page)} - {"pycon"}  # those are doctests
+        if blocks(page)
     ],
 )
 def test_a_pages_examples_run_and_print_what_it_says(page, tmp_path, monkeypatch):
