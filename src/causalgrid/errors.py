@@ -30,11 +30,6 @@ def machine_faults(path: object = None) -> Iterator[None]:
     """Turn a lack of memory, of disk space or of rights into a user's error."""
     try:
         yield
-    except MemoryError:
-        raise CausalgridError(
-            "there is not enough memory. Allow more, or use fewer --cores, larger cells or a "
-            "longer step."
-        ) from None
     except OSError as error:
         if error.errno not in (*NO_ROOM, *NO_ACCESS):
             raise
@@ -42,6 +37,14 @@ def machine_faults(path: object = None) -> Iterator[None]:
         remedy = remedy if error.errno in NO_ROOM else "Check the path, and your rights there."
         where = f"{place}: " if (place := path or error.filename) else ""
         raise CausalgridError(f"{where}{os.strerror(error.errno)}. {remedy}") from None
+    except Exception as error:
+        # Libraries in C++, such as GEOS, pass that language's error on as text.
+        if not (isinstance(error, MemoryError) or "std::bad_alloc" in str(error)):
+            raise
+        raise CausalgridError(
+            "there is not enough memory. Allow more, or use fewer --cores, larger cells or a "
+            "longer step."
+        ) from None
 
 
 @contextmanager

@@ -15,6 +15,7 @@ import yaml
 from helpers import CHECKOUT, SHARED, causalgrid, needs_shared, write_raster, write_shapes
 
 from causalgrid.simulate.examples import create_study
+from causalgrid.simulate.families import FAMILIES
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 INSTALLING = "python3 -m venv", "pip install"  # tests/install does that
@@ -36,6 +37,11 @@ def with_a_study(folder):
 
 def with_files(folder):
     return with_a_study(folder) / "my-study/data"
+
+
+def with_families(folder):
+    FAMILIES.sample(1000, seed=1).to_csv(folder / "families.csv", index=False)
+    return folder
 
 
 def with_real_files(folder):
@@ -90,7 +96,12 @@ def run_commands(text, folder):
     return result.stdout
 
 
-SET_UP = {"README": with_nothing, "tutorial": with_files, "recipes": with_real_files}
+SET_UP = {
+    "README": with_nothing,
+    "tutorial": with_files,
+    "recipes": with_real_files,
+    "families": with_families,
+}
 
 
 @pytest.mark.parametrize(
