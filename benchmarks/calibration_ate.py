@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from causalgrid import compare_ate, estimate_cate
+from causalgrid.parallel.threads import thread_count
 from causalgrid.simulate.confounded import simulate_table
-from causalgrid.threads import thread_count
 
 FIRST_SEED = 400_000
 COVARIATES = ["c0", "c1", "c2", "c3"]

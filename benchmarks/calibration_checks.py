@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from causalgrid import build_panel
-from causalgrid.analysis.ladder import climb
-from causalgrid.analysis.variants import with_variants
-from causalgrid.config.analyses import Analysis
+from causalgrid.analyses.ave.ladder import climb
+from causalgrid.analyses.ave.rebuilt_panels import with_variants
+from causalgrid.config.analyses import Ave
 from causalgrid.config.load import load_study
-from causalgrid.prepare.grids import build_grid
-from causalgrid.prepare.variants import variant_panels
+from causalgrid.panel.grid.construction import build_grid
+from causalgrid.panel.variants import variant_panels
 from causalgrid.simulate.faults import simulate_fault, write_point_study
 
 FIRST_SEED = 300_000
@@ -35,7 +35,7 @@ ROLES = {
 
 
 def checks_of(fault, world, seed):
-    analysis = Analysis(**ROLES, calibration=0, permutations=199)
+    analysis = Ave(**ROLES, calibration=0, permutations=199)
     return climb(simulate_fault(fault, seed, world), analysis).checked.checks
 
 

@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 from timing import Case, Contest, Scaled, save_config, within
 
-from causalgrid import estimate_ave, spatial
+from causalgrid import estimate_ave
+from causalgrid.inference import spatial
 from causalgrid.simulate.worlds import CURVES, simulate_curve, simulate_world
 
 DOSES = np.linspace(-1.5, 1.5, 21)

@@ -20,8 +20,8 @@ from timing import Case, Contest, save_config, within
 from causalgrid import build_panel
 from causalgrid.config.load import load_study
 from causalgrid.geodesy import LONLAT
-from causalgrid.prepare.grids import build_grid
-from causalgrid.threads import DEFAULT_THREADS as CORES
+from causalgrid.panel.grid.construction import build_grid
+from causalgrid.parallel.threads import DEFAULT_THREADS as CORES
 
 PIXEL = 0.00025
 YEARS = {"start": 2001, "end": 2020, "step": "year"}

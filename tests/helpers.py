@@ -16,7 +16,7 @@ import yaml
 from affine import Affine
 
 from causalgrid.config.load import load_study
-from causalgrid.prepare.panel import prepare_study
+from causalgrid.panel.build import prepare_study
 from causalgrid.simulate.worlds import simulate_world
 
 CHECKOUT = Path(__file__).parents[1]

@@ -6,20 +6,22 @@ from typing import TYPE_CHECKING, Any
 from causalgrid.errors import CausalgridError
 
 if TYPE_CHECKING:
-    from causalgrid.checks.cheap import check_fit as check_fit
-    from causalgrid.cross_section.adjusting.ate import compare_ate as compare_ate
-    from causalgrid.cross_section.adjusting.ate import estimate_ate as estimate_ate
-    from causalgrid.cross_section.adjusting.cate import estimate_cate as estimate_cate
-    from causalgrid.cross_section.front_door import estimate_front_door as estimate_front_door
-    from causalgrid.cross_section.iv import estimate_iv as estimate_iv
+    from causalgrid.diagnostics.suite import check_fit as check_fit
+    from causalgrid.estimators.adjustment.ate import compare_ate as compare_ate
+    from causalgrid.estimators.adjustment.ate import estimate_ate as estimate_ate
+    from causalgrid.estimators.adjustment.cate import estimate_cate as estimate_cate
+    from causalgrid.estimators.ave.estimate import estimate_ave as estimate_ave
+    from causalgrid.estimators.ave.nonlinear.cross_validation import (
+        compare_learners as compare_learners,
+    )
+    from causalgrid.estimators.front_door import estimate_front_door as estimate_front_door
+    from causalgrid.estimators.iv import estimate_iv as estimate_iv
     from causalgrid.graph.bayes.fitting import fit_bayes as fit_bayes
     from causalgrid.graph.dag import Dag as Dag
     from causalgrid.graph.scm import Scm as Scm
-    from causalgrid.prepare.panel import build_panel as build_panel
+    from causalgrid.panel.build import build_panel as build_panel
     from causalgrid.results import AveFit as AveFit
     from causalgrid.results import Estimate as Estimate
-    from causalgrid.temporal.ave import estimate_ave as estimate_ave
-    from causalgrid.temporal.learners.comparison import compare_learners as compare_learners
 
 # Loaded on first use, because every job of the workflow pays for its imports.
 _HOMES = {
@@ -27,15 +29,15 @@ _HOMES = {
     "Dag": "graph.dag",
     "Estimate": "results",
     "Scm": "graph.scm",
-    "build_panel": "prepare.panel",
-    "check_fit": "checks.cheap",
-    "compare_ate": "cross_section.adjusting.ate",
-    "compare_learners": "temporal.learners.comparison",
-    "estimate_ate": "cross_section.adjusting.ate",
-    "estimate_ave": "temporal.ave",
-    "estimate_cate": "cross_section.adjusting.cate",
-    "estimate_front_door": "cross_section.front_door",
-    "estimate_iv": "cross_section.iv",
+    "build_panel": "panel.build",
+    "check_fit": "diagnostics.suite",
+    "compare_ate": "estimators.adjustment.ate",
+    "compare_learners": "estimators.ave.nonlinear.cross_validation",
+    "estimate_ate": "estimators.adjustment.ate",
+    "estimate_ave": "estimators.ave.estimate",
+    "estimate_cate": "estimators.adjustment.cate",
+    "estimate_front_door": "estimators.front_door",
+    "estimate_iv": "estimators.iv",
     "fit_bayes": "graph.bayes.fitting",
 }
 __all__ = ["CausalgridError"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from causalgrid.errors import exit_on_error
-from causalgrid.progress import log
+from causalgrid.parallel.progress import log
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -36,22 +36,22 @@ def _init(options: argparse.Namespace) -> None:
 
 
 def _check(options: argparse.Namespace) -> None:
-    from causalgrid.running.describe import check_study
+    from causalgrid.workflow.describe import check_study
 
     check_study(options.config)
 
 
 def _run(options: argparse.Namespace) -> None:
-    from causalgrid.running.launch import launch
-    from causalgrid.running.plan import make_plan
+    from causalgrid.workflow.launch import launch
+    from causalgrid.workflow.plan import make_plan
 
     plan = make_plan(options.config, options.out)
     launch(plan, options.cores, options.snakemake, options.slurm, options.scheduler)
 
 
 def _archive(options: argparse.Namespace) -> None:
-    from causalgrid.archiving.archive import write_archive
-    from causalgrid.running.plan import make_plan
+    from causalgrid.workflow.archives.write import write_archive
+    from causalgrid.workflow.plan import make_plan
 
     write_archive(make_plan(options.config, options.out), options.file, options.with_inputs)
     inputs = "the inputs" if options.with_inputs else "the inputs' checksums, but not the inputs"
@@ -59,7 +59,7 @@ def _archive(options: argparse.Namespace) -> None:
 
 
 def _verify(options: argparse.Namespace) -> None:
-    from causalgrid.archiving.verify import verify
+    from causalgrid.workflow.archives.verify import verify
 
     verify(options.file, options.inputs, options.out, options.cores)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
 from math import isnan, nan
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from causalgrid.arrays import Floats
-    from causalgrid.design import Design
+    from causalgrid.estimators.design import Design
 
 _ROWS = "the process behind the rows"
 _THESE = "these cells and periods, with one effect in all"
@@ -86,6 +87,16 @@ def format_p(p_value: float | None) -> str:
     if p_value is None:
         return "no test"
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def aligned(rows: Iterable[list[str]]) -> list[str]:
+    """A table as lines: the first column to the left, and the others to the right."""
+    rows = list(rows)
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in rows
+    ]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -7,8 +7,8 @@ from helpers import SHARED, needs_shared
 from scipy import stats
 
 from causalgrid import CausalgridError, Dag, Scm, estimate_front_door, estimate_iv
-from causalgrid.cross_section.least_squares import estimate_slope
-from causalgrid.cross_section.rows import Rows
+from causalgrid.estimators.least_squares import estimate_slope
+from causalgrid.estimators.rows import Rows
 from causalgrid.simulate.families import FAMILIES
 from causalgrid.simulate.worlds import simulate_world
 

@@ -5,9 +5,9 @@ import pytest
 from helpers import causalgrid, read_summary, refusal, write_config
 
 from causalgrid import CausalgridError, estimate_ave, estimate_front_door, estimate_iv
-from causalgrid.running.plan import make_plan
 from causalgrid.simulate.families import FAMILIES
 from causalgrid.simulate.worlds import simulate_world
+from causalgrid.workflow.plan import make_plan
 
 TEXT = """dag { H [latent]; P [latent]; A [latent]; B [latent]
   H -> {X Y}; P -> {X Y}; rain -> {X Y}; Z -> X -> M -> Y; M -> echo; {X Y} -> news

@@ -14,8 +14,8 @@ from helpers import variable, write_shapes
 from causalgrid import CausalgridError
 from causalgrid.config.variables import Events
 from causalgrid.geodesy import EARTH, LONLAT
-from causalgrid.prepare.moving import Moving
-from causalgrid.prepare.tables.formats import open_table
+from causalgrid.io.tables.formats import open_table
+from causalgrid.panel.variables.location_error import Moving
 
 EVENTS = pd.DataFrame(
     {

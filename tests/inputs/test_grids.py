@@ -14,8 +14,8 @@ from causalgrid import CausalgridError
 from causalgrid.config.base import Source
 from causalgrid.config.frame import GridSpec
 from causalgrid.geodesy import LONLAT
-from causalgrid.prepare import locate as locating
-from causalgrid.prepare.grids import build_grid
+from causalgrid.panel.grid import locate as locating
+from causalgrid.panel.grid.construction import build_grid
 
 OUTLINE = shapely.Polygon(
     [(10, 58), (13, 58.4), (12.2, 59), (13.1, 60.5), (10.4, 60)],

@@ -10,8 +10,8 @@ from pyproj import CRS
 
 from causalgrid import CausalgridError
 from causalgrid.config.base import Source
-from causalgrid.prepare import raster as raster_kind
-from causalgrid.running.fingerprints import file_states
+from causalgrid.panel.variables import raster as raster_kind
+from causalgrid.workflow.fingerprints import file_states
 
 # Pixels of half a degree that are alike within each of the four cells, which hold 1 to 4.
 MAP = np.kron([[3.0, 4], [1, 2]], np.ones((2, 2)))

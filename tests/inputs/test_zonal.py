@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from pyproj import CRS, Geod, Transformer
 
 from causalgrid.config.frame import GridSpec
-from causalgrid.prepare import raster
-from causalgrid.prepare.grids import build_grid
-from causalgrid.prepare.rasters import overlay
-from causalgrid.prepare.rasters.runs import Outlines
+from causalgrid.panel.grid.construction import build_grid
+from causalgrid.panel.variables import raster
+from causalgrid.panel.zonal import overlay
+from causalgrid.panel.zonal.runs import Outlines
 
 REGION = (10.03, 60.02, 11.91, 61.13)
 GRIDS = [

@@ -10,8 +10,8 @@ import pytest
 from helpers import as_panel
 from scipy import stats
 
-from causalgrid.design import make_design
-from causalgrid.temporal.fixed_effects import two_way_fixed_effects
+from causalgrid.estimators.design import make_design
+from causalgrid.estimators.two_way import two_way_fixed_effects
 
 
 @pytest.mark.parametrize(("side", "km"), [(60, 9), (300, 20)])

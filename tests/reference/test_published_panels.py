@@ -6,9 +6,9 @@ import pytest
 from helpers import SHARED, needs_shared
 
 from causalgrid import estimate_ave
-from causalgrid.cross_section.pooled import estimate_pooled
-from causalgrid.design import make_design
-from causalgrid.resampling import Resampling
+from causalgrid.estimators.design import make_design
+from causalgrid.estimators.pooled import estimate_pooled
+from causalgrid.inference.resampling import Resampling
 
 pytestmark = needs_shared
 

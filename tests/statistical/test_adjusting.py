@@ -18,9 +18,9 @@ from causalgrid import (
     estimate_ave,
     estimate_cate,
 )
-from causalgrid.cross_section.adjusting.nuisances import nuisances_of
+from causalgrid.estimators.adjustment.nuisances import nuisances_of
+from causalgrid.parallel.threads import thread_count
 from causalgrid.simulate.confounded import simulate_gains, simulate_table
-from causalgrid.threads import thread_count
 
 
 def fit(frame, method=None, **options):

@@ -7,9 +7,9 @@ from calibration_checks import CHECKS, POINT_FAULTS, checks_of, rebuilt_checks_o
 from helpers import as_panel
 
 from causalgrid import check_fit, estimate_ave
-from causalgrid.checks import ground
-from causalgrid.checks.rings import rings_around
-from causalgrid.checks.sensitivity import bounds
+from causalgrid.diagnostics import residualised
+from causalgrid.diagnostics.rings import rings_around
+from causalgrid.diagnostics.sensitivity import bounds
 from causalgrid.simulate.faults import EFFECT, simulate_fault
 from causalgrid.simulate.worlds import Hardships, simulate_curve, simulate_world
 
@@ -68,7 +68,7 @@ def test_a_curved_response_is_no_lead_or_spillover():
 
 @pytest.mark.parametrize("most_values", [2**22, 15_000])
 def test_smoke_has_a_total_ten_times_its_direct_effect(most_values, monkeypatch):
-    monkeypatch.setattr(ground, "MOST_VALUES", most_values)
+    monkeypatch.setattr(residualised, "MOST_VALUES", most_values)
     check = checked(simulate_fault("spillovers", 1))["spillovers"]
     effects = table(check)["effect"]
     assert check.status == "fail"

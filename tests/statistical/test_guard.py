@@ -9,8 +9,8 @@ from real_panels import REAL_WORLDS
 from scipy.stats import binom
 
 from causalgrid import estimate_ave
-from causalgrid.analysis.ladder import climb
-from causalgrid.config.analyses import Analysis
+from causalgrid.analyses.ave.ladder import climb
+from causalgrid.config.analyses import Ave
 from causalgrid.simulate.worlds import WORLDS, Hardships, simulate_paper, simulate_world
 
 PANELS = 60
@@ -110,7 +110,7 @@ def test_blocks_of_periods_mend_the_papers_test_under_memory():
 
 
 def test_calibration_on_one_panel_foretells_the_power_over_many():
-    analysis = Analysis(treatment="treatment", outcome="outcome")
+    analysis = Ave(treatment="treatment", outcome="outcome")
     calibration = climb(simulate_world("trend", seed=1, effect=0.3), analysis).calibration
     assert calibration.false_alarms["guarded"] <= 0.075
     assert min(calibration.false_alarms["naive"], calibration.false_alarms["lscm"]) > 0.9
@@ -123,6 +123,6 @@ def test_calibration_on_one_panel_foretells_the_power_over_many():
 
 @pytest.mark.parametrize("world", ["feedback", "lasting"])
 def test_calibration_does_not_take_feedback_or_growth_for_false_alarms(world):
-    analysis = Analysis(treatment="treatment", outcome="outcome", calibration=PANELS)
+    analysis = Ave(treatment="treatment", outcome="outcome", calibration=PANELS)
     ladder = climb(simulate_world(world, seed=2, effect=0.5), analysis)
     assert_rare(PANELS * ladder.calibration.false_alarms["guarded"], PANELS)

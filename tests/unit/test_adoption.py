@@ -5,7 +5,7 @@ import pytest
 from helpers import as_panel
 
 from causalgrid import CausalgridError, estimate_ave
-from causalgrid.temporal.imputation import fit_imputation, target_totals
+from causalgrid.estimators.ave.imputation import fit_imputation, target_totals
 
 CELLS, PERIODS = 60, 10
 
@@ -20,7 +20,7 @@ def lasting(seed=0, onsets=(3, 5, 7, 99), gaps=0.0):
     return 1.0 * (age >= 0), outcome, rain, age
 
 
-def surplus(dose, outcome, rain):
+def residuals(dose, outcome, rain):
     cell, period = np.indices(dose.shape).reshape(2, -1)
     dummies = np.column_stack([np.eye(CELLS)[cell], np.eye(PERIODS)[period], rain.ravel()])
     untreated = ((dose == 0) & np.isfinite(outcome)).ravel()
@@ -36,7 +36,7 @@ def fit(dose, outcome, rain, **options):
 @pytest.mark.parametrize("onsets", [(3, 5, 7, 99), (4, 99)], ids=["staggered", "all at once"])
 def test_effects_and_the_event_study_are_those_of_imputation(onsets, gaps):
     dose, outcome, rain, age = lasting(onsets=onsets, gaps=gaps)
-    above = np.ma.masked_invalid(surplus(dose, outcome, rain))
+    above = np.ma.masked_invalid(residuals(dose, outcome, rain))
     result = fit(dose, outcome, rain)
     assert (result.strategy, result.shared) == ("adoption", ())
     assert result.effect == pytest.approx(np.ma.masked_where(dose == 0, above).mean(axis=1).mean())
@@ -57,7 +57,7 @@ def test_the_weights_that_the_tests_use_give_the_estimate_for_any_outcome():
     weights = model.weights(tile, covariates, target, target_totals(tile, covariates, target))
     other = outcome * np.random.default_rng(1).normal(size=outcome.shape)
     assert np.nansum(weights.T * other) == pytest.approx(
-        np.nansum(dose * surplus(dose, other, rain))
+        np.nansum(dose * residuals(dose, other, rain))
     )
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalgrid import CausalgridError
-from causalgrid.analysis.ladder import climb
-from causalgrid.config.analyses import Analysis
-from causalgrid.summary import Summary
+from causalgrid.analyses.ave.ladder import climb
+from causalgrid.analyses.summary import Summary
+from causalgrid.config.analyses import Ave
 
 
 @settings(max_examples=150)
@@ -50,9 +50,7 @@ def test_a_result_or_a_reason(tmp_path, seed, cells, periods, dose, noise, gaps,
         dose=series[0], response=series[1], rain=series[2], size=rng.integers(0, 3, cells)
     )
     panel["price"] = "time", rng.normal(size=periods)
-    analysis = Analysis(
-        treatment="dose", outcome="response", permutations=39, calibration=2, **options
-    )
+    analysis = Ave(treatment="dose", outcome="response", permutations=39, calibration=2, **options)
     try:
         ladder = climb(panel.chunk() if lazy and cells == 40 else panel, analysis)
     except CausalgridError:

@@ -12,6 +12,7 @@ from causalgrid.config.frame import Time
 from causalgrid.config.load import load_study
 from causalgrid.config.reference import reference
 from causalgrid.config.schema import study_schema
+from causalgrid.panel.periods import periods_of
 
 CONFIG = """\
 region: [10, 40, 12, 42]
@@ -115,7 +116,7 @@ def test_a_slip_is_named_with_its_remedy(load, old, new, message):
     ],
 )
 def test_periods_include_the_end_and_are_whole(start, end, step, count, last_day):
-    periods = Time(start=start, end=end, step=step).periods()
+    periods = periods_of(Time(start=start, end=end, step=step))
     assert (len(periods), str(periods.edges[-1] - 1)) == (count, last_day)
 
 

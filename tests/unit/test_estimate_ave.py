@@ -8,7 +8,7 @@ import pytest
 from helpers import as_panel
 
 from causalgrid import CausalgridError, estimate_ave
-from causalgrid.passes import chunks
+from causalgrid.parallel import chunks
 from causalgrid.simulate.worlds import simulate_world
 
 both_rungs = pytest.mark.parametrize("guard", [False, True])

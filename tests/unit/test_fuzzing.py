@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from causalgrid import CausalgridError
 from causalgrid.config.frame import Time
 from causalgrid.config.load import load_study
-from causalgrid.prepare.tables.dates import parse_dates
-from causalgrid.prepare.tables.numbers import parse_numbers
-from causalgrid.provenance import as_yaml, portable_config
-from causalgrid.running.plan import make_plan
-from causalgrid.running.settings import Settings
+from causalgrid.io.provenance import as_yaml, portable_config
+from causalgrid.io.tables.dates import parse_dates
+from causalgrid.io.tables.numbers import parse_numbers
+from causalgrid.panel.periods import periods_of
+from causalgrid.workflow.plan import make_plan
+from causalgrid.workflow.settings import Settings
 
 TEXT = (CHECKOUT / "config/config.yaml").read_text() + "dag: {text: conflict -> forest_loss}\n"
 AWKWARD = [
@@ -75,7 +76,7 @@ def plan_or_message(config, content):
     config.write_bytes(content.encode(errors="surrogatepass"))
     try:
         plan = make_plan(config)
-        plan.study.variants(), plan.study.time.periods(), Settings(plan).everything()
+        plan.study.variants(), periods_of(plan.study.time), Settings(plan).everything()
     except CausalgridError as error:
         message = str(error)
     else:
@@ -135,7 +136,7 @@ def test_yaml_that_cannot_be_a_config_is_refused_at_once(config, text):
 @given(DATES, st.integers(1, 2000), st.integers(1, 40))
 def test_periods_of_days_are_those_of_the_calendar(start, days, step):
     end = start + datetime.timedelta(days + step)
-    edges = Time(start=str(start), end=str(end), step=f"{step} days").periods().edges
+    edges = periods_of(Time(start=str(start), end=str(end), step=f"{step} days")).edges
     expected = [start + datetime.timedelta(n) for n in range(0, days + step + 2, step)]
     assert edges.tolist() == expected
 

@@ -23,11 +23,12 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_info
 
-from causalgrid import CausalgridError, compare_learners, estimate_ave, sequential
+from causalgrid import CausalgridError, compare_learners, estimate_ave
 from causalgrid.config.learners import LightGbm, RandomForest
+from causalgrid.estimators.learners.cell_trees import Trees
+from causalgrid.estimators.learners.problem import Problem
+from causalgrid.inference import sequential
 from causalgrid.simulate.worlds import CURVES, simulate_curve, simulate_paper, simulate_world
-from causalgrid.temporal.learners.problem import Problem
-from causalgrid.temporal.learners.trees import Trees
 
 FLEXIBLE = ["spline", "random_forest", "lightgbm"]
 QUADRATIC = make_pipeline(PolynomialFeatures(2), LinearRegression())
@@ -184,7 +185,7 @@ def test_sequential_p_values_are_valid_at_every_level_even_if_all_is_in_the_refi
     for _ in range(3000):
         rough, own = rng.standard_normal(200), rng.standard_t(2, 200)
         arguments = rough[0] + own[0], own[0], rough[1:], np.zeros(199), own[1:21]
-        p_values.append(sequential.sequential_verdict(*arguments, own[1:].__getitem__).p_value())
+        p_values.append(sequential.sequential_test(*arguments, own[1:].__getitem__).p_value())
     for level in (0.02, 0.05, 0.1, 0.2, 0.5):
         share = np.mean(np.array(p_values) <= level)
         assert 0.6 * level < share < level + 2.5 * np.sqrt(level * (1 - level) / 3000)

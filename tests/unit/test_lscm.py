@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from causalgrid import CausalgridError, estimate_ave
-from causalgrid.resampling import Resampling
+from causalgrid.inference.resampling import Resampling
 
 
 def mean_slope(x, y, covariates):

@@ -8,10 +8,10 @@ import pytest
 from helpers import as_panel
 from scipy import stats
 
-from causalgrid.cross_section import pooled
-from causalgrid.cross_section.moments import moment_verdict, power_sums
-from causalgrid.design import make_design
-from causalgrid.resampling import Resampling
+from causalgrid.estimators import pooled
+from causalgrid.estimators.design import make_design
+from causalgrid.inference.moments import moment_test, power_sums
+from causalgrid.inference.resampling import Resampling
 
 
 def rung(method, x, y, draws=999, **covariates):
@@ -67,9 +67,9 @@ def test_the_moments_are_those_of_all_permutations():
     x, y = (v - v.mean() for v in np.random.default_rng(4).exponential(size=(2, 7)))
     effects = np.array(list(permutations(y))) @ x / (x @ x)
     curve = stats.pearson3(stats.skew(effects), scale=effects.std())
-    _, verdict = moment_verdict(power_sums(x, y, np.array([7])))
-    assert verdict.p_value() == pytest.approx(2 * min(curve.cdf(effects[0]), curve.sf(effects[0])))
-    assert np.median(verdict.null) == pytest.approx(curve.median())
+    _, test = moment_test(power_sums(x, y, np.array([7])))
+    assert test.p_value() == pytest.approx(2 * min(curve.cdf(effects[0]), curve.sf(effects[0])))
+    assert np.median(test.null) == pytest.approx(curve.median())
 
 
 @pytest.mark.parametrize("estimator", ["naive", "adjusted"])

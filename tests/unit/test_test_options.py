@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
 from causalgrid import CausalgridError, estimate_ave
-from causalgrid.corrections import corrected
-from causalgrid.cross_section.pooled import estimate_pooled
-from causalgrid.design import make_design
-from causalgrid.resampling import Resampling
+from causalgrid.estimators.ave import lscm
+from causalgrid.estimators.design import make_design
+from causalgrid.estimators.pooled import estimate_pooled
+from causalgrid.inference.multiple_testing import corrected
+from causalgrid.inference.resampling import Resampling
 from causalgrid.simulate.worlds import simulate_world
-from causalgrid.temporal import lscm
 
 both_rungs = pytest.mark.parametrize("guard", [False, True])
 

@@ -11,7 +11,7 @@ import xarray as xr
 import yaml
 from helpers import causalgrid, refusal, small_study, write_config, write_raster
 
-from causalgrid.archiving.compare import differences
+from causalgrid.workflow.archives.compare import differences
 
 SUMMARY = "results/analyses/main/summary.json"
 

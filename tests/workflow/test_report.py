@@ -13,13 +13,13 @@ from helpers import causalgrid, read_summary, write_config
 from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
-from causalgrid import CausalgridError, estimate_ave, layout
+from causalgrid import CausalgridError, estimate_ave
 from causalgrid.config.load import load_study
-from causalgrid.provenance import portable_config
-from causalgrid.report import explorer
+from causalgrid.io.provenance import portable_config
+from causalgrid.report import explorer, layout
+from causalgrid.report.csv_and_latex import as_csv, as_latex
 from causalgrid.report.figures import FIGURES
 from causalgrid.report.maps import DIVERGING, SEQUENTIAL, canvas_of_places, colour_limits
-from causalgrid.report.table_files import as_csv, as_latex
 from causalgrid.simulate.faults import simulate_fault
 
 TITLE = "</title></script><script>window.hacked = 1</script> R&D_100% 산림"

@@ -130,7 +130,7 @@ def test_an_edit_to_the_library_reruns_the_steps_that_run_it(study, tmp_path):
     assert study.planned(**copy) == set()
     for module, rules in [
         ("report/templates/page.css", {"draw", "report"}),
-        ("temporal/lscm.py", {"report"} | OF_ANALYSES),
+        ("estimators/ave/lscm.py", {"report"} | OF_ANALYSES),
         ("geodesy.py", {"grid", "variable", "checksums", "panel", "report"} | OF_ANALYSES),
     ]:
         with (tmp_path / "src/causalgrid" / module).open("a") as file:

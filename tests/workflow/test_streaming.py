@@ -9,12 +9,12 @@ import xarray as xr
 from helpers import prepare, write_raster, write_shapes
 
 from causalgrid import estimate_ave
-from causalgrid.analysis.ladder import climb
-from causalgrid.config.analyses import Analysis
-from causalgrid.cross_section import pooled
-from causalgrid.design import make_design
-from causalgrid.passes import chunks, streaming
-from causalgrid.resampling import Resampling
+from causalgrid.analyses.ave.ladder import climb
+from causalgrid.config.analyses import Ave
+from causalgrid.estimators import pooled
+from causalgrid.estimators.design import make_design
+from causalgrid.inference.resampling import Resampling
+from causalgrid.parallel import chunks, streaming
 from causalgrid.simulate.worlds import simulate_world
 
 
@@ -95,7 +95,7 @@ def test_the_ladder_streams(world, learner, shrink):
         "compare_learners": False,
         "by": "north" if learner == "linear" else None,
     }
-    analysis = Analysis(treatment="treatment", outcome="outcome", **options)
+    analysis = Ave(treatment="treatment", outcome="outcome", **options)
     whole = climb(panel, analysis)
     shrink()
     streamed = climb(panel.chunk(time=1), analysis)

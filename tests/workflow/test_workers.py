@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from causalgrid import estimate_ave
 from causalgrid.bundle import SLURM_PROFILE
-from causalgrid.passes import workers
+from causalgrid.parallel import workers
 from causalgrid.simulate.worlds import simulate_world
 
 

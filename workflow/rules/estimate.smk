@@ -16,17 +16,17 @@ checkpoint split:
 rule part:
     input:
         panel=layout.PANEL,
-        earlier=NEEDS.earlier_parts,
+        earlier=RESOURCES.earlier_parts,
     output:
         layout.PART,
     params:
         settings=SETTINGS.analysis,
     log:
         "logs/part/{name}/{round}-{part}-of-{parts}.log",
-    threads: NEEDS.fit_threads
+    threads: RESOURCES.fit_threads
     resources:
-        mem_mb=NEEDS.memory("estimate"),
-        runtime=NEEDS.runtime("estimate"),
+        mem_mb=RESOURCES.memory("estimate"),
+        runtime=RESOURCES.runtime("estimate"),
     run:
         RUN.step("part", input, params, wildcards, threads, log)
 
@@ -34,7 +34,7 @@ rule part:
 rule estimate:
     input:
         panel=layout.PANEL,
-        parts=NEEDS.last_parts(checkpoints.split),
+        parts=RESOURCES.last_parts(checkpoints.split),
     output:
         layout.FIT,
         layout.ESTIMATES,
@@ -42,9 +42,9 @@ rule estimate:
         settings=SETTINGS.analysis,
     log:
         "logs/estimate/{name}.log",
-    threads: NEEDS.fit_threads
+    threads: RESOURCES.fit_threads
     resources:
-        mem_mb=NEEDS.memory("estimate"),
-        runtime=NEEDS.runtime("estimate"),
+        mem_mb=RESOURCES.memory("estimate"),
+        runtime=RESOURCES.runtime("estimate"),
     run:
         RUN.step("estimate", input, params, wildcards, threads, log)

@@ -14,8 +14,8 @@ if STUDY.ready:
         log:
             "logs/ready_panel.log",
         resources:
-            mem_mb=NEEDS.memory("ready_panel"),
-            runtime=NEEDS.runtime("ready_panel"),
+            mem_mb=RESOURCES.memory("ready_panel"),
+            runtime=RESOURCES.runtime("ready_panel"),
         run:
             RUN.step("ready_panel", input, params, wildcards, threads, log)
 
@@ -32,8 +32,8 @@ else:
         log:
             "logs/grid.log",
         resources:
-            mem_mb=NEEDS.memory("grid"),
-            runtime=NEEDS.runtime("grid"),
+            mem_mb=RESOURCES.memory("grid"),
+            runtime=RESOURCES.runtime("grid"),
         run:
             RUN.step("grid", input, params, wildcards, threads, log)
 
@@ -46,10 +46,10 @@ else:
             settings=SETTINGS.variable,
         log:
             "logs/variable/{name}.log",
-        threads: NEEDS.variable_threads
+        threads: RESOURCES.variable_threads
         resources:
-            mem_mb=NEEDS.memory("variable"),
-            runtime=NEEDS.runtime("variable"),
+            mem_mb=RESOURCES.memory("variable"),
+            runtime=RESOURCES.runtime("variable"),
         run:
             RUN.step("variable", input, params, wildcards, threads, log)
 
@@ -65,7 +65,7 @@ rule panel:
     log:
         "logs/panel.log",
     resources:
-        mem_mb=NEEDS.memory("panel"),
-        runtime=NEEDS.runtime("panel"),
+        mem_mb=RESOURCES.memory("panel"),
+        runtime=RESOURCES.runtime("panel"),
     run:
         RUN.step("panel", input, params, wildcards, threads, log)

@@ -16,8 +16,8 @@ rule draw:
         "logs/draw/{name}.log",
     priority: -1  # the numbers of all analyses come before the figures of any
     resources:
-        mem_mb=NEEDS.memory("draw"),
-        runtime=NEEDS.runtime("draw"),
+        mem_mb=RESOURCES.memory("draw"),
+        runtime=RESOURCES.runtime("draw"),
     run:
         RUN.step("draw", input, params, wildcards, threads, log)
 
@@ -39,8 +39,8 @@ rule checksums:
     log:
         "logs/checksums.log",
     resources:
-        mem_mb=NEEDS.memory("checksums"),
-        runtime=NEEDS.runtime("checksums"),
+        mem_mb=RESOURCES.memory("checksums"),
+        runtime=RESOURCES.runtime("checksums"),
     run:
         RUN.step("checksums", input, params, wildcards, threads, log)
 
@@ -61,7 +61,7 @@ rule report:
     log:
         "logs/report.log",
     resources:
-        mem_mb=NEEDS.memory("report"),
-        runtime=NEEDS.runtime("report"),
+        mem_mb=RESOURCES.memory("report"),
+        runtime=RESOURCES.runtime("report"),
     run:
         RUN.step("report", input, params, wildcards, threads, log)

@@ -10,8 +10,8 @@ rule variant:
     log:
         "logs/variant/{variant}.log",
     resources:
-        mem_mb=NEEDS.memory("variant"),
-        runtime=NEEDS.runtime("variant"),
+        mem_mb=RESOURCES.memory("variant"),
+        runtime=RESOURCES.runtime("variant"),
     run:
         RUN.step("variant", input, params, wildcards, threads, log)
 
@@ -27,7 +27,7 @@ rule robustness:
     log:
         "logs/robustness/{name}.log",
     resources:
-        mem_mb=NEEDS.memory("estimate"),
-        runtime=NEEDS.runtime("estimate"),
+        mem_mb=RESOURCES.memory("estimate"),
+        runtime=RESOURCES.runtime("estimate"),
     run:
         RUN.step("robustness", input, params, wildcards, threads, log)

@@ -29,7 +29,7 @@ class Question(Section):
     def variables(self) -> list[str]:
         return [self.treatment, self.outcome, *self.covariates]
 
-    def needs(self) -> list[str]:
+    def required_variables(self) -> list[str]:
         return self.variables()
 
     @model_validator(mode="after")
@@ -40,7 +40,7 @@ class Question(Section):
         return self
 
 
-class Analysis(Question):
+class Ave(Question):
     kind: Literal["ave"] = "ave"
     """The default kind: the average causal effect, with the whole ladder."""
     placebos: OneOrMany[Text] = []
@@ -74,7 +74,7 @@ class Analysis(Question):
     permutations: Annotated[int, Field(ge=39, le=100_000)] = 999
     """Draws for each test. With fewer than 39, no p-value could reach 0.05."""
 
-    def needs(self) -> list[str]:
+    def required_variables(self) -> list[str]:
         return [*self.variables(), *self.placebos, *filter(None, (self.weights, self.by))]
 
     @model_validator(mode="after")
@@ -88,7 +88,7 @@ class OnRows(Question):
     cluster: Text | None = None
     """A variable within whose groups the rows may depend on each other."""
 
-    def needs(self) -> list[str]:
+    def required_variables(self) -> list[str]:
         return [*self.variables(), *filter(None, [self.cluster])]
 
 
@@ -147,8 +147,8 @@ class Cate(Adjusting):
     by: Text | None = None
     """A variable whose groups each get their effect. By default, the fifths of the predictions."""
 
-    def needs(self) -> list[str]:
-        return [*super().needs(), *filter(None, [self.by])]
+    def required_variables(self) -> list[str]:
+        return [*super().required_variables(), *filter(None, [self.by])]
 
 
 def _kind(given: Any) -> str:
@@ -157,7 +157,7 @@ def _kind(given: Any) -> str:
 
 
 AnyAnalysis = Annotated[
-    Annotated[Analysis, Tag("<ave>")]
+    Annotated[Ave, Tag("<ave>")]
     | Annotated[Ate, Tag("<ate>")]
     | Annotated[Cate, Tag("<cate>")]
     | Annotated[Iv, Tag("<iv>")]

@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from causalgrid.config.companions import SIDECARS, with_companions
+from causalgrid.config.sidecars import SIDECARS, with_sidecars
 from causalgrid.errors import CausalgridError, suggestion
 
 LONGEST_PATH, LONGEST_NAME = 4000, 255
@@ -127,7 +127,7 @@ class Source(Section):
         return list({file.resolve(): file for file in found}.values())
 
     def parts(self) -> list[Path]:
-        return with_companions(self.files())
+        return with_sidecars(self.files())
 
     def file(self) -> Path:
         first, *others = self.files()
@@ -153,6 +153,6 @@ def _matches(pattern: Path) -> list[Path]:
 
 
 def _downloaded(url: str, sha256: str) -> Path:
-    from causalgrid.downloads import download
+    from causalgrid.config.downloads import download
 
     return download(url, sha256, PurePosixPath(urlparse(url).path).name or "download")

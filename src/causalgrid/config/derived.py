@@ -14,7 +14,7 @@ class Derived(Section):
     of: Text
     """The variable to start from."""
 
-    def needs(self) -> list[str]:
+    def required_variables(self) -> list[str]:
         return [self.of]
 
 
@@ -39,7 +39,7 @@ class Ratio(Derived):
     times: float = 1
     """A factor, such as 10000 for a rate."""
 
-    def needs(self) -> list[str]:
+    def required_variables(self) -> list[str]:
         return [self.of, self.per]
 
 

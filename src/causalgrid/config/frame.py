@@ -19,8 +19,6 @@ from causalgrid.config.base import Location, Section, Source, Text
 if TYPE_CHECKING:
     import numpy as np
 
-    from causalgrid.periods import Periods
-
 STEPS = {
     "day": (1, "D"),
     "week": (7, "D"),
@@ -106,18 +104,6 @@ class Time(Span):
         if step_length(self.step)[1] == "M" and date_span(self.start)[0].day > 28:
             raise ValueError("not every month has the day of 'start'. Start on day 1 to 28.")
         return self
-
-    def periods(self) -> "Periods":
-        from causalgrid.errors import CausalgridError
-        from causalgrid.periods import Periods, period_edges
-
-        edges = period_edges(*self.bounds(), *step_length(self.step))
-        if len(edges) < 2:
-            raise CausalgridError(
-                f"time: {self.start} to {self.end} is less than one step ({self.step}). "
-                "Lengthen the span or shorten the step."
-            )
-        return Periods(edges)
 
 
 def _sound_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from causalgrid.config.analyses import Analysis, AnyAnalysis, Bayes, FrontDoor, Iv
+from causalgrid.config.analyses import AnyAnalysis, Ave, Bayes, FrontDoor, Iv
 from causalgrid.config.base import Name, Section, Source, Text
 from causalgrid.config.derived import (
     Derived,
@@ -67,9 +67,9 @@ class Study(Section):
     def ready(self) -> PlainTable | None:
         return self.panel or self.table
 
-    def by_cell(self) -> dict[str, Analysis]:
+    def by_cell(self) -> dict[str, Ave]:
         """The analyses that fit each cell over time."""
-        return {name: one for name, one in self.analyses.items() if isinstance(one, Analysis)}
+        return {name: one for name, one in self.analyses.items() if isinstance(one, Ave)}
 
     def variants(self) -> dict[str, Variant]:
         if not (self.grid and self.time and self.by_cell()):
@@ -80,11 +80,11 @@ class Study(Section):
         """These variables, and those that they are derived from, each after what it needs."""
         wanted = set(names)
         for name, variable in reversed(self.derived_variables().items()):
-            wanted |= set(variable.needs() if name in wanted else ())
+            wanted |= set(variable.required_variables() if name in wanted else ())
         ordered: dict[str, Variable] = {**self.file_variables(), **self.derived_variables()}
         return {name: variable for name, variable in ordered.items() if name in wanted}
 
-    def traits_of(self, analysis: Analysis) -> dict[str, Any]:
+    def traits_of(self, analysis: Ave) -> dict[str, Any]:
         """What decides how a variant of the study bears on an analysis."""
         behind = self.behind(analysis.variables()).values()
         return {
@@ -110,7 +110,9 @@ class Study(Section):
     def derived_variables(self) -> dict[str, DerivedVariable]:
         """Each after those that it needs."""
         derived = {n: v for n, v in self.variables.items() if isinstance(v, DerivedVariable)}
-        order = TopologicalSorter({name: v.needs() for name, v in derived.items()}).static_order()
+        order = TopologicalSorter(
+            {name: v.required_variables() for name, v in derived.items()}
+        ).static_order()
         return {name: derived[name] for name in order if name in derived}
 
     def sources(self) -> dict[str, list[Source]]:
@@ -133,8 +135,10 @@ class Study(Section):
     def uses(self) -> list[tuple[str, str]]:
         """Each mention of a variable: the key where it stands, and its name."""
         derived = [(n, v) for n, v in self.variables.items() if isinstance(v, Derived)]
-        return [(f"variables.{n}", used) for n, v in derived for used in v.needs()] + [
-            (f"analyses.{n}", used) for n, a in self.analyses.items() for used in a.needs()
+        return [(f"variables.{n}", used) for n, v in derived for used in v.required_variables()] + [
+            (f"analyses.{n}", used)
+            for n, a in self.analyses.items()
+            for used in a.required_variables()
         ]
 
     def check_uses(self, known: Collection[str], in_the_dag: Collection[str] = ()) -> None:
@@ -172,7 +176,7 @@ class Study(Section):
     def _kinds_have_what_they_need(self) -> Self:
         for name, one in self.analyses.items():
             fault = ""
-            if self.table and isinstance(one, Analysis):
+            if self.table and isinstance(one, Ave):
                 fault = "a 'table' has no periods. Give it as a 'panel', or set another 'kind'."
             elif isinstance(one, Bayes) and (one.covariates or not self.dag):
                 fault = "the kind bayes takes its whole model from a 'dag', and no 'covariates'."

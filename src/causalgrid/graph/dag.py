@@ -170,7 +170,7 @@ class Dag:
 
         `data`, `cluster` and `coordinates` are as for `estimate_iv`.
         """
-        from causalgrid.cross_section.independence import partial_correlations
+        from causalgrid.estimators.independence import partial_correlations
 
         claims = {str(one): (one.first, one.second, one.given) for one in self.independencies()}
         return partial_correlations(data, claims, **dependence)

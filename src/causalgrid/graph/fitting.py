@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
 from causalgrid.arrays import Floats
-from causalgrid.cross_section.rows import Rows
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.rows import Rows
 from causalgrid.graph.dag import Dag
 from causalgrid.graph.scm import Equation
 

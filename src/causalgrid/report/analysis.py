@@ -4,17 +4,17 @@ from pathlib import Path
 
 import xarray as xr
 
-from causalgrid import layout
-from causalgrid.grid import Grid
+from causalgrid.analyses.summary import Summary
+from causalgrid.panel.grid.cells import Grid
+from causalgrid.report import layout
+from causalgrid.report.csv_and_latex import save_table
 from causalgrid.report.figures import FIGURES, names_in
 from causalgrid.report.geopackage import write_cells
 from causalgrid.report.maps import make_canvas
 from causalgrid.report.style import house_style, save_figure
-from causalgrid.report.table_files import save_table
 from causalgrid.report.tables import analysis_tables
 from causalgrid.report.view import View
 from causalgrid.results import HEADLINE
-from causalgrid.summary import Summary
 
 
 def write_analysis(

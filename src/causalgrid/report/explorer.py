@@ -9,14 +9,14 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 
+from causalgrid.analyses.summary import Summary
 from causalgrid.arrays import Array, Floats, Ints
-from causalgrid.passes.overview import means_over
-from causalgrid.periods import period_labels
+from causalgrid.panel.periods import period_labels
+from causalgrid.parallel.overview import means_over
 from causalgrid.report.facts import labelled
 from causalgrid.report.maps import DIVERGING, SEQUENTIAL, Canvas, colour_limits, scale_bar_km
 from causalgrid.report.style import MISSING
 from causalgrid.results import HEADLINE
-from causalgrid.summary import Summary
 
 MOST_CELLS = 20_000
 MOST_VALUES = 3_000_000  # at under 2.7 bytes each in the page

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.passes.overview import Overview
-from causalgrid.periods import period_labels
+from causalgrid.panel.periods import period_labels
+from causalgrid.parallel.overview import Overview
 
 
 def panel_span(panel: xr.Dataset) -> str:

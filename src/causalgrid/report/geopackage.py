@@ -9,7 +9,7 @@ import shapely
 import xarray as xr
 
 from causalgrid.atomic import atomic
-from causalgrid.grid import Grid
+from causalgrid.panel.grid.cells import Grid
 from causalgrid.results import HEADLINE
 
 

@@ -15,7 +15,7 @@ from pyproj import CRS
 
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.geodesy import metres_per_unit
-from causalgrid.grid import Grid
+from causalgrid.panel.grid.cells import Grid
 from causalgrid.report.style import BLUE, MISSING
 
 PIXELS_ALONG, DOT_PIXELS_ALONG = 900, 400
@@ -133,7 +133,7 @@ def canvas_of_places(x: Floats, y: Floats, wkt: str) -> Canvas:
 
 
 def _from_shapes(grid: Grid) -> Canvas:
-    from causalgrid.prepare.rasters.runs import Outlines  # loading Numba takes a while
+    from causalgrid.panel.zonal.runs import Outlines  # loading Numba takes a while
 
     shapes = grid.shapes_in(grid.crs)
     left, bottom, right, top = shapely.total_bounds(shapes)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from causalgrid.summary import Summary
+from causalgrid.analyses.summary import Summary
 
 REFERENCES = {
     "Bai, 2009": "Bai, J. (2009). Panel data models with interactive fixed effects. Econometrica "

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import xarray as xr
 
-from causalgrid.analysis.findings import Findings
-from causalgrid.checks.cheap import Checked, check_fit, overviews
+from causalgrid.analyses.ave.findings import Findings
+from causalgrid.analyses.summary import Summary
+from causalgrid.diagnostics.suite import Checked, check_fit, overviews
 from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.report.figures import FIGURES, NARROW, names_in
 from causalgrid.report.figures.graphs import draw_dag
@@ -14,10 +15,9 @@ from causalgrid.report.maps import canvas_of_places
 from causalgrid.report.style import Picture, house_style, new_figure
 from causalgrid.report.view import View
 from causalgrid.results import HEADLINE, AteEstimate, AveFit, Check
-from causalgrid.summary import Summary
 
 if TYPE_CHECKING:
-    from causalgrid.cross_section.adjusting.cate import CateFit
+    from causalgrid.estimators.adjustment.cate import CateFit
     from causalgrid.graph.dag import Dag
 
 MAIN = "ladder", "curve", "effects"
@@ -37,7 +37,7 @@ def plot_estimates(estimates: dict[str, AteEstimate], name: str) -> Picture:
 
 
 def plot_cate(fit: "CateFit", name: str) -> Picture:
-    from causalgrid.analysis.on_rows import cate_findings
+    from causalgrid.analyses.on_rows import cate_findings
 
     _, checks, groups, arrays = cate_findings(fit)
     rows, canvas = fit.data.rows, None

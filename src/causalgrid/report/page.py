@@ -10,22 +10,22 @@ import pandas as pd
 import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from causalgrid import layout
+from causalgrid.analyses.summary import Summary
 from causalgrid.atomic import write_json, write_text
-from causalgrid.grid import Grid
-from causalgrid.inference import ALPHA
-from causalgrid.passes.overview import Overview, overviews_of
-from causalgrid.provenance import as_yaml, versions
+from causalgrid.inference.result import ALPHA
+from causalgrid.io.provenance import as_yaml, versions
+from causalgrid.panel.grid.cells import Grid
+from causalgrid.parallel.overview import Overview, overviews_of
+from causalgrid.report import layout
+from causalgrid.report.csv_and_latex import save_table
 from causalgrid.report.explorer import explorer
 from causalgrid.report.facts import labelled, panel_sentence, panel_span, variable_facts
 from causalgrid.report.figures.cells import variable_figure
 from causalgrid.report.maps import Canvas, make_canvas
 from causalgrid.report.methods import cited_in, methods_paragraph
 from causalgrid.report.style import house_style, save_figure
-from causalgrid.report.table_files import save_table
 from causalgrid.report.tables import analysis_tables, corrections_table, ledger_table, shown
 from causalgrid.results import HEADLINE, RUNGS, format_p
-from causalgrid.summary import Summary
 
 # A ready panel may have hundreds of columns. Those of the analyses are always mapped.
 MOST_MAPS = 9

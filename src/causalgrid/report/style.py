@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
-from causalgrid import layout
 from causalgrid.atomic import atomic
+from causalgrid.report import layout
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#8c8c8c"

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from causalgrid.corrections import corrected
+from causalgrid.analyses.summary import Summary
+from causalgrid.inference.multiple_testing import corrected
 from causalgrid.results import HEADLINE, Estimate, RowsEstimate, format_estimate, format_p
-from causalgrid.summary import Summary
 
 SHARES = {"false_alarms", "of_treatment", "of_outcome", "missing", "heaviest_row", "share"}
 THREE_DECIMALS = {"r_hat"}

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from causalgrid.analyses.summary import Summary
 from causalgrid.report.facts import labelled
 from causalgrid.report.maps import Canvas
-from causalgrid.summary import Summary
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import shapely
 from pyproj import CRS
 
 from causalgrid.atomic import atomic
-from causalgrid.downloads import download
+from causalgrid.config.downloads import download
 from causalgrid.geodesy import LONLAT, project
 from causalgrid.simulate.geojson import write_geojson
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from causalgrid.arrays import Floats
-from causalgrid.cross_section.rows import Rows, has_periods
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.rows import Rows, has_periods
 from causalgrid.graph.bayes import check_sampler
 from causalgrid.graph.bayes.model import Model
 from causalgrid.graph.bayes.posterior import Posterior
 from causalgrid.graph.dag import Dag
-from causalgrid.regression import COLLINEAR
-from causalgrid.threads import one_blas_thread
+from causalgrid.parallel.threads import one_blas_thread
 
 # For each chain: where a step costs next to nothing, and where it passes over the rows.
 MANY_DRAWS, FEW_DRAWS, FEW_ROWS = 4000, 500, 200
@@ -104,5 +104,5 @@ def _design_effect(model: Model, parameters: Floats, standard: Floats, rows: Row
     worst = 1.0
     for a, b in combinations_with_replacement(columns, 2):
         if a is not b and (scores := a * b - np.mean(a * b)).any():
-            worst = max(worst, rows.dependence.verdict(0, scores, 1).error ** 2 / (scores @ scores))
+            worst = max(worst, rows.dependence.test(0, scores, 1).error ** 2 / (scores @ scores))
     return worst

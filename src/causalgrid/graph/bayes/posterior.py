@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from causalgrid.arrays import Floats
-from causalgrid.cross_section.rows import Rows
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.rows import Rows
 from causalgrid.graph.bayes.model import Model
 from causalgrid.graph.dag import Dag
 from causalgrid.graph.fitting import linear_equation

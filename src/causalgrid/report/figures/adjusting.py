@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from causalgrid.cross_section.adjusting.diagnostics import BINS, UNBALANCED
+from causalgrid.estimators.adjustment.overlap import BINS, UNBALANCED
 from causalgrid.report.facts import shortened
 from causalgrid.report.maps import DIVERGING
 from causalgrid.report.style import BLUE, GREY, VERMILION

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from causalgrid.arrays import Floats
-from causalgrid.checks.cells_used import UNLIKE
+from causalgrid.diagnostics.cells_used import UNLIKE
 from causalgrid.report.facts import shortened
 from causalgrid.report.figures.marks import period_ticks
 from causalgrid.report.maps import DIVERGING, SEQUENTIAL, Canvas

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from causalgrid.inference import ALPHA
+from causalgrid.inference.result import ALPHA
 from causalgrid.report.figures.marks import intervals
 from causalgrid.report.style import BLUE, GREY, VERMILION
 from causalgrid.report.view import View

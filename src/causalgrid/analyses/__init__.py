@@ -1,0 +1,1 @@
+"""A module for each kind of analysis: its fit, checks and summary."""

@@ -1,0 +1,140 @@
+"""One analysis: every rung of the ladder, and what stands beside it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from causalgrid.analyses.ave.findings import Findings
+from causalgrid.arrays import Floats
+from causalgrid.config.analyses import Ave
+from causalgrid.config.learners import NAMES, Spline
+from causalgrid.diagnostics.calibration import Calibration, Interval, calibrate
+from causalgrid.diagnostics.learner_choice import learner_checks
+from causalgrid.diagnostics.placebos import placebo_check
+from causalgrid.diagnostics.residualised import MOST_VALUES, Slope
+from causalgrid.diagnostics.suite import overviews, run_checks
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.cells import Fits
+from causalgrid.estimators.ave.estimate import fit_ave
+from causalgrid.estimators.ave.groups import group_labels
+from causalgrid.estimators.ave.nonlinear.cross_validation import cross_validate
+from causalgrid.estimators.ave.nonlinear.trial import LINEAR, Learner, learner_of
+from causalgrid.estimators.ave.rungs import Contrast, Rung, fit_rung
+from causalgrid.estimators.ave.screening import screened
+from causalgrid.estimators.design import Design, make_design
+from causalgrid.estimators.pooled import Pooled, estimate_pooled
+from causalgrid.estimators.two_way import two_way_fixed_effects
+from causalgrid.inference.resampling import Resampling
+from causalgrid.parallel.overview import overview
+from causalgrid.parallel.resuming import each
+from causalgrid.results import AveFit
+
+
+def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | None]:
+    """The analysis's data and groups, or the reason why nothing can be learnt from them."""
+    roles = analysis.treatment, analysis.outcome, analysis.covariates
+    design = screened(make_design(panel, *roles, analysis.lag, analysis.weights))
+    return design, group_labels(panel, analysis.by, analysis.outcome) if analysis.by else None
+
+
+def fit_cells(design: Design, labels: pd.Series | None, analysis: Ave) -> dict[str, AveFit]:
+    """The rungs that take the learner. They are the part that several jobs can share."""
+    how = _resampling(analysis), learner_of(analysis.learner), labels, analysis.contrast
+    rungs: list[Rung] = ["guarded", "lscm"]
+    return each({rung: partial(fit_ave, design, rung, *how) for rung in rungs})
+
+
+def climb(panel: xr.Dataset, analysis: Ave) -> Findings:
+    design, labels = design_of(panel, analysis)
+    guarded, lscm = fit_cells(design, labels, analysis).values()
+    resampling, adjustments = _resampling(analysis), [False, True][: 1 + bool(analysis.covariates)]
+    rungs = [estimate_pooled(design, adjust, resampling) for adjust in adjustments]
+    if analysis.constant_over == "space":
+        rungs.append(fit_ave(design, "across_cells", resampling))
+    calibration = None
+    if guarded.ci and analysis.calibration != 0:
+        calibration = _calibration(design, analysis, adjustments, guarded)
+    comparisons = two_way_fixed_effects(design, _lonlat(design), analysis.conley_km)
+
+    seen, learners = overviews(design), _learners(design, analysis, lscm)
+    checked = run_checks(design, seen, lscm, guarded, analysis.seed)
+    checked.checks.update(learner_checks(lscm, guarded, learners))
+    if analysis.placebos:
+        fit = partial(_placebo, panel, analysis, guarded)
+        checked.checks.update(placebo_check(analysis.placebos, fit))
+    return Findings([*rungs, lscm, guarded], seen, checked, comparisons, calibration, learners)
+
+
+def quick_fit(design: Design, analysis: Ave, curved: bool, contrast: Contrast | None) -> Fits:
+    """The guarded rung on other data than the analysis's own."""
+    learner, resampling = _stand_in(analysis, curved), Resampling(seed=analysis.seed)
+    return fit_rung(design, "guarded", resampling, learner, contrast).fits
+
+
+def _stand_in(analysis: Ave, curved: bool) -> Learner:
+    """The spline stands in for trees, whose refits on many panels would take days."""
+    spec = analysis.learner if isinstance(analysis.learner, Spline) else "spline"
+    return learner_of(spec) if curved else LINEAR
+
+
+def _placebo(panel: xr.Dataset, analysis: Ave, guarded: AveFit, name: str) -> Slope:
+    design, _ = design_of(panel, analysis.model_copy(update={"outcome": name, "by": None}))
+    fits = quick_fit(design, analysis, guarded.is_curved, analysis.contrast)
+    return Slope(fits.effect, fits.test)
+
+
+def _resampling(analysis: Ave) -> Resampling:
+    options = {"permutations", "seed", "alternative", "period_block", "cell_block"}
+    return Resampling(**analysis.model_dump(include=options))
+
+
+def _learners(design: Design, analysis: Ave, lscm: AveFit) -> pd.DataFrame | None:
+    wanted = analysis.compare_learners
+    if not (lscm.is_curved if wanted is None else wanted):
+        return None
+    specs = [analysis.learner if name == analysis.learner.name else name for name in NAMES]
+    try:
+        return cross_validate(design, [learner_of(spec) for spec in specs], analysis.seed)
+    except CausalgridError:
+        if wanted:
+            raise
+        return None
+
+
+def _calibration(
+    design: Design, analysis: Ave, adjustments: list[bool], guarded: AveFit
+) -> Calibration:
+    learner = _stand_in(analysis, guarded.is_curved)
+
+    sample = design.sample(MOST_VALUES)
+    # Cells whose treatment never varies play no part in these rungs, unless they are controls.
+    doses = overview(sample.treatment)
+    cells = np.flatnonzero((doses.high > doses.low) | (guarded.strategy == "adoption"))
+    varying = sample.in_cells(cells)
+    varying = varying.with_series([*map(np.ascontiguousarray, varying.series)])
+
+    def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
+        part = replace(varying, outcome=design.outcome.take(cells, axis=1))
+        return fit_rung(part, rung, resampling, learner, guarded.contrast).fits.test.ci()
+
+    def pooled(rung: Pooled, design: Design, resampling: Resampling) -> tuple[float, float] | None:
+        return rung.test(design.outcome, resampling)[1].ci()
+
+    intervals: dict[str, Interval] = {
+        "adjusted" if adjust else "naive": partial(pooled, Pooled(sample, adjust))
+        for adjust in adjustments
+    }
+    intervals |= {"lscm": partial(per_cell, "lscm"), "guarded": partial(per_cell, "guarded")}
+    return calibrate(sample, guarded, intervals, analysis.calibration, _resampling(analysis))
+
+
+def _lonlat(design: Design) -> Floats | None:
+    if not design.crs or design.locations is None:
+        return None
+    from causalgrid.geodesy import CRS, LONLAT, project  # here, because many panels have no CRS
+
+    x, y = design.places.T
+    return np.column_stack(project(x, y, CRS(design.crs), LONLAT))

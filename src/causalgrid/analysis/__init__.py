@@ -1,1 +1,0 @@
-"""One analysis, from the panel to its summary."""

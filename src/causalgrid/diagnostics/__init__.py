@@ -1,0 +1,1 @@
+"""Robustness checks, and calibration on the user's design."""

@@ -1,0 +1,115 @@
+"""Why the paper's estimate and the guarded one differ, when they do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from causalgrid.arrays import Floats
+from causalgrid.diagnostics.residualised import ResidualisedPanel
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.cells import Status
+from causalgrid.estimators.ave.common_factors import Shared
+from causalgrid.estimators.ave.lscm import fit_lscm
+from causalgrid.estimators.ave.static import guarded_cells
+from causalgrid.estimators.design import Design
+from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.result import ALPHA
+from causalgrid.results import AveFit, Check, format_number, format_p
+
+TRIMMING = "without cells that barely vary"
+PERIODS = "net of what moves the whole map"
+UNEVENLY = "net of trends and hidden factors"
+LAST_STEPS = {"feedback": "corrected for feedback", "adoption": "against untreated cells"}
+CAUSES = {
+    TRIMMING: "cells whose treatment barely varies give wild slopes",
+    UNEVENLY: "trends or shocks that hit some places more than others move both variables",
+    LAST_STEPS["feedback"]: "the treatment answers earlier outcomes",
+    LAST_STEPS["adoption"]: "it takes all that changed since the treatment began for its effect",
+}
+# A series that correlates with time this much is said to rise or to fall.
+TRENDING = 0.5
+
+
+def common_trends_check(
+    panel: ResidualisedPanel, lscm: AveFit, guarded: AveFit, period_means: Floats
+) -> dict[str, Check]:
+    """`period_means` are those of the treatment and the outcome."""
+    assert guarded.ci
+    path = {"the paper's estimate": lscm.effect, **_steps(panel, guarded)}
+    rows = [{"step": name, "effect": effect} for name, effect in path.items()]
+    paper = f"The paper's estimate ({format_number(lscm.effect)})"
+    if not guarded.ci[0] <= lscm.effect <= guarded.ci[1] or _only_the_papers(lscm, guarded):
+        moves = np.diff([*path.values()]) * np.sign(guarded.effect - lscm.effect)
+        step = [*path][1 + moves.argmax()]
+        cause = CAUSES.get(step) or _together(panel.design, period_means)
+        if abs(guarded.effect - lscm.effect) < np.ptp(guarded.ci) / 8 < np.inf:
+            cause = "its test assumes exchangeable periods and one effect in all cells"
+        message = (
+            f"{paper} should not be read as causal: {cause}{_backwards(panel)}; the guarded "
+            f"rung leaves {format_number(guarded.effect)} (p-value {format_p(guarded.p_value)})."
+        )
+        return {"shared_course": Check("warn", message, rows)}
+    return {"shared_course": Check("pass", f"{paper} agrees with the guarded one.", rows)}
+
+
+def _only_the_papers(lscm: AveFit, guarded: AveFit) -> bool:
+    return (lscm.p_value or 1) <= ALPHA < (guarded.p_value or 0)
+
+
+def _steps(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, float]:
+    design, shared = panel.design, panel.shared
+    if guarded.strategy == "adoption":
+        return {LAST_STEPS["adoption"]: guarded.effect}
+
+    def effect(effects: Floats, columns: int) -> float:
+        room = shared.room + len(shared.names) - columns
+        part = Shared(effects, shared.columns[:, :columns], shared.names[:columns], room)
+        cells = guarded_cells(design, part)
+        weights = (cells["status"] == Status.USED) * (
+            1 if design.weights is None else design.weights
+        )
+        return float(weights @ cells["effect"] / (weights.sum() or 1))
+
+    means = sum(name.startswith("mean of") for name in shared.names)
+    steps = {
+        TRIMMING: effect(0 * shared.period_effects, 0),
+        PERIODS: effect(shared.period_effects, means),
+        UNEVENLY: effect(shared.period_effects, len(shared.names)),
+    }
+    return steps | {LAST_STEPS.get(guarded.strategy, UNEVENLY): guarded.effect}
+
+
+def _together(design: Design, period_means: Floats) -> str:
+    centred = np.nan_to_num([*period_means, design.steps])
+    centred -= centred.mean(axis=1, keepdims=True)
+    x, y, time = (series / (np.linalg.norm(series) or 1) for series in centred)
+    treatment, outcome = design.names[:2]
+    verbs = ["rose" if series @ time > 0 else "fell" for series in (x, y)]
+    if abs(y @ time) < TRENDING:
+        return f"{treatment} and {outcome} move together over time across the whole map"
+    if abs(x @ time) < TRENDING:
+        return f"{outcome} {verbs[1]} over time across the whole map, with {treatment} in step"
+    if verbs[0] == verbs[1]:
+        return f"{treatment} and {outcome} both {verbs[0]} over time across the whole map"
+    return f"{treatment} {verbs[0]} while {outcome} {verbs[1]} across the whole map"
+
+
+def _backwards(panel: ResidualisedPanel) -> str:
+    """A clause, if the paper's own method finds an effect of treatment that has yet to happen."""
+    design = panel.design
+    rows = design.rows_reaching(0, design.lag + 1)
+    part = design.in_periods(rows)
+    given = {f"dose {n}": design.treatment[rows + n] for n in range(design.lag + 1)}
+    later = design.treatment[rows + design.lag + 1]
+    part = replace(part, treatment=later, covariates=part.covariates | given)
+    try:
+        fits = fit_lscm(part, Resampling(199, panel.seed).period_orders(len(rows)))
+    except CausalgridError:
+        return ""
+    if (fits.test.p_value() or 1) > ALPHA / 2:
+        return ""
+    return (
+        f", and by the same method next period's {design.treatment_name} would change this "
+        f"period's {design.outcome_name} by {format_number(fits.effect)}, as if the treatment "
+        "answered the outcome"
+    )

@@ -1,0 +1,87 @@
+"""All the checks that need nothing but the panel and its fits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from causalgrid.diagnostics.cells_used import cells_used_check
+from causalgrid.diagnostics.common_trends import common_trends_check
+from causalgrid.diagnostics.dependence import serial_check, spatial_check
+from causalgrid.diagnostics.identification import identification_checks
+from causalgrid.diagnostics.influence import influence_check
+from causalgrid.diagnostics.leads_and_lags import timing_checks
+from causalgrid.diagnostics.residualised import residualise
+from causalgrid.diagnostics.rings import rings_around
+from causalgrid.diagnostics.sensitivity import sensitivity_check
+from causalgrid.diagnostics.spillovers import spillover_check
+from causalgrid.diagnostics.wording import NotRun
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.estimate import fit_ave
+from causalgrid.estimators.design import Design
+from causalgrid.inference.resampling import Resampling
+from causalgrid.parallel.overview import Overview, overview
+from causalgrid.parallel.threads import one_blas_thread
+from causalgrid.results import HEADLINE, AveFit, Check
+
+
+@dataclass(frozen=True)
+class Checked:
+    checks: dict[str, Check]
+    not_run: dict[str, str]  # with the reason
+    cells: int  # on which they were made
+
+
+def check_fit(fit: AveFit, seed: int = 0) -> dict[str, Check]:
+    """The checks of a run, but for placebos and those that build the panel anew.
+
+    >>> from causalgrid import estimate_ave
+    >>> from causalgrid.simulate.worlds import simulate_world
+    >>> checks = check_fit(estimate_ave(simulate_world("trend", 1), "treatment", "outcome"))
+    >>> checks["shared_course"].status, checks["leads"].status
+    ('warn', 'pass')
+    """
+    if fit.method != HEADLINE:
+        raise CausalgridError("The checks are of the guarded rung. Fit with guard=True.")
+    lscm = fit_ave(fit.design, "lscm", Resampling(seed=seed))
+    return run_checks(fit.design, overviews(fit.design), lscm, fit, seed).checks
+
+
+def overviews(design: Design) -> list[Overview]:
+    return [overview(values) for values in design.series]
+
+
+def run_checks(
+    design: Design, seen: list[Overview], lscm: AveFit, guarded: AveFit, seed: int
+) -> Checked:
+    """`seen` holds an overview of each of the design's series."""
+    means = {name: one.mean for name, one in zip(design.names, seen, strict=True)} | design.traits
+    checks = identification_checks(guarded, design.lag)
+    checks |= cells_used_check(means, guarded.cells["used"].to_numpy())
+    if guarded.ci is None:
+        return Checked(checks, {"the other checks": "the headline has no test"}, len(design.cells))
+    not_run = {}
+    with one_blas_thread():
+        panel, cells = residualise(design, guarded, seed)
+        period_means = np.array([one.period_mean for one in seen[:2]])
+        wanted: dict[str, Callable[[], dict[str, Check]]] = {
+            "shared_course": partial(common_trends_check, panel, lscm, guarded, period_means),
+            "leads and lags": partial(timing_checks, panel, guarded),
+            "influence": partial(influence_check, design, panel, lscm, guarded),
+            "sensitivity": partial(sensitivity_check, panel, guarded),
+            "serial_dependence": partial(serial_check, panel),
+        }
+        rings = {}
+        if design.places.shape[1] == 2:
+            rings = rings_around(design.places, cells)
+            wanted["spillovers"] = partial(spillover_check, panel, guarded, design.treatment, rings)
+        else:
+            not_run["spillovers"] = "the cells have no coordinates"
+        wanted["spatial_dependence"] = partial(spatial_check, panel, rings, cells)
+        for name, check in wanted.items():
+            try:
+                checks |= check()
+            except NotRun as reason:
+                not_run[name] = str(reason)
+    return Checked(checks, not_run, len(cells))

@@ -1,0 +1,1 @@
+"""Estimators. They take arrays, and supply scores to `inference`."""

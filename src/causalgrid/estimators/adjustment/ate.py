@@ -1,0 +1,161 @@
+"""The average effect under observed confounding, by one method or by all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.estimators.adjustment.methods import METHODS, Scored
+from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
+from causalgrid.estimators.adjustment.overlap import diagnose
+from causalgrid.estimators.least_squares import numbers_of
+from causalgrid.estimators.rows import Names
+from causalgrid.inference.result import ALPHA
+from causalgrid.parallel.threads import one_blas_thread
+from causalgrid.results import AteEstimate, Check, aligned, format_number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TARGETS = "all", "treated"
+# Two methods disagree if their difference is this unlikely, and this many standard errors of one.
+DISAGREEMENT, ERRORS = 0.01, 1.0
+
+
+def estimate_ate(
+    frame: Any,
+    treatment: str,
+    outcome: str,
+    covariates: Names = (),
+    method: str | None = None,
+    learner: Any = "linear",
+    seed: int = 0,
+    *,
+    target: str = "all",
+    folds: Any = 5,
+    cluster: str | None = None,
+    coordinates: Sequence[str] | None = None,
+) -> AteEstimate:
+    """The average effect on "all" rows, or on the "treated", if `covariates` hold all confounders.
+
+    `method` is "difference", "regression", "ipw", "matching", "aipw" (the default) or "dml" (the
+    default for a dose). `learner` is "linear", "random_forest", "lightgbm", a scikit-learn model,
+    or a pair of a regressor and a classifier. `folds` is a number, or each row's fold. `frame` is a
+    DataFrame or a panel. On a panel, or with `coordinates`, folds and errors allow for space.
+    """
+    options = learner, seed, folds, cluster, coordinates
+    with one_blas_thread():
+        data = nuisances_of(frame, treatment, outcome, covariates, *options)
+        return by_method(data, method, target)[0]
+
+
+def compare_ate(
+    frame: Any,
+    treatment: str,
+    outcome: str,
+    covariates: Names = (),
+    learner: Any = "linear",
+    seed: int = 0,
+    *,
+    target: str = "all",
+    folds: Any = 5,
+    cluster: str | None = None,
+    coordinates: Sequence[str] | None = None,
+) -> "Comparison":
+    """Every method that applies, on shared fits. The arguments are those of `estimate_ate`."""
+    options = learner, seed, folds, cluster, coordinates
+    with one_blas_thread():
+        return by_all_methods(nuisances_of(frame, treatment, outcome, covariates, *options), target)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    estimates: dict[str, AteEstimate]
+    agreement: Check
+
+    @property
+    def table(self) -> pd.DataFrame:
+        rows = [(e.effect, *(e.ci or (None, None)), e.p_value) for e in self.estimates.values()]
+        return pd.DataFrame(rows, [*self.estimates], ["effect", "low", "high", "p_value"], float)
+
+    def __repr__(self) -> str:
+        last = [*self.estimates.values()][-1]
+        rows = [[name, *one.as_text().values()] for name, one in self.estimates.items()]
+        return "\n".join(
+            [*aligned([["method", *last.as_text()], *rows]), self.agreement.message, last.note]
+        )
+
+    def plot(self) -> "Figure":
+        from causalgrid.report.notebook import plot_estimates
+
+        return plot_estimates(self.estimates, "ladder")
+
+
+def chosen_method(data: Nuisances, method: str | None, target: str) -> str:
+    """The one that is given, if it applies, or else the default."""
+    method = method or ("aipw" if data.is_binary else "dml")
+    for kind, name, choices in (("method", method, METHODS), ("target", target, TARGETS)):
+        if name not in choices:
+            raise CausalgridError(f"There is no {kind} {name!r}. {suggestion(name, choices)}")
+    if method != "dml" and not data.is_binary:
+        raise CausalgridError(
+            f"{method} needs a treatment of 0 and 1, and {data.treatment_name!r} has other values. "
+            "Recode it, or use the method dml."
+        )
+    if (method, target) == ("dml", "treated"):
+        raise CausalgridError("dml fits one effect for all rows. For the treated, use aipw.")
+    return method
+
+
+def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEstimate, Scored]:
+    method = chosen_method(data, method, target)
+    scored = METHODS[method](data, target == "treated")
+    # A line that is fitted to all the rows leaves residuals that are too small.
+    is_in_sample = data.learner.is_linear and method in ("regression", "matching")
+    fitted = 2 * data.inputs.shape[1] if is_in_sample else 2 * (method == "difference")
+    numbers = numbers_of(data.rows, scored.effect, scored.scores, fitted)
+    if scored.scores is None:
+        why = f"No interval: {method} takes on a flexible learner's bias in full. Use aipw."
+        numbers["note"] = f"{why} {data.rows.dropping}".strip()
+    is_significant = numbers["p_value"] is not None and numbers["p_value"] <= ALPHA
+    found = diagnose(
+        data, method, scored.effect, is_significant, scored.weights, target == "treated"
+    )
+    concerns = [check.message for check in found["checks"].values() if check.status != "pass"]
+    about = ["It is the effect on the treated."] * (target == "treated")
+    numbers["short_note"] = " ".join([*about, numbers["note"]])
+    numbers["note"] = " ".join([*about, *concerns, numbers["note"]])
+    names = data.treatment_name, data.outcome_name
+    return AteEstimate(method=method, variables=names, **numbers, **found), scored
+
+
+def by_all_methods(data: Nuisances, target: str) -> Comparison:
+    methods = [m for m in METHODS if m != "dml" or target == "all"] if data.is_binary else ["dml"]
+    found = {method: by_method(data, method, target) for method in methods}
+    estimates = {method: estimate for method, (estimate, _) in found.items()}
+    best, of_best = found[methods[-1]]
+    if len(methods) == 1 or not best.standard_error:
+        return Comparison(
+            estimates, Check("pass", "No other method can be compared with this one.")
+        )
+    apart = []
+    for method in methods[1:-1]:
+        gap, scores = estimates[method].effect - best.effect, found[method][1].scores
+        assert of_best.scores is not None
+        # They share their rows, so the error of their difference is from the difference in scores.
+        errors = of_best.scores if scores is None else scores - of_best.scores
+        p_value = data.rows.dependence.test(gap, errors, 0).p_value() or 0
+        if p_value < DISAGREEMENT and abs(gap) > ERRORS * best.standard_error:
+            apart.append(f"{method} ({format_number(estimates[method].effect)})")
+    moved = format_number(best.effect - estimates["difference"].effect)
+    if not apart:
+        message = f"The methods that adjust agree; aipw moves the raw difference by {moved}."
+        return Comparison(estimates, Check("pass", message))
+    message = (
+        f"The methods disagree: {listing(apart)} against aipw ({format_number(best.effect)}). If "
+        "regression is apart, doubt the outcome's model; if ipw, the treatment's; and if dml, that "
+        "all rows have one effect."
+    )
+    return Comparison(estimates, Check("warn", message))

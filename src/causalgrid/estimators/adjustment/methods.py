@@ -1,0 +1,121 @@
+"""The methods. Each supplies its effect, each row's share in its error, and the rows' weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalgrid.arrays import Floats
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.adjustment.nuisances import Nuisances
+from causalgrid.estimators.learners import linear
+from causalgrid.inference.result import TIE
+
+SIGNS = -1, 1
+
+
+@dataclass(frozen=True)
+class Scored:
+    effect: float
+    scores: Floats | None  # None where the learner's own error is too large to ignore
+    weights: Floats | None  # (row,), within each arm; None for a dose
+
+
+def difference(data: Nuisances, on_treated: bool) -> Scored:
+    weights = np.ones(len(data.y))
+    return Scored(*_weighted_means(data, weights), weights)
+
+
+def regression(data: Nuisances, on_treated: bool) -> Scored:
+    target, (before, after) = _target(data, on_treated), data.outcomes
+    if not data.learner.is_linear:
+        return Scored(
+            float(target @ (after - before)), None, _inverse(data, data.propensity, on_treated)
+        )
+    # A line's mean prediction is a weighted mean of its arm's outcomes.
+    weights, wanted = np.zeros(len(target)), target @ data.inputs
+    for arm in data.arms:
+        solver = linear.inverse_of(linear.products(data.inputs, arm))
+        weights += arm * (data.inputs @ (solver @ wanted))
+    return _doubly_robust(data, data.outcomes, weights, target)
+
+
+def ipw(data: Nuisances, on_treated: bool) -> Scored:
+    propensity = data.propensity
+    weights = _inverse(data, propensity, on_treated)
+    effect, scores = _weighted_means(data, weights)
+    if not data.learner.is_linear:
+        return Scored(effect, None, weights)
+    # The propensities are estimated, which takes out of the error what their own scores explain.
+    turning = 1 - data.x if on_treated else propensity - data.x
+    solver = linear.inverse_of(linear.products(data.inputs, propensity * (1 - propensity)))
+    scores += (data.x - propensity) * (data.inputs @ (solver @ ((scores * turning) @ data.inputs)))
+    return Scored(effect, scores, weights)
+
+
+def matching(data: Nuisances, on_treated: bool) -> Scored:
+    """Each row to the other arm's nearest in log odds, with replacement; ties share the match.
+
+    The outcome's model makes up for what the matches still differ in.
+    """
+    log_odds = np.log(data.propensity) - np.log1p(-data.propensity)
+    target = _target(data, on_treated)
+    weights = target.copy()
+    for arm in data.arms[: 2 - on_treated]:
+        values, value, sizes = np.unique(
+            log_odds[arm].round(10), return_inverse=True, return_counts=True
+        )
+        middles, others = (values[1:] + values[:-1]) / 2, np.sort(log_odds[~arm])
+        below, above = (np.searchsorted(middles, others + side * TIE) for side in (-1, 1))
+        is_between = below != above
+        shares = target.max() / (sizes[below] + is_between * sizes[above])
+        by_value = np.bincount(below, shares, len(values))
+        weights[arm] += (by_value + np.bincount(above, shares * is_between, len(values)))[value]
+    return _doubly_robust(data, data.outcomes, weights, target)
+
+
+def aipw(data: Nuisances, on_treated: bool) -> Scored:
+    target = _target(data, on_treated)
+    weights = _inverse(data, data.bounded(data.held_out_propensity), on_treated) * target.max()
+    return _doubly_robust(data, data.held_out_outcomes, weights, target)
+
+
+def dml(data: Nuisances, on_treated: bool) -> Scored:
+    """The partially linear model: what is left of the outcome, on what is left of the dose."""
+    x, y = data.dose_left, data.y - data.held_out(data.y)
+    if x @ x <= 1e-10 * len(x) * data.x.var():
+        raise CausalgridError(f"{data.treatment_name!r} does not vary beyond the covariates.")
+    effect = float(x @ y / (x @ x))
+    return Scored(effect, x * (y - effect * x) / (x @ x), np.abs(x) if data.is_binary else None)
+
+
+METHODS: dict[str, Callable[[Nuisances, bool], Scored]] = {
+    method.__name__: method for method in (difference, regression, ipw, matching, dml, aipw)
+}
+
+
+def _target(data: Nuisances, on_treated: bool) -> Floats:
+    """Each row's share in the population that the effect is about."""
+    return data.x / data.x.sum() if on_treated else np.full(len(data.x), 1 / len(data.x))
+
+
+def _inverse(data: Nuisances, propensity: Floats, on_treated: bool) -> Floats:
+    return (propensity if on_treated else 1) / np.where(data.treated, propensity, 1 - propensity)
+
+
+def _weighted_means(data: Nuisances, weights: Floats) -> tuple[float, Floats]:
+    effect, scores = 0.0, np.zeros(len(weights))
+    for sign, arm in zip(SIGNS, data.arms, strict=True):
+        shares = weights * arm / (weights @ arm)
+        effect += sign * (mean := float(shares @ data.y))
+        scores += sign * shares * (data.y - mean)
+    return effect, scores
+
+
+def _doubly_robust(
+    data: Nuisances, outcomes: list[Floats], weights: Floats, target: Floats
+) -> Scored:
+    before, after = outcomes
+    missed = np.where(data.treated, data.y - after, before - data.y)
+    parts = target * (after - before) + weights * missed
+    return Scored(float(parts.sum()), parts - target * parts.sum(), weights)

@@ -1,0 +1,153 @@
+"""The data of one question, and the fits that the methods share. Each is made when first needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.encoding import Encoding
+from causalgrid.estimators.learners import linear
+from causalgrid.estimators.learners.on_rows import Learner, learner_of
+from causalgrid.estimators.rows import Names, Rows, as_list
+from causalgrid.inference.spatial import compact_blocks
+
+# Chances from other folds are kept this far from 0 and 1. The result says how many were moved.
+CLIPPED_AT = 0.01
+HALVINGS = 5  # spatial folds are made of 32 blocks
+FEWEST_IN_AN_ARM = 5
+
+
+@dataclass
+class Nuisances:
+    rows: Rows
+    treatment_name: str
+    outcome_name: str
+    covariates: list[str]
+    learner: Learner
+    given_folds: Any
+
+    def __post_init__(self) -> None:
+        rows, name = self.rows, self.treatment_name
+        self.x, self.y = np.ascontiguousarray(rows.numbers([name, self.outcome_name]).T)
+        self.encoding = Encoding(
+            rows.frame, self.covariates, is_standard=self.learner.regressor is None
+        )
+        self.inputs, self.treated = self.encoding.inputs, self.x == 1
+        self.is_binary = bool(np.all(self.treated | (self.x == 0)))
+        fewest = min(self.treated.sum(), (~self.treated).sum()) if self.is_binary else len(self.x)
+        if np.ptp(self.x) == 0 or fewest < FEWEST_IN_AN_ARM:
+            raise CausalgridError(
+                f"{name!r} hardly varies: there must be {FEWEST_IN_AN_ARM} treated rows and "
+                f"{FEWEST_IN_AN_ARM} untreated ones."
+            )
+        self.arms = ~self.treated, self.treated
+
+    @cached_property
+    def folds(self) -> Ints:
+        """Rows that depend on each other share one, or the fits would see their noise."""
+        count, dependence = self.given_folds, self.rows.dependence
+        if not isinstance(count, Integral):
+            if np.shape(count) != self.rows.kept.shape:
+                raise CausalgridError("folds is a number, or holds each row's fold.")
+            return np.unique(np.asarray(count)[self.rows.kept], return_inverse=True)[1]
+        if not 2 <= int(count) <= 20:
+            raise CausalgridError(f"folds must be from 2 to 20, not {count}.")
+        rng, group = np.random.default_rng(self.learner.seed), dependence.cluster
+        if group is None and dependence.places is not None:
+            group = compact_blocks(dependence.places, HALVINGS)[dependence.cell]
+        if group is not None:
+            return np.unique(rng.permutation(group.max() + 1)[group] % count, return_inverse=True)[
+                1
+            ]
+        # Arm by arm, so that a small one is in every fold.
+        folds = np.empty(len(self.x), np.int8)
+        for arm in self.arms:
+            folds[arm] = rng.permutation(np.arange(arm.sum(), dtype=np.int32) % count)
+        return folds
+
+    def held_out(self, y: Floats, among: Bools | None = None, is_binary: bool = False) -> Floats:
+        """Each row's prediction from the other folds, fitted on their rows `among` these."""
+        predicted = np.empty(len(y))
+        for fold in range(self.folds.max() + 1):
+            inside = self.folds == fold
+            train = ~inside if among is None else among & ~inside
+            if train.sum() < 2:
+                raise CausalgridError("One fold holds nearly all of an arm. Use more varied folds.")
+            if self.learner.is_linear and is_binary:
+                slopes = linear.logistic(self.inputs, y, train, self.log_odds_slopes)
+                np.copyto(predicted, linear.propensities(self.inputs @ slopes), where=inside)
+            elif self.learner.is_linear:
+                np.copyto(
+                    predicted, self.learner.fit(self.inputs, y, train)(self.inputs), where=inside
+                )
+            else:
+                predicted[inside] = self.learner.fit(self.inputs, y, train, is_binary)(
+                    self.inputs[inside]
+                )
+        return predicted
+
+    @cached_property
+    def log_odds_slopes(self) -> Floats:
+        return linear.logistic(self.inputs, self.x, np.ones(len(self.x), bool))
+
+    @cached_property
+    def raw_propensity(self) -> Floats:
+        """Of treatment: a line's from all the rows, and another learner's from other folds."""
+        if self.learner.is_linear:
+            return linear.propensities(self.inputs @ self.log_odds_slopes)
+        return self.held_out(self.x, is_binary=True)
+
+    @cached_property
+    def propensity(self) -> Floats:
+        return self.raw_propensity if self.learner.is_linear else self.bounded(self.raw_propensity)
+
+    @cached_property
+    def held_out_propensity(self) -> Floats:
+        return (
+            self.held_out(self.x, is_binary=True) if self.learner.is_linear else self.raw_propensity
+        )
+
+    def bounded(self, propensity: Floats, least: float = CLIPPED_AT) -> Floats:
+        """A rare treatment has small propensities everywhere, so for it the bound is lower."""
+        low, high = (least * min(1, 10 * share) for share in (self.x.mean(), 1 - self.x.mean()))
+        return propensity.clip(low, 1 - high)
+
+    @cached_property
+    def held_out_outcomes(self) -> list[Floats]:
+        """Each row's if untreated, and if treated."""
+        return [self.held_out(self.y, arm) for arm in self.arms]
+
+    @cached_property
+    def outcomes(self) -> list[Floats]:
+        """As `held_out_outcomes`, but a line's are from all the rows."""
+        if not self.learner.is_linear:
+            return self.held_out_outcomes
+        return [self.learner.fit(self.inputs, self.y, arm)(self.inputs) for arm in self.arms]
+
+    @cached_property
+    def dose_left(self) -> Floats:
+        if self.is_binary:
+            return self.x - self.held_out_propensity
+        return self.x - self.held_out(self.x)
+
+
+def nuisances_of(
+    data: Any,
+    treatment: str,
+    outcome: str,
+    covariates: Names,
+    learner: Any,
+    seed: int,
+    folds: Any,
+    cluster: str | None,
+    coordinates: Sequence[str] | None,
+    optional: Sequence[str] = (),
+) -> Nuisances:
+    covariates, chosen = as_list(covariates), learner_of(learner, seed)
+    rows = Rows(data, [treatment, outcome, *covariates], cluster, coordinates, optional)
+    return Nuisances(rows, treatment, outcome, covariates, chosen, folds)

@@ -1,0 +1,1 @@
+"""The average causal effect: a regression over time in each cell, averaged."""

@@ -1,0 +1,108 @@
+"""Each cell's fit, whether it counts, and their average."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from causalgrid.arrays import Bools, Floats, dot, inverse
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.cell_regression import Residual
+from causalgrid.estimators.design import Design
+from causalgrid.inference.intersection_union import Evidence
+from causalgrid.inference.result import TestResult
+
+Cells = dict[str, np.ndarray]
+
+
+class Status(IntEnum):
+    USED = 0
+    NO_DATA = 1
+    CONSTANT = 2
+    COLLINEAR = 3
+    TOO_SHORT = 4
+    TRIMMED = 5
+    NO_WEIGHT = 6
+    REVERSES = 7
+    NO_CONTROLS = 8
+
+
+REASONS = {
+    Status.USED: "",
+    Status.NO_DATA: "no period with complete data",
+    Status.CONSTANT: "treatment does not vary",
+    Status.COLLINEAR: "treatment is explained by the other regressors",
+    Status.TOO_SHORT: "too few periods with complete data",
+    Status.TRIMMED: "treatment barely varies",
+    Status.NO_WEIGHT: "weight is 0 or missing",
+    Status.REVERSES: "treatment switches off again",
+    Status.NO_CONTROLS: "no untreated cells to compare with",
+}
+
+
+@dataclass(frozen=True)
+class Fits:
+    """What any per-cell estimator yields."""
+
+    effect: float
+    test: TestResult
+    cells: Cells  # as from `cell_fits`
+    shares: Floats  # (cell,): each one's part in the average
+    periods: int
+    strategy: str = "static"
+    shared: tuple[str, ...] = ()
+    # The p-values of the tests that chose the strategy, by name.
+    screens: dict[str, float] = field(default_factory=dict)
+    event_study: pd.DataFrame | None = None
+    # For a learner to build on: the guard's (period, column) shared series, and its tests' input.
+    columns: Floats | None = None
+    evidence: Evidence | None = None
+    leverage: float = 1.0
+
+
+def cell_fits(treatment: Floats, rows: Bools | None, x: Residual, y: Residual) -> Cells:
+    """Per cell: the slope of `y` on `x`, the point that its line passes through, and its doses."""
+    fitted = x.squares > 0
+    status = np.where(fitted, Status.USED, np.where(x.varies, Status.COLLINEAR, Status.CONSTANT))
+    if rows is not None:
+        status[~rows.any(axis=0)] = Status.NO_DATA
+        treatment = np.where(rows, treatment, np.nan)
+    return {
+        "effect": dot(x.values, y.values) * inverse(x.squares, fitted),
+        "status": status,
+        "variation": x.squares,
+        "mean_dose": x.mean,
+        "mean_outcome": y.mean,
+        "lowest_dose": np.fmin.reduce(treatment),
+        "highest_dose": np.fmax.reduce(treatment),
+    }
+
+
+def varying(cells: Cells) -> Bools:
+    return cells["highest_dose"] > cells["lowest_dose"]
+
+
+def shares_of(design: Design, cells: Cells, guard: bool) -> Floats:
+    """Each cell's part in the average, or the reason why no cell counts."""
+    status = cells["status"]
+    if design.weights is not None:
+        status[(status == Status.USED) & (design.weights == 0)] = Status.NO_WEIGHT
+    weights = (status == Status.USED) * (1.0 if design.weights is None else design.weights)
+    if weights.any():
+        return weights / weights.sum()
+    if (status == Status.NO_WEIGHT).any():
+        raise CausalgridError(
+            "Every cell whose treatment varies has the weight 0. Check 'weights'."
+        )
+    if (status == Status.TOO_SHORT).any() or len(design.steps) < 2 + len(design.covariates):
+        raise CausalgridError(
+            f"No cell has enough periods with complete data to fit {design.treatment_name!r} "
+            "beside the other regressors. Use fewer covariates, or more periods."
+        )
+    rivals = ["the covariates"] * bool(design.covariates) + ["a course that they share"] * guard
+    raise CausalgridError(
+        f"In all cells where the treatment {design.treatment_name!r} varies, it follows "
+        f"{' or '.join(rivals)}, so its own effect cannot be told apart. "
+        "It needs variation of its own within cells."
+    )

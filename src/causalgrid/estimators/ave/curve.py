@@ -1,0 +1,85 @@
+"""The average of the cells' fits at each dose: its bands, its support, and tests of it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from causalgrid.arrays import Floats, Ints
+from causalgrid.estimators.ave.cells import Fits, varying
+from causalgrid.estimators.design import Design
+from causalgrid.inference.result import ALPHA, Z
+from causalgrid.inference.spatial import smooth_patterns
+
+POINTS = 21
+# Scheffé: a band this many errors wide holds a whole line, which has two parameters.
+WHOLE_LINE = np.sqrt(-2 * np.log(ALPHA))
+# At a dose that under this share of the cells span, the curve is mostly extrapolated.
+SUPPORTED = 0.5
+
+Statistic = Callable[[pd.DataFrame], float]
+
+
+def dose_range(fits: Fits) -> tuple[float, float]:
+    used = fits.shares > 0
+    return fits.cells["lowest_dose"][used].min(), fits.cells["highest_dose"][used].max()
+
+
+def average_line(
+    design: Design, fits: Fits, guard: bool, doses: Floats
+) -> tuple[Floats, Floats, float]:
+    """Its value and error at each dose, and how many errors wide a band for all of it is."""
+    used = fits.shares > 0
+    shares, cells = fits.shares[used], {name: values[used] for name, values in fits.cells.items()}
+    centre = shares @ cells["mean_dose"]
+    levels = cells["mean_outcome"] + cells["effect"] * (centre - cells["mean_dose"])
+    ave = shares @ levels + fits.effect * (doses - centre)
+    from_slope = fits.test.error * (doses - centre)
+    # The paper's test is about these cells, whose level is known; only the slope is in doubt.
+    if not (guard and np.isfinite(fits.test.error)):
+        return ave, np.abs(from_slope), Z
+    involved, errors = varying(fits.cells), np.zeros(len(used))
+    errors[used] = shares * (levels - shares @ levels)
+    level = smooth_patterns(design.places[involved]).test(0.0, errors[involved]).error
+    slopes = shares * (cells["effect"] - fits.effect)
+    together = errors[used] @ slopes / (np.linalg.norm(errors) * np.linalg.norm(slopes) or 1)
+    variance = level**2 + 2 * together * level * from_slope + from_slope**2
+    return ave, np.sqrt(np.maximum(variance, 0)), WHOLE_LINE
+
+
+def curve_frame(
+    fits: Fits, doses: Floats, ave: Floats, error: Floats, whole: float
+) -> pd.DataFrame:
+    bands = (ave + k * error for k in (-Z, Z, -whole, whole))
+    cells = support(fits, doses)
+    is_thin = cells < SUPPORTED * np.count_nonzero(fits.shares)
+    columns = zip(_COLUMNS, [doses, ave, *bands, cells, is_thin], strict=True)
+    return pd.DataFrame(dict(columns), copy=False)
+
+
+_BANDS = "low", "high", "simultaneous_low", "simultaneous_high"
+_COLUMNS = "dose", "ave", *_BANDS, "cells", "extrapolated"
+
+
+def support(fits: Fits, doses: Floats) -> Ints:
+    """How many of the cells used have doses from below to above each of these."""
+    used = fits.shares > 0
+    lows, highs = (np.sort(fits.cells[end][used]) for end in ("lowest_dose", "highest_dose"))
+    return np.searchsorted(lows, doses, "right") - np.searchsorted(highs, doses)
+
+
+def thin_ends(fits: Fits, contrast: tuple[float, float]) -> str:
+    """A sentence, if the effect is taken at a dose that most cells never had."""
+    used, counts = np.count_nonzero(fits.shares), support(fits, np.array(contrast))
+    if counts.min() >= SUPPORTED * used:
+        return ""
+    return (
+        f"The doses of only {counts.min():,} of the {used:,} cells used span "
+        f"{contrast[counts.argmin()]:.3g}, an end of the contrast; the rest are extrapolated to it."
+    )
+
+
+def statistics(statistic: Statistic, doses: Floats, curves: Floats) -> Floats:
+    """Of each of the (draw, dose) curves."""
+    frames = (pd.DataFrame({"dose": doses, "ave": curve}) for curve in curves)
+    return np.array([statistic(frame) for frame in frames], float)

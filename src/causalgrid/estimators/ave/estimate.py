@@ -1,0 +1,140 @@
+"""The average causal effect (AVE): fit each cell over time, and average the fits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.cells import REASONS, Status
+from causalgrid.estimators.ave.curve import Statistic, thin_ends
+from causalgrid.estimators.ave.groups import fit_groups, group_labels
+from causalgrid.estimators.ave.nonlinear.trial import LINEAR, Learner, learner_of
+from causalgrid.estimators.ave.rungs import Contrast, Rung, fit_rung
+from causalgrid.estimators.ave.screening import screened
+from causalgrid.estimators.design import Design, make_design
+from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.result import Alternative
+from causalgrid.parallel.threads import one_blas_thread
+from causalgrid.results import AveFit
+
+_REASON = pd.CategoricalDtype([REASONS[status] for status in Status])
+
+
+def estimate_ave(
+    panel: xr.Dataset,
+    treatment: str,
+    outcome: str,
+    covariates: Sequence[str] = (),
+    lag: int = 0,
+    learner: Any = "linear",
+    guard: bool = True,
+    permutations: int = 999,
+    seed: int = 0,
+    *,
+    weights: str | None = None,
+    by: str | None = None,
+    contrast: Contrast | None = None,
+    alternative: Alternative = "two-sided",
+    statistic: Statistic | None = None,
+    period_block: int = 1,
+    cell_block: int | None = None,
+    constant_over: Literal["time", "space"] = "time",
+) -> AveFit:
+    """Estimate and test the effect of `treatment` on `outcome`, `lag` periods later.
+
+    `panel` is on (cell, time) or (time, y, x), in any order, in NumPy or Dask arrays; NaN is
+    missing. With `guard`, the fits are net of what all cells share over time. Without it, this is
+    the estimator and the test of Christiansen et al. (2022), which a shared trend misleads.
+
+    `learner` is "linear", "spline", "random_forest" or "lightgbm"; a dict of such a `name` and its
+    parameters; or a scikit-learn regressor. The effect is the curve's mean slope between the two
+    doses of `contrast`, and `statistic` a function of the curve to test in its place.
+
+    `weights` and `by` name variables that weight and group the cells.
+    Without the guard, `period_block` periods move together in a permutation; and with
+    `constant_over="space"`, each period is fitted across cells; `cell_block` move together.
+
+    >>> from causalgrid.simulate.worlds import simulate_world
+    >>> fit = estimate_ave(simulate_world("trend", seed=1, effect=0.5), "treatment", "outcome")
+    >>> fit.ci[0] < 0.5 < fit.ci[1]
+    True
+    """
+    chosen, across = learner_of(learner), constant_over != "time"
+    if across and (constant_over != "space" or guard or weights or chosen.own):
+        raise CausalgridError(
+            "constant_over is 'time', or 'space' with guard=False, learner='linear' and no weights."
+        )
+    if contrast is not None:
+        if not (np.shape(contrast) == (2,) and -np.inf < contrast[0] < contrast[1] < np.inf):
+            raise CausalgridError(f"contrast is two doses, the lower first, not {contrast!r}.")
+        contrast = float(contrast[0]), float(contrast[1])
+    if cell_block and not across:
+        raise CausalgridError(
+            "cell_block needs constant_over='space': only then are cells permuted."
+        )
+    resampling = Resampling(permutations, seed, alternative, period_block, cell_block)
+    design = screened(make_design(panel, treatment, outcome, covariates, lag, weights))
+    labels = group_labels(panel, by, outcome) if by else None
+    rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
+    return fit_ave(design, rung, resampling, chosen, labels, contrast, statistic)
+
+
+def fit_ave(
+    design: Design,
+    rung: Rung,
+    resampling: Resampling,
+    learner: Learner = LINEAR,
+    labels: pd.Series | None = None,
+    contrast: Contrast | None = None,
+    statistic: Statistic | None = None,
+) -> AveFit:
+    """As `estimate_ave`, on a design that has been screened."""
+    fitted = fit_rung(design, rung, resampling, learner, contrast, in_full=True)
+    fits, test, contrast = fitted.fits, fitted.fits.test, fitted.contrast
+    with one_blas_thread():
+        curve = fitted.curve()
+        if statistic and test.null is not None:
+            note = "The p-value is that of the statistic; the interval is that of the effect."
+            test = replace(fitted.test(statistic, curve), limits=test.limits, note=note)
+    groups, groups_p_value = None, None
+    if labels is not None:
+        groups, groups_p_value = fit_groups(
+            design, labels, lambda part: fit_rung(part, rung, resampling, learner, contrast).fits
+        )
+    extrapolation = thin_ends(fits, contrast) if contrast else ""
+    status = fits.cells["status"]
+    has_fit = (status == Status.USED) | (status == Status.TRIMMED) | (status == Status.NO_WEIGHT)
+    cells = {
+        "effect": np.where(has_fit, fits.cells["effect"], np.nan),
+        "used": status == Status.USED,
+        "reason": pd.Categorical.from_codes(status, dtype=_REASON, validate=False),
+    }
+    is_across = rung == "across_cells"
+    return AveFit(
+        method=rung,
+        effect=fits.effect,
+        ci=test.ci(resampling.alternative),
+        p_value=test.p_value(resampling.alternative),
+        cells_used=len(design.cells) if is_across else int(np.count_nonzero(fits.shares)),
+        note=" ".join(filter(None, [test.note, fitted.note, extrapolation])),
+        draws=test.draws,
+        learner=fitted.learner,
+        is_curved=fitted.curved is not None,
+        contrast=contrast,
+        extrapolation=extrapolation,
+        null=test.null,
+        design=design,
+        curve=curve,
+        cells=pd.DataFrame(cells, index=None if is_across else design.cells, copy=False),
+        periods_used=int(np.count_nonzero(fits.shares)) if is_across else fits.periods,
+        strategy=fits.strategy,
+        shared=fits.shared,
+        screens=fits.screens,
+        event_study=fits.event_study,
+        groups=groups,
+        groups_p_value=groups_p_value,
+    )

@@ -1,0 +1,108 @@
+"""The paper's estimator and its permutation test, in one pass over the panel."""
+
+from functools import partial
+
+import numpy as np
+
+from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.estimators.ave.cells import Cells, Fits, cell_fits, shares_of
+from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, observed_rows
+from causalgrid.estimators.design import Design
+from causalgrid.inference.resampling import permuted_sums
+from causalgrid.inference.result import permutation_test
+from causalgrid.parallel.chunks import over_cells
+from causalgrid.parallel.tally import Tally
+
+# With more periods, their products would take longer, and more memory, than refitting each draw.
+MOST_FOR_PRODUCTS = 2000
+
+
+def fit_lscm(design: Design, orders: Ints) -> Fits:
+    cells, sums = _draws(design, orders, design.weights)
+    shares = shares_of(design, cells, guard=False)
+    effect = float(shares @ cells["effect"])
+    slopes, carried = _means(sums[:2], sums[2])[:, sums[2] > 0]
+    test = permutation_test(effect, slopes, carried)
+    return Fits(effect, test, cells, shares, len(design.steps))
+
+
+def permuted_slopes(design: Design, orders: Ints) -> Floats:
+    """(2, draw): the draws, and what each carries of a true effect."""
+    sums = _draws(design, orders, design.weights)[1]
+    return _means(sums[:2], sums[2])
+
+
+def permuted_lines(design: Design, cells: Cells, orders: Ints) -> Floats:
+    """(2, draw): the intercept and slope of the curve."""
+    weights = np.ones(len(design.cells)) if design.weights is None else design.weights
+    slopes, _, weight = _draws(design, orders, weights)[1]
+    levels = _draws(design, orders, weights * cells["mean_outcome"])[1][2]
+    rises = _draws(design, orders, weights * cells["mean_dose"])[1][0]
+    return _means(np.array([levels - rises, slopes]), weight)
+
+
+def _means(sums: Floats, weight: Floats) -> Floats:
+    """NaN for a draw that leaves no cell to fit."""
+    return sums / np.where(weight > 0, weight, np.nan)
+
+
+def _draws(design: Design, orders: Ints, weights: Floats | None) -> tuple[Cells, Floats]:
+    """The fits, and (3, draw): weighted sums of slopes, of slopes of the treatment, and of 1."""
+    arrays = design.series if weights is None else [*design.series, weights]
+    tally = over_cells(partial(_fit_tile, orders, weights is not None), arrays, "fitting cells")
+    totals = tally.sums["refits"]
+    if "products" in tally.sums:
+        totals[:2] += [permuted_sums(products, orders) for products in tally.sums["products"]]
+        totals[2] += tally.sums["weight"]
+    return tally.cells, totals
+
+
+def _fit_tile(orders: Ints, is_weighted: bool, *arrays: Floats) -> Tally:
+    treatment, outcome, *covariates = arrays[:-1] if is_weighted else arrays
+    weights = arrays[-1] if is_weighted else np.ones(treatment.shape[1])
+    outcome_rows = observed_rows(outcome, *covariates)
+    rows = observed_rows(treatment, outcome, *covariates)
+    regressors = Regressors(rows, covariates)
+    x, y = regressors.residual(treatment), regressors.residual(outcome)
+    cells = cell_fits(treatment, rows, x, y)
+
+    # Freedman and Lane: permute what the fit without the treatment leaves.
+    shuffled = y if rows is None else Regressors(outcome_rows, covariates).residual(outcome)
+    by_products = len(treatment) <= MOST_FOR_PRODUCTS
+    scale = x.inverse_norm
+    sums = {"refits": np.zeros((3, len(orders)))}
+    if outcome_rows is not None or not by_products:
+        # A gap moves with its period, so these cells' weights differ in every draw.
+        present = np.isfinite(outcome) if outcome_rows is None else outcome_rows
+        refit = (present.sum(axis=0) < len(present)) | (not by_products)
+        scale[refit] = 0
+        moving = [present, shuffled.values, x.values]
+        sums["refits"] = _refits([*covariates, treatment], moving, weights, refit, orders)
+    if by_products:
+        unit = x.values * scale
+        weighted = unit * weights if is_weighted else unit
+        sums["products"] = np.array([weighted @ (shuffled.values * scale).T, weighted @ unit.T])
+        sums["weight"] = weights @ (scale > 0)
+    return Tally(cells, sums)
+
+
+def _refits(
+    fixed: list[Floats], moving: list[np.ndarray], weights: Floats, cells: Bools, orders: Ints
+) -> Floats:
+    # Imported here: loading Numba takes longer than fitting most panels with no gaps.
+    from causalgrid.estimators.ave.gaps import refit_draws
+
+    known = np.logical_and.reduce([np.isfinite(values) for values in fixed])
+    cells = cells & Regressors(known).residual(fixed[-1]).varies
+    known, (*covariates, treatment) = known[:, cells], (values[:, cells] for values in fixed)
+    basis = Regressors(known, covariates)
+    dose = basis.residual(treatment)
+    units = [known / np.sqrt(known.sum(axis=0)), *basis.units, dose.values * dose.inverse_norm]
+    return refit_draws(
+        np.ascontiguousarray(units),
+        dose.inverse_norm,
+        weights[cells],
+        np.ascontiguousarray([values[:, cells] for values in moving]),
+        orders,
+        COLLINEAR,
+    )

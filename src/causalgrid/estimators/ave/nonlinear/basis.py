@@ -1,0 +1,80 @@
+"""The ways in which an outcome may bend away from a line, in the dose and in the covariates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from causalgrid.arrays import Bools, Floats
+from causalgrid.estimators.design import Design
+
+FEWEST_KNOTS, MOST_KNOTS, MOST_FOR_A_COVARIATE = 3, 14, 5
+# Beyond these quantiles a curve goes straight on, so a few extreme doses cannot swing it.
+OUTERMOST = 0.01
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Natural cubic splines in each input, without their lines, and the dose times each covariate.
+
+    Every term is a function of the dose times a function of the covariates.
+    """
+
+    knots: list[Floats]  # of the dose, then of each covariate
+
+    def of_dose(self, dose: Floats) -> Floats:
+        """(term, *dose.shape)"""
+        own, ones = _splines(dose, self.knots[0]), [np.ones(dose.shape)]
+        for knots in self.knots[1:]:
+            own += [dose - np.median(self.knots[0]), *ones * max(len(knots) - 2, 0)]
+        return np.reshape(own, (len(own), *dose.shape))
+
+    def of_covariates(self, covariates: list[Floats], shape: tuple[int, ...]) -> Floats:
+        own = [np.ones(shape)] * max(len(self.knots[0]) - 2, 0)
+        for values, knots in zip(covariates, self.knots[1:], strict=False):
+            own += [values - np.median(knots), *_splines(values, knots)]
+        return np.reshape(own, (len(own), *shape))
+
+    def terms(self, dose: Floats, _outcome: Floats, *covariates: Floats) -> Floats:
+        """(term, period, cell), from a tile's series."""
+        terms = self.of_dose(dose)
+        return terms * self.of_covariates([*covariates], dose.shape) if self.knots[1:] else terms
+
+    @property
+    def has_dose(self) -> Bools:
+        return np.ptp(self.of_dose(self.knots[0]), axis=1) > 0
+
+
+def basis_of(sample: Design, knots: int | None) -> Basis:
+    rows = np.isfinite(sum(sample.series))
+    count = knots or int(np.clip(rows.sum() ** 0.27, FEWEST_KNOTS, MOST_KNOTS))
+    others = [_knots(v[rows], min(count, MOST_FOR_A_COVARIATE)) for v in sample.covariates.values()]
+    return Basis([_knots(sample.treatment[rows], count), *others])
+
+
+def _knots(values: Floats, count: int) -> Floats:
+    """Quantiles, in which no one value, such as a count's 0, takes more than one knot's share."""
+    distinct, times = np.unique(values, return_counts=True)
+    if len(distinct) <= count:
+        return distinct
+    weights = times
+    for _ in range(count):
+        weights = np.minimum(times, weights.sum() / count)
+    # Evenly spaced for a normal dose, and in its logarithm for a log-normal one.
+    levels = ndtr(np.linspace(ndtri(OUTERMOST), -ndtri(OUTERMOST), count))
+    return np.unique(np.quantile(distinct, levels, weights=weights, method="inverted_cdf"))
+
+
+def _splines(values: Floats, knots: Floats) -> list[Floats]:
+    if len(knots) < FEWEST_KNOTS:
+        return []
+    places = (knots - knots[0]) / np.ptp(knots)
+    values = (values - knots[0]) / np.ptp(knots)
+    inside, beyond = np.minimum(values, 1), np.maximum(values - 1, 0)
+
+    def ramp(place: float) -> Floats:
+        rise = np.maximum(inside - place, 0)
+        return rise * rise * rise / (1 - place) + 3 * (1 - place) * beyond
+
+    last = ramp(places[-2])
+    return [ramp(place) - last for place in places[:-2]]

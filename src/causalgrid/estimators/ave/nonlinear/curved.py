@@ -1,0 +1,199 @@
+"""A rung with a learner other than a line.
+
+A cell's fit is its own line, plus the bend that all cells share, plus the learner's fit to what
+those leave. The first two are least squares, so no learner can shrink an effect away, and a cell
+that never had a dose borrows the bend there from those that did.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from causalgrid.arrays import Floats, Ints
+from causalgrid.config.learners import Spline
+from causalgrid.estimators.ave.cells import Fits, varying
+from causalgrid.estimators.ave.curve import POINTS, Statistic, average_line, curve_frame, statistics
+from causalgrid.estimators.ave.lscm import permuted_lines, permuted_slopes
+from causalgrid.estimators.ave.nonlinear.partialling_out import (
+    PartialledOut,
+    without_nonlinear_terms,
+)
+from causalgrid.estimators.ave.nonlinear.passes import Draws, Passes
+from causalgrid.estimators.ave.nonlinear.trial import Learner
+from causalgrid.estimators.design import Design
+from causalgrid.inference.intersection_union import FEWEST_CELLS, evidence_of
+from causalgrid.inference.resampling import Resampling, permuted_sums
+from causalgrid.inference.result import ALPHA, TestResult, intersection_union, permutation_test
+from causalgrid.inference.sequential import FIRST_DRAWS, sequential_test
+from causalgrid.inference.spatial import smooth_patterns
+from causalgrid.parallel.chunks import over_batches, over_cells
+from causalgrid.parallel.tally import Tally
+
+# Bonferroni: a band this many errors wide holds the curve at all its points.
+WHOLE_CURVE = float(ndtri(1 - ALPHA / 2 / POINTS))
+
+
+@dataclass
+class Curved:
+    design: Design
+    partialled_out: PartialledOut
+    learner: Learner
+    resampling: Resampling
+
+    def __post_init__(self) -> None:
+        self.line, self.pooled = line, pooled = self.partialled_out.line, self.partialled_out.pooled
+        self.nonlinear, self.guard = self.partialled_out.nonlinear, line.evidence is not None
+        moving = replace(self.resampling, period_block=1) if self.guard else self.resampling
+        has_test = not self.guard or line.test.greater is not None
+        self.orders = moving.period_orders(line.periods)[: None if has_test else 0]
+
+        self.involved, self.block = varying(line.cells), np.zeros(len(line.shares), int)
+        self.patterns = None
+        if self.involved.sum() >= FEWEST_CELLS:
+            self.patterns = smooth_patterns(self.design.places[self.involved])
+            self.block[self.involved] = self.patterns.block
+        seeds = np.random.default_rng([moving.seed, 2]).integers(2**31, size=len(self.block))
+        self.arrays = [*self.partialled_out.series, line.shares, self.block, seeds]
+        self.passes = Passes(self.nonlinear, pooled, self.learner, self.guard, self.block.max() + 1)
+
+        # What the shared bend adds to the effect of lines that were fitted with it left in.
+        across = self.nonlinear.slope(pooled.off_line)
+        if self.learner.is_linear:
+            none = Draws(self.orders[:0], np.empty((0, len(across))), self.nonlinear.doses)
+            self.own = self._costly(self.passes.own, none, "fitting curves")
+            self._score(across - self.own.sums["of_terms"])
+        else:
+            self._score(across)
+            first = self._draws(np.arange(len(self.orders))[:FIRST_DRAWS], self.nonlinear.doses)
+            self.own = self._costly(self.passes.own, first, "fitting curves")
+        self.own_curve = self.own.sums["curves"].sum(axis=1)
+        self.rise = pooled.heights @ pooled.coefficients + self.own_curve
+        self.effect = line.effect + float(self.nonlinear.slope(self.rise))
+
+    def fits(self) -> Fits:
+        added = self.own.cells["own"] + self.own.cells["shared"]
+        cells = self.line.cells | {"effect": self.line.cells["effect"] + added}
+        return replace(self.line, effect=self.effect, test=self._test_effect(), cells=cells)
+
+    def curve(self) -> pd.DataFrame:
+        doses = self.nonlinear.doses[:-2]
+        ave, error, _ = average_line(self.design, self.line, self.guard, doses)
+        error = np.hypot(error, self._errors_of_the_nonlinear_part()[:-2])
+        return curve_frame(self.line, doses, ave + self.rise[:-2], error, WHOLE_CURVE)
+
+    def test(self, statistic: Statistic, curve: pd.DataFrame) -> TestResult:
+        """Compare a function of the curve with the same function of its draws under no effect."""
+        doses = curve["dose"].to_numpy()
+        rough = self._null_lines(doses) + self._null_curves()[:, :-2]
+        of_rough = statistics(statistic, doses, rough)
+
+        def refit(draws: Ints) -> Floats:
+            own = self._refits(draws, doses).T * self.widening[draws, None]
+            return statistics(statistic, doses, rough[draws] + own) - of_rough[draws]
+
+        ave = curve["ave"].to_numpy()
+        whole, bare = statistics(statistic, doses, np.array([ave, ave - self.own_curve[:-2]]))
+        first = refit(np.arange(len(rough))[:FIRST_DRAWS])
+        return sequential_test(whole, whole - bare, of_rough, 0 * of_rough, first, refit)
+
+    def _score(self, across: Floats) -> None:
+        work = partial(self.passes.scores, self.pooled.solver @ across)
+        self.scores = over_cells(work, self.arrays, "testing the bend")
+        sums = [permuted_sums(products, self.orders) for products in self.scores.sums["terms"]]
+        self.null_coefficients = (
+            np.reshape(sums, (len(sums), len(self.orders))).T @ self.pooled.solver
+        )
+        self.evidence = evidence_of(self.scores, self.orders, self.line.leverage)
+        self.widening = self.evidence.widening if self.guard else np.ones(len(self.orders))
+
+    def _test_effect(self) -> TestResult:
+        if not len(self.orders):
+            return self.line.test
+        if (line := self.line.evidence) is None:
+            slopes, carried = permuted_slopes(self._without_covariates(), self.orders)
+            added = [
+                permuted_sums(self.scores.sums[k], self.orders) for k in ("products", "carried")
+            ]
+            return self._across_periods(slopes + added[0], carried + added[1])
+        in_time = self._across_periods(line.draws + self.evidence.draws, np.zeros(len(line.draws)))
+        own = self.own.cells["own"] - self.nonlinear.slope(self.own_curve)
+        both = replace(
+            line,
+            errors=line.errors + self.evidence.errors + self.line.shares * own,
+            magnified=line.magnified + self.evidence.magnified,
+        )
+        in_space = both.across_space(self.effect, self.involved, self.design.places)
+        return intersection_union(in_time, in_space)
+
+    def _across_periods(self, rough: Floats, carried: Floats) -> TestResult:
+        # A draw that leaves no cell to fit has no estimate; it counts as a tie, and so as extreme.
+        rough, carried = np.nan_to_num(rough, nan=self.effect), np.nan_to_num(carried, nan=1)
+        if self.learner.is_linear:
+            return permutation_test(self.effect, rough, carried)
+        slope, ends = self.nonlinear.slope, self.nonlinear.doses[-2:]
+
+        def refit(draws: Ints) -> Floats:
+            return slope(self._refits(draws, ends)) * self.widening[draws]
+
+        first = slope(self.own.sums["draws"]) * self.widening[:FIRST_DRAWS]
+        own = float(slope(self.own_curve))
+        return sequential_test(self.effect, own, rough, carried, first, refit)
+
+    def _draws(self, numbers: Ints, doses: Floats) -> Draws:
+        return Draws(self.orders[numbers], self.null_coefficients[numbers], doses)
+
+    def _refits(self, numbers: Ints, doses: Floats) -> Floats:
+        """(dose, draw): the mean of the cells' own curves."""
+        draws = self._draws(numbers, doses)
+        return self._costly(self.passes.refits, draws, "refitting draws").sums["draws"]
+
+    def _costly(self, method: Callable[..., Tally], draws: Draws, label: str) -> Tally:
+        work, own = partial(method, draws), self.learner.own
+        assert own is not None
+        if isinstance(own, Spline) and not len(draws.orders):
+            return over_cells(work, self.arrays, label)
+        seconds = 0 if isinstance(own, Spline) else own.seconds(1 + len(draws.orders))
+        return over_batches(work, self.arrays, self.line.shares > 0, seconds, label)
+
+    def _without_covariates(self) -> Design:
+        basis = self.nonlinear.basis
+        return without_nonlinear_terms(
+            self.design, basis, self.pooled.coefficients, ~basis.has_dose
+        )
+
+    def _null_curves(self) -> Floats:
+        """(draw, dose)"""
+        return self.null_coefficients @ self.pooled.off_line.T * self.widening[:, None]
+
+    def _null_lines(self, doses: Floats) -> Floats:
+        """(draw, dose)"""
+        line = self.line
+        centre = line.shares @ line.cells["mean_dose"]
+        # The lines were fitted without the shared bend, and so without its mean.
+        means = line.cells["mean_outcome"] + self.own.cells["mean"]
+        if line.evidence is None:
+            cells = line.cells | {"mean_outcome": means}
+            levels, slopes = permuted_lines(self._without_covariates(), cells, self.orders)
+            return levels[:, None] + np.outer(slopes, doses)
+        # The guard's null is of slopes, which turn the curve about the mean dose.
+        level = np.interp(centre, doses, average_line(self.design, line, False, doses)[0])
+        level += line.shares @ self.own.cells["mean"]
+        slopes = line.evidence.draws
+        slopes = slopes * max(1, np.nan_to_num(line.test.error / (slopes.std() or np.inf)))
+        return level + np.outer(slopes, doses - centre)
+
+    def _errors_of_the_nonlinear_part(self) -> Floats:
+        """At each dose, the larger of those across periods and across space."""
+        if not len(self.orders):
+            return np.full(len(self.rise), np.nan)
+        errors = np.sqrt(np.mean(self._null_curves() ** 2, axis=0))
+        if self.patterns is None:
+            return errors
+        by_block = self.pooled.off_line @ self.pooled.solver @ self.scores.sums["by_block"]
+        shares = np.bincount(self.block, self.line.shares)
+        by_block += self.own.sums["curves"] - np.outer(self.own_curve, shares)
+        return np.fmax(errors, [self.patterns.block_test(0, row).error for row in by_block])

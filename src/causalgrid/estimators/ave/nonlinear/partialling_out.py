@@ -1,0 +1,72 @@
+"""Find the bend that the cells share, and fit their lines to the outcome without it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from causalgrid.arrays import Array, Bools, Floats
+from causalgrid.estimators.ave.cells import Fits
+from causalgrid.estimators.ave.common_factors import Shared
+from causalgrid.estimators.ave.feedback import past_of, rows_with_a_past
+from causalgrid.estimators.ave.nonlinear.basis import Basis
+from causalgrid.estimators.ave.nonlinear.terms import NonlinearTerms, PooledFit
+from causalgrid.estimators.design import Design
+from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.parallel.chunks import mapped, over_cells
+
+# The guard's shared series depend on the bend, and the bend on them.
+GUARD_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class PartialledOut:
+    line: Fits  # of the outcome without the shared bend
+    nonlinear: NonlinearTerms
+    pooled: PooledFit
+    series: list[Array]  # that `nonlinear` takes
+
+
+def partialled_out(
+    design: Design, line: Fits, fit_line: Callable[[Design], Fits], basis: Basis, doses: Floats
+) -> PartialledOut:
+    """`line` is the fit to the design as it is."""
+
+    def found(line: Fits, straight: Design) -> PartialledOut:
+        series = design.series
+        if line.strategy == "feedback":
+            rows = rows_with_a_past(design)
+            series = [*design.in_periods(rows).series, *past_of(straight, rows)]
+        effects = np.zeros((len(series) + len(basis.has_dose), line.periods))
+        columns = np.empty((line.periods, 0))
+        if line.columns is not None:
+            effects, columns = period_effects(series, further=basis.terms), line.columns
+        shared = Shared(effects[: len(series)], columns, line.shared, room=0)
+        nonlinear = NonlinearTerms(basis, shared, effects[len(series) :], len(series), doses)
+        sums = over_cells(nonlinear.sums, [*series, line.shares], "finding the shared bend").sums
+        return PartialledOut(line, nonlinear, PooledFit.solved(sums), series)
+
+    latest = found(line, design)
+    for _ in range(1 if line.columns is None else GUARD_ROUNDS):
+        coefficients = latest.pooled.coefficients
+        straight = without_nonlinear_terms(
+            design, basis, coefficients, np.ones(len(coefficients), bool)
+        )
+        line = fit_line(straight)
+        latest = replace(latest, line=line) if line.columns is None else found(line, straight)
+    return replace(latest, pooled=replace(latest.pooled, coefficients=coefficients))
+
+
+def without_nonlinear_terms(
+    design: Design, basis: Basis, coefficients: Floats, terms: Bools
+) -> Design:
+    if not terms.any():
+        return design
+    return replace(
+        design, outcome=mapped(partial(_less, basis, coefficients, terms), design.series)
+    )
+
+
+def _less(basis: Basis, coefficients: Floats, terms: Bools, *series: Floats) -> Floats:
+    return series[1] - np.tensordot(coefficients[terms], basis.terms(*series)[terms], 1)

@@ -1,0 +1,141 @@
+"""One rung of the ladder that fits each cell, with any learner."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from causalgrid.arrays import Floats
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.cells import Fits
+from causalgrid.estimators.ave.curve import (
+    POINTS,
+    Statistic,
+    average_line,
+    curve_frame,
+    dose_range,
+    statistics,
+)
+from causalgrid.estimators.ave.guard import fit_guarded
+from causalgrid.estimators.ave.lscm import MOST_FOR_PRODUCTS, fit_lscm, permuted_lines
+from causalgrid.estimators.ave.nonlinear.basis import OUTERMOST, basis_of
+from causalgrid.estimators.ave.nonlinear.curved import Curved
+from causalgrid.estimators.ave.nonlinear.partialling_out import partialled_out
+from causalgrid.estimators.ave.nonlinear.trial import LINEAR, Learner, tried_on
+from causalgrid.estimators.design import Design
+from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.result import TestResult, permutation_test
+from causalgrid.parallel.threads import one_blas_thread
+
+Rung = Literal["lscm", "guarded", "across_cells"]
+Contrast = tuple[float, float]
+
+CONTRAST = 0.1, 0.9
+# The doses' quantiles of a larger panel are those of a sample of its cells.
+MOST_DOSES = 2**22
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A rung's fits, and the means to draw and test its curve."""
+
+    design: Design
+    rung: Rung
+    resampling: Resampling
+    fits: Fits
+    learner: str = LINEAR.name
+    contrast: Contrast | None = None
+    curved: Curved | None = None
+    note: str = ""
+
+    def curve(self) -> pd.DataFrame:
+        if self.curved:
+            return self.curved.curve()
+        doses = np.linspace(*(self.contrast or dose_range(self.fits)), POINTS)
+        line = average_line(self.design, self.fits, self.rung == "guarded", doses)
+        return curve_frame(self.fits, doses, *line)
+
+    def test(self, statistic: Statistic, frame: pd.DataFrame) -> TestResult:
+        """Compare a function of the curve with the same function of each curve under no effect."""
+        if self.curved:
+            return self.curved.test(statistic, frame)
+        doses, fits = frame["dose"].to_numpy(), self.fits
+        if self.rung == "guarded":
+            # The guard's null is of slopes, which turn the curve about the mean dose.
+            assert fits.test.null is not None
+            centre, slopes = fits.shares @ fits.cells["mean_dose"], fits.test.null
+            levels = frame["ave"].iloc[0] + fits.effect * (centre - doses[0]) - centre * slopes
+        else:
+            design, orders = _as_permuted(self.design, self.rung, self.resampling)
+            levels, slopes = permuted_lines(design, fits.cells, orders)
+        lines = (levels[:, None] + np.outer(slopes, doses))[~np.isnan(slopes)]
+        draws = statistics(statistic, doses, lines)
+        return permutation_test(float(statistic(frame[["dose", "ave"]])), draws, 0 * draws)
+
+
+def fit_rung(
+    design: Design,
+    rung: Rung,
+    resampling: Resampling,
+    learner: Learner = LINEAR,
+    contrast: Contrast | None = None,
+    in_full: bool = False,
+) -> Fitted:
+    """On a screened design. Only `in_full` does it include an event study."""
+    with one_blas_thread():
+        fit_line = partial(_fit_line, rung, resampling, in_full)
+        line = Fitted(design, rung, resampling, fit_line(design), learner.name, contrast)
+        if learner.own is None:
+            return line
+        sample = design.sample(MOST_DOSES, among=line.fits.shares > 0)
+        learner = tried_on(learner, sample)
+        basis = basis_of(sample, learner.knots)
+        # Through two doses, and with nothing else in the fit, every curve is a line.
+        if learner.own is None or not len(basis.has_dose):
+            return line
+        if line.fits.strategy == "adoption":
+            note = (
+                "A treatment that stays on is compared with untreated cells, in which no learner "
+                "can see its curve, so this rung is linear."
+            )
+            return replace(line, learner=LINEAR.name, note=note)
+        if len(design.steps) > MOST_FOR_PRODUCTS:
+            raise CausalgridError(
+                f"A learner other than 'linear' is for at most {MOST_FOR_PRODUCTS:,} periods, and "
+                f"there are {len(design.steps):,}. Use a longer step."
+            )
+        doses = _doses(sample, line.fits, contrast)
+        straight = partialled_out(design, line.fits, fit_line, basis, doses)
+        curved = Curved(design, straight, learner, resampling)
+        contrast = float(doses[-2]), float(doses[-1])
+        return replace(line, fits=curved.fits(), contrast=contrast, curved=curved)
+
+
+def _fit_line(rung: Rung, resampling: Resampling, in_full: bool, design: Design) -> Fits:
+    if rung == "guarded":
+        return fit_guarded(design, resampling, in_full)
+    return fit_lscm(*_as_permuted(design, rung, resampling))
+
+
+def _as_permuted(design: Design, rung: Rung, resampling: Resampling) -> tuple[Design, np.ndarray]:
+    if rung == "across_cells":
+        return design.swapped(), resampling.cell_orders(design.places)
+    return design, resampling.period_orders(len(design.steps))
+
+
+def _doses(sample: Design, fits: Fits, contrast: Contrast | None) -> Floats:
+    """Those of the curve, and then the two ends of the contrast."""
+    lowest, highest = dose_range(fits)
+    if contrast and (contrast[0] < lowest or contrast[1] > highest):
+        raise CausalgridError(
+            f"The contrast {contrast[0]:g} to {contrast[1]:g} goes beyond the doses of the cells "
+            f"used, {lowest:g} to {highest:g}, where no curve is known. Keep it within them."
+        )
+    span = contrast
+    if span is None or contrast is None:
+        seen = sample.treatment[np.isfinite(sum(sample.series))]
+        first, low, high, last = np.quantile(seen, [OUTERMOST, *CONTRAST, 1 - OUTERMOST])
+        span, contrast = ((first, last), (low, high)) if low < high else [(lowest, highest)] * 2
+    return np.array([*np.linspace(*span, POINTS), *contrast])

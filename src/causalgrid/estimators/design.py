@@ -1,0 +1,275 @@
+"""From a labelled panel to the plain (period, cell) arrays that estimators take."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from causalgrid.arrays import Array, Bools, Floats, Ints
+from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.panel.periods import UNEVEN, is_ordered, time_steps
+from causalgrid.parallel.overview import overview
+from causalgrid.parallel.streaming import in_chunks_of, thinned
+
+ACROSS_CELLS = "To compare cells with each other, use 'kind: ate', or estimate_ate."
+
+
+@dataclass(frozen=True)
+class Design:
+    """One question's data. Row `t` pairs an outcome with the treatment `lag` periods before."""
+
+    treatment_name: str
+    outcome_name: str
+    treatment: Array  # (period, cell)
+    outcome: Array  # (period, cell)
+    covariates: dict[str, Array]  # (period, cell): those with a time axis
+    traits: dict[str, Array]  # (cell,): those without, which a cell's own fit absorbs
+    steps: Floats  # (period,): each row's place in time, from 0 to 1
+    periods: pd.Index  # of the outcome
+    cells: pd.Index
+    locations: Floats | None  # (cell, 2)
+    weights: Floats | None = None  # (cell,): how much each counts in the average
+    lag: int = 0
+    units: dict[str, str] = field(default_factory=dict)  # by variable
+    crs: str = ""  # of the locations
+
+    @property
+    def names(self) -> list[str]:
+        return [self.treatment_name, self.outcome_name, *self.covariates]
+
+    @property
+    def series(self) -> list[Array]:
+        return [self.treatment, self.outcome, *self.covariates.values()]
+
+    def absorbing(self, names: list[str]) -> "Design":
+        """With these covariates, which have one value in each cell, as traits."""
+        traits = {name: overview(self.covariates[name]).high for name in names}
+        covariates = {name: v for name, v in self.covariates.items() if name not in names}
+        return replace(self, covariates=covariates, traits=self.traits | traits)
+
+    @property
+    def places(self) -> Floats:
+        """Without coordinates, the order of the ids stands in: codes often follow the map."""
+        return _places(self.locations, self.cells)
+
+    def rows_reaching(self, back: int, ahead: int) -> Ints:
+        """The rows from which the periods at these offsets, and all between, are there."""
+        gaps = np.diff(self.steps)
+        jumps = np.concatenate([[0], np.cumsum(gaps > UNEVEN * gaps.min())])
+        rows = np.arange(-back, len(self.steps) - ahead)
+        return rows[jumps[rows + back] == jumps[rows + ahead]]
+
+    def sample(self, most: int, among: Bools | None = None) -> "Design":
+        """In memory, and with at most about `most` values in each variable."""
+        return self.loaded(self.sampled_cells(most, among))
+
+    def sampled_cells(self, most: int, among: Bools | None) -> Ints:
+        cells = np.arange(len(self.cells)) if among is None else np.flatnonzero(among)
+        return cells[thinned(len(cells), len(self.steps), most)]
+
+    def loaded(self, cells: Ints) -> "Design":
+        part = self if len(cells) == len(self.cells) else self.in_cells(cells)
+        return part.with_series([np.asarray(values, float) for values in part.series])
+
+    def with_series(self, series: Sequence[Array]) -> "Design":
+        covariates = dict(zip(self.covariates, series[2:], strict=True))
+        return replace(self, treatment=series[0], outcome=series[1], covariates=covariates)
+
+    def in_cells(self, keep: Bools | Ints) -> "Design":
+        return replace(
+            self.with_series([values[:, keep] for values in self.series]),
+            traits={name: values[keep] for name, values in self.traits.items()},
+            cells=self.cells[keep],
+            locations=None if self.locations is None else self.locations[keep],
+            weights=None if self.weights is None else self.weights[keep],
+        )
+
+    def swapped(self) -> "Design":
+        """With periods in the place of cells, for a confounder that is constant over space."""
+        timeless = {n: np.broadcast_to(v, self.outcome.shape) for n, v in self.traits.items()}
+        return Design(
+            self.treatment_name,
+            self.outcome_name,
+            self.treatment.T,
+            self.outcome.T,
+            {name: values.T for name, values in (self.covariates | timeless).items()},
+            traits={},
+            steps=np.linspace(0, 1, len(self.cells)),
+            periods=self.cells,
+            cells=pd.RangeIndex(len(self.steps), name="period"),
+            locations=None,
+        )
+
+    def in_periods(self, keep: Bools | Ints) -> "Design":
+        return replace(
+            self.with_series([values[keep] for values in self.series]),
+            steps=self.steps[keep],
+            periods=self.periods[keep],
+        )
+
+
+def make_design(
+    panel: xr.Dataset,
+    treatment: str,
+    outcome: str,
+    covariates: Sequence[str] = (),
+    lag: int = 0,
+    weights: str | None = None,
+) -> Design:
+    covariates = [covariates] if isinstance(covariates, str) else list(covariates)
+    _check_roles(panel, [treatment, outcome, *covariates])
+    space = _space_dims(panel, treatment, outcome)
+    time = panel.get_index("time")
+    order = _time_order(time, lag)
+    steps = time_steps(time[order])
+
+    def flat(name: str, leading: tuple[str, ...]) -> Array:
+        return _flat(panel, name, {dim: panel.sizes[dim] for dim in (*leading, *space)})
+
+    def series(name: str) -> Array:
+        return flat(name, ("time",))[order]
+
+    timed = [name for name in covariates if "time" in panel.variables[name].dims]
+    return Design(
+        treatment_name=treatment,
+        outcome_name=outcome,
+        treatment=series(treatment)[: len(time) - lag],
+        outcome=series(outcome)[lag:],
+        covariates={name: series(name)[lag:] for name in timed},
+        traits={name: np.asarray(flat(name, ())) for name in covariates if name not in timed},
+        steps=((steps - steps[0]) / np.ptp(steps))[lag:],
+        cells=_cell_index(panel, space),
+        weights=None if weights is None else _weights(weights, per_cell(panel, weights, outcome)),
+        lag=lag,
+        periods=time[order][lag:],
+        units={
+            n: str(panel.variables[n].attrs.get("units", ""))
+            for n in (treatment, outcome, *covariates)
+        },
+        crs=str(panel.attrs.get("crs", "")),
+        locations=_locations(panel, space),
+    )
+
+
+def cell_places(panel: xr.Dataset, outcome: str) -> Floats:
+    """As `Design.places`, for the cells of this variable."""
+    space = _space_dims(panel, outcome, outcome)
+    return _places(_locations(panel, space), _cell_index(panel, space))
+
+
+def _places(locations: Floats | None, cells: pd.Index) -> Floats:
+    if locations is not None and np.isfinite(locations).all():
+        return np.asarray(locations, float)
+    return np.argsort(cells.argsort()).astype(float)[:, None]
+
+
+def _locations(panel: xr.Dataset, space: list[Hashable]) -> Floats | None:
+    axes = ("lon", "lat") if "lon" in panel.coords and "x" not in panel.coords else ("x", "y")
+    if not all(axis in panel.coords and set(panel[axis].dims) <= set(space) for axis in axes):
+        return None
+    sizes = {dim: panel.sizes[dim] for dim in space}
+    return np.column_stack([_flat(panel, axis, sizes) for axis in axes])
+
+
+def per_cell(panel: xr.Dataset, name: str, outcome: str) -> Array:
+    """A variable as (period, cell), in the order of a design's cells; one row if it is fixed."""
+    if name not in panel.variables:
+        raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.variables)}")
+    leading = ["time"] * ("time" in panel.variables[name].dims)
+    sizes = {dim: panel.sizes[dim] for dim in (*leading, *_space_dims(panel, outcome, outcome))}
+    return _flat(panel, name, sizes).reshape(sizes.get("time", 1), -1)
+
+
+def _flat(panel: xr.Dataset, name: str, sizes: dict[Hashable, int]) -> Array:
+    variable = panel.variables[name]
+    if extra := set(variable.dims) - set(sizes):
+        raise CausalgridError(
+            f"{name!r} has a further dimension: {listing(extra)}. Select one value of it."
+        )
+    shape = (sizes["time"], -1) if "time" in sizes else (-1,)
+    along = next(dim for dim in sizes if dim != "time")
+    return in_chunks_of(variable, along).set_dims(sizes).data.reshape(shape)
+
+
+def _weights(name: str, values: Array) -> Floats:
+    """Each cell's mean over time, and 0 where it has none."""
+    seen = overview(values) if values.dtype.kind in "biuf" else None
+    if not seen or (seen.low < 0).any() or not (seen.high > 0).any() or np.isinf(seen.high).any():
+        raise CausalgridError(f"The weights {name!r} must be numbers from 0, and not all 0.")
+    return np.nan_to_num(seen.mean)
+
+
+def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
+    if not isinstance(panel, xr.Dataset):
+        raise CausalgridError(
+            f"The panel must be an xarray.Dataset, not a {type(panel).__name__}. "
+            "For a table, use frame.set_index(['cell', 'time']).to_xarray()."
+        )
+    for name in names:
+        if name not in panel.variables:
+            raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.data_vars)}")
+        if names.count(name) > 1:
+            raise CausalgridError(
+                f"{name!r} is named twice among treatment, outcome and covariates. "
+                "Give each variable one role."
+            )
+        if panel.variables[name].dtype.kind not in "biuf":
+            raise CausalgridError(f"{name!r} does not hold numbers. Convert it to numbers.")
+    if "time" not in panel.dims:
+        raise CausalgridError(
+            f"The panel has no dimension 'time', only {listing(panel.dims)}. "
+            "Rename the one that holds the periods."
+        )
+
+
+def _space_dims(panel: xr.Dataset, treatment: str, outcome: str) -> list[Hashable]:
+    for role, name in (("treatment", treatment), ("outcome", outcome)):
+        if "time" not in panel.variables[name].dims:
+            raise CausalgridError(
+                f"The {role} {name!r} never varies over time, so no cell can be compared with "
+                f"itself. {ACROSS_CELLS}"
+            )
+    space: list[Hashable] = [dim for dim in panel.variables[outcome].dims if dim != "time"]
+    if not (len(space) == 1 or set(space) in ({"y", "x"}, {"lat", "lon"})):
+        raise CausalgridError(
+            f"The outcome {outcome!r} is on ({listing(panel.variables[outcome].dims)}). "
+            "It must be on (cell, time) or (time, y, x): select from or rename the others."
+        )
+    return sorted(space, key=lambda dim: dim not in ("y", "lat"))
+
+
+def _time_order(time: pd.Index, lag: int) -> Any:
+    """The indexer that sorts the periods, once it is clear that the lag is sound."""
+    if time.has_duplicates:
+        raise CausalgridError(
+            f"The panel has these periods twice: {listing(time[time.duplicated()].unique())}."
+        )
+    if not isinstance(lag, Integral) or not 0 <= lag <= len(time) - 2:
+        raise CausalgridError(
+            f"A lag of {lag} does not fit {len(time)} period(s). It must be a whole number from 0 "
+            "that leaves at least two periods."
+        )
+    # Labels such as "Jan" have no order but the one in which they stand.
+    is_sorted = time.is_monotonic_increasing or not is_ordered(time)
+    order = slice(None) if is_sorted else np.argsort(time_steps(time))
+    gaps = np.diff(time_steps(time[order]))
+    if lag and gaps.max() > UNEVEN * gaps.min():
+        after = gaps.argmax()
+        raise CausalgridError(
+            f"The periods jump from {time[order][after]} to {time[order][after + 1]}, and a lag "
+            "would jump with them. Add the periods between, with missing values."
+        )
+    return order
+
+
+def _cell_index(panel: xr.Dataset, space: list[Hashable]) -> pd.Index:
+    indexes = [panel.get_index(dim) for dim in space]
+    if len(indexes) == 1:
+        return indexes[0]
+    rows, columns = map(len, indexes)
+    codes = [np.repeat(np.arange(rows), columns), np.tile(np.arange(columns), rows)]
+    return pd.MultiIndex(indexes, codes, names=space, verify_integrity=False)

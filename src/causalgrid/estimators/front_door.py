@@ -1,0 +1,70 @@
+"""The front door: the treatment's effect on the mediators, times theirs on the outcome."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.least_squares import numbers_of, partialled, regress
+from causalgrid.estimators.rows import Names, Rows, as_list
+from causalgrid.parallel.threads import one_blas_thread
+from causalgrid.results import RowsEstimate
+
+
+def estimate_front_door(
+    frame: Any,
+    treatment: str,
+    outcome: str,
+    mediators: Names,
+    covariates: Names = (),
+    *,
+    cluster: str | None = None,
+    coordinates: Sequence[str] | None = None,
+) -> RowsEstimate:
+    """The effect through `mediators`, which must carry all of it and share no hidden cause.
+
+    The outcome is taken to be linear in each mediator, with a slope that may change with the
+    treatment. For a 0/1 treatment and one mediator that is 0/1 or a category, that is Pearl's
+    formula exactly. The other arguments are as for `estimate_iv`.
+    """
+    mediators, covariates = as_list(mediators), as_list(covariates)
+    if not mediators:
+        raise CausalgridError("Name at least one mediator.")
+    rows = Rows(frame, [treatment, outcome, *mediators, *covariates], cluster, coordinates)
+    with one_blas_thread():
+        return front_door_on_rows(rows, treatment, outcome, mediators, covariates)
+
+
+def front_door_on_rows(
+    rows: Rows, treatment: str, outcome: str, mediators: list[str], covariates: list[str]
+) -> RowsEstimate:
+    ends, between = rows.numbers([treatment, outcome]), rows.columns(mediators)
+    dose, count = ends[:, 0] - ends[:, 0].mean(), between.shape[1]
+    raw = np.hstack([ends, between, dose[:, None] * (between - between.mean(axis=0))])
+    net = partialled(rows, raw, covariates, [treatment, outcome])
+    x, y, (middle, crossed) = net.values[:, :1], net.values[:, 1], np.hsplit(net.values[:, 2:], 2)
+
+    firsts = [regress(x, column) for column in middle.T]
+    first = np.array([slopes[0] for slopes, _ in firsts])
+    if (np.sum((middle - x * first) ** 2, axis=0) <= COLLINEAR * np.sum(middle**2, axis=0)).any():
+        raise CausalgridError(
+            f"A mediator does not vary apart from {treatment!r}, so its own effect cannot be seen."
+        )
+    inputs = np.hstack([middle, crossed, x])
+    if (
+        np.linalg.matrix_rank(inputs / np.linalg.norm(inputs, axis=0).clip(1e-300), 1e-7)
+        < inputs.shape[1]
+    ):
+        raise CausalgridError(
+            f"The mediators repeat each other, or one does not vary at some value of "
+            f"{treatment!r}, where its effect is then unknown."
+        )
+    slopes, of_slopes = regress(inputs, y)
+    second, turning = slopes[:count], slopes[count : 2 * count]
+    scores = np.hstack([own for _, own in firsts]) @ second + of_slopes[:, :count] @ first
+    # The mediators' slopes are those at the mean dose, which is estimated too.
+    scores += first @ turning * dose / len(dose)
+    numbers = numbers_of(rows, first @ second, scores, net.fitted + inputs.shape[1])
+    return RowsEstimate(method="front_door", **numbers)

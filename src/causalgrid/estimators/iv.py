@@ -1,0 +1,157 @@
+"""Instrumental variables: two-stage least squares, and Anderson and Rubin's test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from causalgrid.arrays import Bools, Floats
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.least_squares import numbers_of, partialled
+from causalgrid.estimators.rows import Names, Rows, as_list
+from causalgrid.inference.result import ALPHA
+from causalgrid.parallel.threads import one_blas_thread
+from causalgrid.results import IvEstimate, format_estimate
+
+# Under this first-stage F, the usual interval misleads; under the second, it may be somewhat short.
+WEAK, STRONG = 10, 100
+ANGLES, STEPS, ROUNDS = 400, 32, 9
+
+
+def estimate_iv(
+    frame: Any,
+    treatment: str,
+    outcome: str,
+    instruments: Names,
+    covariates: Names = (),
+    *,
+    cluster: str | None = None,
+    coordinates: Sequence[str] | None = None,
+) -> IvEstimate:
+    """Two-stage least squares, on a DataFrame or a panel.
+
+    Errors are robust (HC1), or allow for the `cluster` or the `coordinates` that are named. On a
+    panel, the means of cells and periods are removed, and errors allow for space and time. With a
+    weak first stage, the interval and the p-value are Anderson and Rubin's.
+    """
+    instruments, covariates = as_list(instruments), as_list(covariates)
+    if not instruments:
+        raise CausalgridError("Name at least one instrument.")
+    rows = Rows(frame, [treatment, outcome, *instruments, *covariates], cluster, coordinates)
+    with one_blas_thread():
+        return iv_on_rows(rows, treatment, outcome, instruments, covariates)
+
+
+def iv_on_rows(
+    rows: Rows, treatment: str, outcome: str, instruments: list[str], covariates: list[str]
+) -> IvEstimate:
+    raw = np.hstack([rows.numbers([treatment, outcome]), rows.columns(instruments)])
+    named = instruments[:1] if raw.shape[1] == 3 else []
+    net = partialled(rows, raw, covariates, [treatment, outcome, *named])
+    x, y = net.values[:, :2].T
+    sizes = np.linalg.norm(raw[:, 2:] - raw[:, 2:].mean(axis=0), axis=0)
+    basis, strengths, _ = np.linalg.svd(net.values[:, 2:] / np.where(sizes, sizes, 1), False)
+    z = basis[:, strengths**2 > COLLINEAR]
+    first, reduced = z.T @ x, z.T @ y
+    if first @ first <= COLLINEAR**2 * (x @ x):
+        raise CausalgridError(f"The instruments do not move {treatment!r} at all.")
+    effect = first @ reduced / (first @ first)
+    scores = z @ first / (first @ first) * (y - effect * x)
+    numbers = numbers_of(rows, effect, scores, net.fitted + 1)
+
+    # Each instrument's products with what the instruments leave of the outcome, and of the dose.
+    left = y - z @ reduced, x - z @ first
+    centred = left[0] - effect * left[1], left[1]
+    covariance, freedom = rows.dependence.covariance(
+        np.hstack([z * values[:, None] for values in centred]), net.fitted + z.shape[1]
+    )
+    test = _AndersonRubin(effect, reduced - effect * first, first, covariance, freedom)
+    strength, accepted = test.first_stage_f, None
+    if numbers["ci"]:
+        accepted = test.accepted(numbers["standard_error"])
+        hull = (accepted[0][0], accepted[-1][1]) if accepted else None
+        numbers["note"] = f"{_about(strength, effect, hull)} {numbers['note']}"
+        if strength < WEAK:
+            numbers |= {"ci": hull, "p_value": test.p_value(0)}
+    return IvEstimate(
+        method="iv",
+        first_stage_f=strength,
+        is_weak=strength < WEAK,
+        anderson_rubin=accepted,
+        overidentification_p_value=test.overidentification() if accepted is not None else None,
+        **numbers,
+    )
+
+
+@dataclass(frozen=True)
+class _AndersonRubin:
+    """That the instruments do not predict `outcome - effect * treatment`, for any `effect`."""
+
+    estimate: float
+    at_the_estimate: Floats  # (instrument,): their slopes
+    first: Floats  # (instrument,): those of the treatment
+    covariance: Floats  # of both
+    freedom: int
+
+    @property
+    def first_stage_f(self) -> float:
+        """The effective F of Montiel Olea and Pflueger; with one instrument, the robust F."""
+        variance = np.trace(self.covariance[len(self.first) :, len(self.first) :])
+        return float(self.first @ self.first / variance) if variance > 0 else np.inf
+
+    def p_value(self, effect: float) -> float:
+        return float(self._p_values(np.array([effect], float))[0])
+
+    def overidentification(self) -> float | None:
+        """Hansen's J, at the effect that suits the instruments best."""
+        if (count := len(self.first)) == 1:
+            return None
+        weights = np.linalg.pinv(self.covariance[:count, :count])
+        shift = (
+            self.first @ weights @ self.at_the_estimate / (self.first @ weights @ self.first or 1)
+        )
+        left = self.at_the_estimate - shift * self.first
+        return float(chdtrc(count - 1, left @ weights @ left))
+
+    def accepted(self, scale: float) -> list[tuple[float, float]]:
+        """The intervals of effects that it does not reject. They may be none, or unbounded."""
+
+        def accepts(angles: Floats) -> Bools:
+            return self._p_values(self.estimate + scale * np.tan(angles)) > ALPHA
+
+        angles = np.linspace(-np.pi / 2, np.pi / 2, ANGLES + 1)
+        inside = accepts(angles)
+        ends = [-np.inf] * bool(inside[0])
+        for edge in np.flatnonzero(np.diff(inside)):
+            low, high = angles[edge : edge + 2]
+            for _ in range(ROUNDS):
+                finer = np.linspace(low, high, STEPS + 1)
+                passed = np.append(accepts(finer[1:-1]) != inside[edge], True).argmax()
+                low, high = finer[passed : passed + 2]
+            ends.append(float(self.estimate + scale * np.tan(low)))
+        ends += [np.inf] * bool(inside[-1])
+        return list(zip(ends[::2], ends[1::2], strict=True))
+
+    def _p_values(self, effects: Floats) -> Floats:
+        count, shifts = len(self.first), (self.estimate - effects)[:, None]
+        (own, mixed), (_, of_first) = self.covariance.reshape(2, count, 2, count).swapaxes(1, 2)
+        slopes = self.at_the_estimate + shifts * self.first
+        variance = own + shifts[:, None] * (mixed + mixed.T) + shifts[:, None] ** 2 * of_first
+        statistic = np.einsum("ei,eij,ej->e", slopes, np.linalg.pinv(variance), slopes)
+        statistic[~variance.any(axis=(1, 2))] = np.inf
+        return fdtrc(count, self.freedom, statistic / count)
+
+
+def _about(strength: float, effect: float, hull: tuple[float, float] | None) -> str:
+    first = f"The first-stage F is {strength:,.1f}"
+    if strength >= STRONG:
+        return f"{first}."
+    if hull is None:
+        return f"{first}, and Anderson and Rubin's test rejects every effect."
+    if strength >= WEAK:
+        return f"{first}; Anderson and Rubin's interval is {format_estimate(effect, hull)[1]}."
+    bound = ", and the data cannot bound the effect" * bool(np.isinf(hull).any())
+    return f"{first}: the instruments are weak, so the test is Anderson and Rubin's{bound}."

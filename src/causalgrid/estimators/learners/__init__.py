@@ -1,0 +1,1 @@
+"""The regressions that a user can choose, in each cell or on rows."""

@@ -1,0 +1,82 @@
+"""Least squares on rows, with each row's share in the slopes' errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causalgrid.arrays import Floats
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
+from causalgrid.estimators.rows import Rows
+from causalgrid.inference.result import TestResult
+from causalgrid.results import RowsEstimate
+
+
+@dataclass(frozen=True)
+class Partialled:
+    """Columns net of their means and of the covariates."""
+
+    values: Floats  # (row, column)
+    fitted: int  # the parameters that this took
+
+
+def partialled(
+    rows: Rows, values: Floats, covariates: Sequence[str], names: Sequence[str]
+) -> Partialled:
+    """`names` are those of the first columns, of which something must be left."""
+    whole = np.hstack([values, rows.columns(covariates)])
+    centred, means = rows.centred(whole)
+    own, others = centred[:, : values.shape[1]], centred[:, values.shape[1] :]
+    sizes = np.sum((whole - whole.mean(axis=0)) ** 2, axis=0) + 1e-14 * np.sum(whole**2, axis=0)
+    products = others.T @ others
+    solver = pooled_inverse(products, np.diag(products) > COLLINEAR * sizes[values.shape[1] :])
+    own = own - others @ (solver @ (others.T @ own))
+    for name, left, size in zip(names, np.sum(own**2, axis=0), sizes, strict=False):
+        if left <= COLLINEAR * size:
+            rivals = ["the means of cells and periods"] * rows.is_panel
+            rivals += ["the covariates"] * bool(covariates)
+            raise CausalgridError(
+                f"{name!r} does not vary{' beyond ' * bool(rivals)}{' and '.join(rivals)}."
+            )
+    return Partialled(own, means + round(np.trace(solver @ products)))
+
+
+def regress(inputs: Floats, outcome: Floats) -> tuple[Floats, Floats]:
+    """The slopes, and the (row, slope) scores whose sums are their errors."""
+    products = inputs.T @ inputs
+    weights = inputs @ pooled_inverse(products, np.diag(products) > 0)
+    slopes = weights.T @ outcome
+    return slopes, weights * (outcome - inputs @ slopes)[:, None]
+
+
+def numbers_of(rows: Rows, effect: float, scores: Floats | None, fitted: int) -> dict[str, Any]:
+    """The fields that every `RowsEstimate` has, but for its method."""
+    if len(rows) <= fitted:
+        raise CausalgridError(f"{len(rows)} rows are too few for {fitted} parameters.")
+    test = TestResult() if scores is None else rows.dependence.test(effect, scores, fitted)
+    error = None
+    if scores is not None and test.ci():
+        error = float(rows.dependence.covariance(scores[:, None], fitted)[0].item() ** 0.5)
+    return {
+        "effect": float(effect),
+        "ci": test.ci(),
+        "p_value": test.p_value(),
+        "standard_error": error,
+        "cells_used": rows.cells,
+        "rows_used": len(rows),
+        "rows_dropped": rows.dropped,
+        "note": test.note or rows.note,
+    }
+
+
+def estimate_slope(
+    rows: Rows, treatment: str, outcome: str, covariates: Sequence[str]
+) -> RowsEstimate:
+    """Plain regression, to stand beside a method that allows for a hidden confounder."""
+    net = partialled(rows, rows.numbers([treatment, outcome]), covariates, [treatment, outcome])
+    slopes, scores = regress(net.values[:, :1], net.values[:, 1])
+    return RowsEstimate(
+        method="least_squares", **numbers_of(rows, slopes[0], scores[:, 0], net.fitted + 1)
+    )

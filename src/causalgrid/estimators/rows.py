@@ -1,0 +1,168 @@
+"""The rows of a table or of a panel, as numbers, and how they depend on each other."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from causalgrid.arrays import Floats, Ints
+from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.estimators.design import cell_places, per_cell
+from causalgrid.estimators.encoding import Encoding, holds_numbers, numbers_in
+from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.inference.scores import Dependence
+from causalgrid.io.spelling import refuse_lookalikes
+
+MOST_ROWS = 50_000_000
+
+Names = str | Sequence[str]
+
+
+def as_list(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
+
+def has_periods(data: Any, names: Sequence[str]) -> bool:
+    """Whether these variables make a panel. Those that never change make a table of its cells."""
+    is_labelled = isinstance(data, xr.Dataset)
+    return is_labelled and any(name in data and "time" in data[name].dims for name in names)
+
+
+class Rows:
+    """Those in which all the `needed` columns have a value. `optional` ones may have gaps."""
+
+    def __init__(
+        self,
+        data: Any,
+        needed: Sequence[str],
+        cluster: str | None = None,
+        coordinates: Sequence[str] | None = None,
+        optional: Sequence[str] = (),
+    ) -> None:
+        for name in {name for name in needed if list(needed).count(name) > 1}:
+            raise CausalgridError(f"{name!r} is named twice. Give each variable one role.")
+        if coordinates is not None and (len(as_list(coordinates)) != 2 or cluster):
+            raise CausalgridError("coordinates names two columns, x and y; give it or cluster.")
+        placing = [*as_list(cluster), *as_list(coordinates)]
+        names = list(dict.fromkeys([*needed, *optional, *placing]))
+        self.is_panel = has_periods(data, names)
+        has_places = isinstance(data, xr.Dataset) and {"x", "y"} <= set(data.coords)
+        if has_places and not (self.is_panel or cluster or coordinates):
+            coordinates = placing = ["x", "y"]
+            names = list(dict.fromkeys([*names, *placing]))
+        frame = frame_of(data, names)
+        kept = np.ones(len(frame), bool)
+        for name in (*needed, *placing):
+            kept &= frame[name].notna().to_numpy()
+        self.kept, self.dropped = kept, int((~kept).sum())
+        self.frame = frame[kept] if self.dropped else frame
+        if len(self.frame) < 3:
+            raise CausalgridError(f"Only {len(self.frame)} rows have all of {listing(needed)}.")
+        for name in names:
+            if not holds_numbers(self.frame[name]):
+                refuse_lookalikes(self.frame[name].dropna().unique(), name)
+        clusters = pd.factorize(self.frame[cluster])[0] if cluster else None
+        if self.is_panel:
+            period, cell = np.divmod(np.flatnonzero(kept), len(frame) // data.sizes["time"])
+            places = cell_places(data, max(names, key=lambda name: data[name].size))
+            self.dependence = Dependence(len(cell), clusters, places, cell, period)
+        elif coordinates is not None:
+            cell, points = pd.factorize(self.numbers(coordinates) @ [1, 1j])
+            places = np.column_stack([points.real, points.imag])
+            self.dependence = Dependence(len(self.frame), None, places, cell)
+        else:
+            self.dependence = Dependence(len(self.frame), clusters)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def cells(self) -> int:
+        """Of a panel; each row of a table counts as one."""
+        cell = self.dependence.cell
+        return len(np.unique(cell)) if self.is_panel and cell is not None else len(self)
+
+    @property
+    def note(self) -> str:
+        return f"{self.dependence.description} {self.dropping}".strip()
+
+    @property
+    def dropping(self) -> str:
+        return f"{self.dropped:,} rows with missing values are left out." * bool(self.dropped)
+
+    def numbers(self, names: Sequence[str]) -> Floats:
+        """(row, name)"""
+        return np.array([numbers_in(self.frame[n]) for n in names]).reshape(len(names), len(self)).T
+
+    def columns(self, names: Sequence[str]) -> Floats:
+        """As `numbers`, with a 0/1 column for each category but the first."""
+        return Encoding(self.frame, names).inputs[:, 1:]
+
+    def by_cell(self, values: Floats) -> Floats:
+        """Each cell's mean, or for a table each row's value; NaN for those that are left out."""
+        cell, places = self.dependence.cell, self.dependence.places
+        if self.is_panel and cell is not None and places is not None:
+            counts = np.bincount(cell, minlength=len(places))
+            return np.bincount(cell, values, len(places)) / np.where(counts, counts, np.nan)
+        spread = np.full(len(self.kept), np.nan)
+        spread[self.kept] = values
+        return spread
+
+    def centred(self, values: Floats) -> tuple[Floats, int]:
+        """Without their means, which on a panel are those of cells and periods; and how many."""
+        cell, period = self.dependence.cell, self.dependence.period
+        if cell is None or period is None:
+            return values - values.mean(axis=0), 1
+        panels = np.full((values.shape[1], period.max() + 1, cell.max() + 1), np.nan)
+        panels[:, period, cell] = values.T
+        values = values - period_effects([*panels], in_all_cells=True).T[period]
+        count = len(np.unique(cell)) + len(np.unique(period)) - 1
+        return values - _means(values, cell)[cell], count
+
+
+def _means(values: Floats, group: Ints) -> Floats:
+    sizes = np.maximum(np.bincount(group), 1)
+    return np.column_stack([np.bincount(group, column) / sizes for column in values.T])
+
+
+def frame_of(data: Any, names: list[str]) -> pd.DataFrame:
+    return _frame_of(data, names) if isinstance(data, xr.Dataset) else _checked(data, names)
+
+
+def _checked(frame: Any, names: list[str]) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame):
+        raise CausalgridError(f"Give a pandas.DataFrame or a panel, not a {type(frame).__name__}.")
+    for name in names:
+        if (count := list(frame.columns).count(name)) != 1:
+            fault = f"has no {name!r}. {suggestion(name, frame.columns)}"
+            raise CausalgridError(f"The table {f'has {name!r} twice.' if count else fault}")
+    return frame[names]
+
+
+def _frame_of(panel: xr.Dataset, names: list[str]) -> pd.DataFrame:
+    """A row for each period and cell, period by period. Codes for names become categories."""
+    for name in set(names) - set(panel.variables):
+        raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.data_vars)}")
+    widest = max(names, key=lambda name: panel[name].size)
+    if panel[widest].size > MOST_ROWS:
+        raise CausalgridError(f"This method holds its rows in memory: at most {MOST_ROWS:,}.")
+    if "time" not in panel[widest].dims:
+        panel = panel.drop_dims("time", errors="ignore")
+    if "time" in panel.dims and not panel.get_index("time").is_monotonic_increasing:
+        panel = panel.sortby("time") if panel["time"].dtype.kind in "iufM" else panel
+    columns = {}
+    for name in names:
+        if "time" in panel.dims:
+            values = np.asarray(per_cell(panel, name, widest))
+            values = np.broadcast_to(values, (panel.sizes["time"], values.shape[1])).ravel()
+        else:
+            values = panel[name].broadcast_like(panel[widest]).to_numpy().ravel()
+        columns[name] = values
+        if labels := panel[name].attrs.get("labels"):
+            codes = np.nan_to_num(values, nan=-1).astype(int)
+            columns[name] = pd.Series(labels.split("\n"), dtype="category").array.take(
+                codes, allow_fill=True
+            )
+    return pd.DataFrame(columns)

@@ -1,0 +1,1 @@
+"""From scores and permutations to p-values and confidence intervals."""

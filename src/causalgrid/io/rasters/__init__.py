@@ -1,0 +1,1 @@
+"""Raster files and their dates."""

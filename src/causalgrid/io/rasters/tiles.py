@@ -1,0 +1,195 @@
+"""A raster file of any format as a tile of pixels, and one tile sampled onto another's."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from pyproj import CRS
+from rasterio.enums import MaskFlags
+
+from causalgrid.arrays import Bools
+from causalgrid.config.base import Source
+from causalgrid.errors import CausalgridError, located
+from causalgrid.geodesy import same_crs, transformer
+from causalgrid.io.crs import choose_crs
+from causalgrid.io.truncation import check_length
+
+Window = tuple[int, int, int, int]  # left, top, right, bottom
+Pixels = tuple[np.ndarray, Bools]  # (band, row, column): the values, and where there are data
+
+# Tiles whose pixels agree to this share of a pixel are on one lattice.
+ALIGNED = 0.01
+# Each window is decoded once, so a large cache would only hold memory.
+GDAL_CACHE_BYTES = 2**24
+# These read what lies past the end of a file as zeros.
+RAW_DRIVERS = "ENVI", "EHdr"
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    path: Path
+    crs: CRS
+    transform: Affine
+    width: int
+    height: int
+    block: tuple[int, int, int]  # bands, rows and columns that are stored together
+    band_names: Sequence[str | None]
+    read: Callable[[Sequence[int], Window], Pixels]
+
+    @property
+    def lattice(self) -> tuple[object, ...]:
+        return self.crs.srs, self.transform[:6], self.width, self.height
+
+    def corners(self, window: Window | None = None) -> np.ndarray:
+        """(2, 4): the x and y of the corners of the tile, or of a window of it."""
+        left, top, right, bottom = window or (0, 0, self.width, self.height)
+        corners = (left, top), (right, top), (right, bottom), (left, bottom)
+        return np.array([self.transform @ corner for corner in corners]).T
+
+    @cached_property
+    def bounds(self) -> list[float]:
+        corners = self.corners()
+        return [*corners.min(axis=1).tolist(), *corners.max(axis=1).tolist()]
+
+    def may_overlap(self, other: "Tile") -> bool:
+        (west, south, east, north), box = self.bounds, other.bounds
+        is_apart = box[0] >= east or box[1] >= north or box[2] <= west or box[3] <= south
+        return not is_apart or self.crs.srs != other.crs.srs
+
+    def near(self, longitude: float) -> list["Tile"]:
+        """The tile, at each turn of the globe at which it is within 180 degrees of `longitude`."""
+        if not self.crs.is_geographic:
+            return [self]
+        x = self.corners()[0] - longitude
+        turns = [turn for turn in (0, -360, 360) if x.min() + turn < 180 and x.max() + turn > -180]
+        return [replace(self, transform=Affine.translation(t, 0) @ self.transform) for t in turns]
+
+
+def open_tile(
+    path: Path, source: Source, nodata: float | None = None, zero_is_data: bool = False
+) -> Tile:
+    """Any raster that GDAL reads."""
+    with located(path.name), _opened(path) as file:
+        if file.transform.is_identity or not file.count:
+            raise CausalgridError(
+                "it has no place on the map. Give a GeoTIFF with its coordinates."
+            )
+        if file.driver in RAW_DRIVERS and "NBITS" not in file.tags(1, "IMAGE_STRUCTURE"):
+            depth = sum(np.dtype(kind).itemsize for kind in file.dtypes)
+            check_length(path, file.width * file.height * depth)
+        markers = {v for v in (file.nodata, nodata) if v is not None and (v or not zero_is_data)}
+        has_mask = MaskFlags.per_dataset in file.mask_flag_enums[0]
+        scales, offsets = np.array(file.scales), np.array(file.offsets)
+        interleaved = file.interleaving == rasterio.enums.Interleaving.pixel
+        rows, columns = file.block_shapes[0]
+        block = (file.count if interleaved else 1, rows, columns)
+        crs = choose_crs(source.crs, file.crs and file.crs.to_wkt())
+        about = (crs, file.transform, file.width, file.height, block, file.descriptions)
+
+    def read(bands: Sequence[int], window: Window) -> Pixels:
+        spans = (window[1], window[3]), (window[0], window[2])
+        with located(path.name), _opened(path) as file:
+            values = file.read([band + 1 for band in bands], window=spans)
+            valid = has_data(values, markers)
+            if has_mask:
+                valid &= file.read_masks(1, window=spans) > 0
+        scale, offset = (terms[list(bands), None, None] for terms in (scales, offsets))
+        return values * scale + offset if (scale != 1).any() or offset.any() else values, valid
+
+    return checked_degrees(Tile(path, *about, read))
+
+
+def has_data(values: np.ndarray, markers: set[float]) -> Bools:
+    # No measurement is as large as 1e30: such values are fill that lost its tag.
+    tests = [np.abs(values) < 1e30] if values.dtype.kind == "f" else []
+    for marker in markers:
+        whole = values.dtype.kind in "iu" and float(marker).is_integer()
+        with np.errstate(over="ignore"):
+            tests.append(values != (int(marker) if whole else float(marker)))
+    for test in tests[1:]:
+        tests[0] &= test
+    return tests[0] if tests else np.ones(values.shape, bool)
+
+
+def checked_degrees(tile: Tile) -> Tile:
+    x, y = np.abs(tile.corners())
+    if tile.crs.is_geographic and (x.max() > 540 or y.max() > 100):
+        raise CausalgridError(
+            f"{tile.path.name}: its coordinates are not degrees, as its CRS says. Set 'crs'."
+        )
+    return tile
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
+    try:
+        with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES), rasterio.open(path) as file:
+            yield file
+    except rasterio.errors.RasterioIOError as error:
+        raise CausalgridError(
+            f"this cannot be read as a raster ({error.__cause__ or error}). See that it is whole."
+        ) from None
+
+
+# A raster with no coordinates gets an error of its own.
+warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+
+
+def sample(tile: Tile, bands: Sequence[int], onto: Tile, window: Window) -> Pixels | None:
+    """`tile` at the centres of the pixels in a window of `onto`, or None if it is not there."""
+    if not tile.may_overlap(onto):
+        return None
+    left, top, right, bottom = window
+    x, y = onto.corners(window)
+    is_aligned = same_crs(tile.crs, onto.crs)
+    if not is_aligned:
+        box = transformer(onto.crs.srs, tile.crs.srs).transform_bounds(
+            x.min(), y.min(), x.max(), y.max()
+        )
+        x, y = np.array(box)[[0, 2, 2, 0]], np.array(box)[[1, 1, 3, 3]]
+    places = np.array(~tile.transform @ (x, y))
+    corner = np.round(places[:, :1])
+    expected = corner + np.array([[0, 1, 1, 0], [0, 0, 1, 1]]) * [[right - left], [bottom - top]]
+    is_aligned = is_aligned and np.abs(places - expected).max() < ALIGNED
+    low = np.clip(np.floor(places.min(axis=1) + ALIGNED), 0, [tile.width, tile.height]).astype(int)
+    high = np.clip(np.ceil(places.max(axis=1) - ALIGNED), 0, [tile.width, tile.height]).astype(int)
+    if (low >= high).any():
+        return None
+    pixels = tile.read(bands, (low[0], low[1], high[0], high[1]))
+    shape = (len(bands), bottom - top, right - left)
+    if is_aligned and pixels[0].shape == shape:
+        return pixels
+    values, valid = np.zeros(shape, pixels[0].dtype), np.zeros(shape, bool)
+    for source, target in zip(pixels, (values, valid), strict=True):
+        if is_aligned:
+            (x0, y0), (x1, y1) = (np.array([low, high]) - corner.T).astype(int)
+            target[:, y0:y1, x0:x1] = source
+            continue
+        from rasterio.warp import reproject
+
+        reproject(
+            source.view(np.uint8) if source.dtype == bool else source,
+            target.view(np.uint8) if target.dtype == bool else target,
+            src_transform=tile.transform @ Affine.translation(*low),
+            src_crs=tile.crs.to_wkt(),
+            dst_transform=onto.transform @ Affine.translation(left, top),
+            dst_crs=onto.crs.to_wkt(),
+        )
+    return values, valid
+
+
+def check_distinct_ground(tiles: Sequence[Tile], remedy: str) -> None:
+    """Tiles may overlap, but two on the very same ground are different things."""
+    seen: dict[object, Tile] = {}
+    for tile in tiles:
+        other = seen.setdefault(tuple(tile.corners().round(6).ravel()), tile)
+        if other is not tile:
+            raise CausalgridError(
+                f"{other.path.name} and {tile.path.name} cover the same ground. {remedy}"
+            )

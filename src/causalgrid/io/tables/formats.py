@@ -1,0 +1,146 @@
+"""Open a table in whichever format its file has."""
+
+import io
+import json
+import zipfile
+from collections.abc import Collection
+from functools import cache, partial
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import shapely
+
+from causalgrid.config.base import Source
+from causalgrid.errors import CausalgridError
+from causalgrid.io import vectors
+from causalgrid.io.crs import choose_crs
+from causalgrid.io.tables.columns import Table
+from causalgrid.io.tables.delimited import HEAD_ROWS, Opener, find_layout, read_columns
+from causalgrid.io.tables.header import best_header, is_tags
+from causalgrid.io.tables.numbers import evident_decimal
+from causalgrid.io.truncation import decoding
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".xlsx", ".parquet", ".dta")
+
+
+def open_table(path: Path, source: Source, wanted: Collection[str]) -> Table:
+    """`wanted` are names that the header may hold, which tell it from a title above it."""
+    suffix, opener = path.suffix.lower(), partial(pa.input_stream, str(path))
+    with decoding():
+        if suffix == ".zip":
+            member = _zipped_member(path, source.layer)
+            suffix = PurePosixPath(member).suffix.lower()
+            path, source = Path(f"{path}!{member}"), source.model_copy(update={"layer": None})
+            opener = partial(_unzipped, opener.args[0], member)
+        if suffix in vectors.SUFFIXES:
+            return open_vector(path, source)
+        if suffix in (".parquet", ".geoparquet"):
+            return _parquet(opener, source)
+        if suffix == ".dta":
+            return _stata(opener)
+        if suffix in (".xlsx", ".xlsm"):
+            return _spreadsheet(opener, source.layer, wanted)
+        if suffix in (".xls", ".ods", ".rda", ".rds", ".sav"):
+            raise CausalgridError(f"{suffix} files are not read. Save it as CSV or xlsx.")
+        if suffix in (".tif", ".tiff", ".vrt", ".nc", ".nc4", ".zarr"):
+            raise CausalgridError(
+                "this is a raster, where a table or a vector file is needed. Rasters are for the "
+                "kinds raster and event_raster; a region may also be [west, south, east, north]."
+            )
+        return _delimited(opener, wanted)
+
+
+def open_vector(path: Path, source: Source) -> Table:
+    features = cache(partial(vectors.read_features, path, source))
+    names = vectors.read_features(path, source, most=1).attributes.column_names
+    return Table(names, lambda at: (features().attributes.select(at), True), features=features)
+
+
+def _zipped_member(path: Path, chosen: str | None) -> str:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+    data = [name for name in names if name.lower().endswith(TABLE_SUFFIXES + vectors.SUFFIXES)]
+    # Archives often carry a Readme.txt beside the data.
+    likely = [name for name in data if not name.lower().endswith(".txt")] or data
+    return vectors.choose_part("table", data if chosen else likely, chosen)
+
+
+def _unzipped(path: str, member: str) -> pa.NativeFile:
+    return pa.PythonFile(zipfile.ZipFile(path).open(member), "r")
+
+
+def _delimited(opener: Opener, wanted: Collection[str]) -> Table:
+    layout = find_layout(opener, wanted)
+    decimal = evident_decimal(cell for row in layout.sample for cell in row)
+    fetch = partial(read_columns, opener, layout)
+    return Table(layout.names, fetch, layout.rows_before_data + 1, decimal)
+
+
+def _parquet(opener: Opener, source: Source) -> Table:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(opener())
+    names = file.schema_arrow.names
+    table = Table(names, lambda at: (file.read([names[index] for index in at]), True))
+    if about := (file.schema_arrow.metadata or {}).get(b"geo"):
+        column = json.loads(about)["primary_column"]
+        crs = choose_crs(source.crs, json.loads(about)["columns"][column].get("crs", "EPSG:4326"))
+
+        def features() -> vectors.Features:
+            shapes = shapely.from_wkb(file.read([column])[0].to_numpy())
+            return vectors.Features(pa.table({}), vectors.mended(shapely.force_2d(shapes)), crs)
+
+        table.features = features
+    return table
+
+
+def _stata(opener: Opener) -> Table:
+    def read(**options: Any) -> pd.DataFrame:
+        with opener() as stream:
+            return pd.read_stata(io.BytesIO(stream.read()), **options)
+
+    # Labelled numbers are read as their codes, which is what Stata computes with.
+    frame = read(convert_categoricals=False)
+    for name in frame.select_dtypes("datetime"):
+        # Years and months come as their first days, and must not pass for those.
+        stored, dates = (
+            read(columns=[name], convert_dates=False)[name].dropna(),
+            frame[name].dropna().dt,
+        )
+        if (stored == dates.year).all():
+            frame[name] = dates.strftime("%Y")
+        elif (stored == 12 * (dates.year - 1960) + dates.month - 1).all():
+            frame[name] = dates.strftime("%Y-%m")
+
+    def value_labels(name: str) -> dict[str, str]:
+        if frame[name].dtype.kind not in "iuf":
+            return {}
+        pairs = pd.DataFrame({"code": frame[name], "label": read(columns=[name])[name]}).dropna()
+        return {f"{code:.15g}": str(label) for code, label in pairs.drop_duplicates().to_numpy()}
+
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    return Table(table.column_names, lambda at: (table.select(at), True), value_labels=value_labels)
+
+
+def _spreadsheet(opener: Opener, sheet: str | None, wanted: Collection[str]) -> Table:
+    with opener() as stream:
+        book = pd.ExcelFile(io.BytesIO(stream.read()), engine="openpyxl")
+    read = partial(pd.read_excel, book, header=None, dtype=str, na_filter=False)
+    heads = {
+        str(name): read(name, nrows=HEAD_ROWS).to_numpy().tolist() for name in book.sheet_names
+    }
+    known = {name: best_header(rows, wanted)[0][0] for name, rows in heads.items() if rows}
+    likely = [name for name, count in known.items() if count == max(known.values())]
+    sheet = vectors.choose_part("sheet", list(known) if sheet else likely, sheet)
+    rows = heads[sheet]
+    at = best_header(rows, wanted)[1]
+    start = at + 1 + len(list(takewhile(is_tags, rows[at + 1 :])))
+
+    def fetch(positions: list[int]) -> tuple[pa.Table, bool]:
+        frame = read(sheet).iloc[start:, positions]
+        return pa.table({str(name): pa.array(frame[name], pa.string()) for name in frame}), True
+
+    return Table(rows[at], fetch, start + 1)

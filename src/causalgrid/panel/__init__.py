@@ -1,0 +1,1 @@
+"""From inputs to a panel: its grid, periods, variables and ledger."""

@@ -1,0 +1,121 @@
+"""Join a study's variables into its panel."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+from pyproj import CRS
+
+from causalgrid.config.frame import Time
+from causalgrid.config.load import load_study
+from causalgrid.config.study import DerivedVariable, Study
+from causalgrid.config.variables import PlainTable, ReadyPanel
+from causalgrid.errors import CausalgridError, located
+from causalgrid.panel.grid.cells import Grid
+from causalgrid.panel.periods import periods_of
+from causalgrid.panel.variables.derived import prepare_derived
+from causalgrid.panel.variables.prepared import Prepared
+
+FORMAT = 1
+
+Entries = dict[str, dict[str, Any]]  # the ledger, as in ledger.json
+
+
+def build_panel(config: Path | str) -> xr.Dataset:
+    """The panel of a config, as in `panel.nc`. Nothing is written."""
+    return prepare_study(load_study(config))[0]
+
+
+def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset, Entries]:
+    from causalgrid.panel.grid.construction import build_grid
+    from causalgrid.panel.variables.kinds import check_inputs, prepare_variable
+
+    check_inputs(study, more)
+    if study.ready:
+        return finish(study.derived_variables(), *ready_panel(study.ready), None)
+    assert study.grid
+    assert study.time
+    periods = periods_of(study.time)
+    grid = build_grid(study.region, study.grid, len(periods))
+    prepared = {n: prepare_variable(n, v, grid, periods) for n, v in study.file_variables().items()}
+    return finish(study.derived_variables(), *gridded_panel(study.time, grid, prepared), grid)
+
+
+def ready_panel(spec: PlainTable) -> tuple[xr.Dataset, Entries]:
+    from causalgrid.panel.ready.read import read_ready
+
+    with located("panel" if isinstance(spec, ReadyPanel) else "table"):
+        panel, ledgers = read_ready(spec)
+    return panel, {name: ledger.as_dict() for name, ledger in ledgers.items()}
+
+
+def gridded_panel(
+    time: Time, grid: Grid, prepared: Mapping[str, Prepared]
+) -> tuple[xr.Dataset, Entries]:
+    periods = periods_of(time)
+    span = {
+        "long_name": "start of the period",
+        "step": time.step,
+        "end": str(periods.edges[-1] - 1),
+    }
+    panel = xr.Dataset(
+        coords={
+            "cell": ("cell", grid.ids, {"cf_role": "timeseries_id"}),
+            "time": (
+                "time",
+                periods.starts.astype("datetime64[s]"),
+                {"standard_name": "time", **span},
+            ),
+            "x": ("cell", grid.x),
+            "y": ("cell", grid.y),
+            "area_km2": (
+                "cell",
+                grid.area_km2,
+                {"long_name": "area in the region", "units": "km2"},
+            ),
+        },
+        attrs={
+            "crs": grid.crs.to_wkt(),
+            "cells_under_half_inside": int((grid.share_inside < 0.5).sum()),
+        },
+    )
+    entries: Entries = {}
+    for name, variable in prepared.items():
+        _add(panel, entries, name, variable)
+    return panel, entries
+
+
+def finish(
+    derived: Mapping[str, DerivedVariable], panel: xr.Dataset, entries: Entries, grid: Grid | None
+) -> tuple[xr.Dataset, Entries]:
+    """Add the derived variables, the counts of missing values, and the CF attributes."""
+    for name, spec in derived.items():
+        with located(f"variables.{name}"):
+            if name in panel.variables:
+                raise CausalgridError(f"the panel already has {name!r}. Choose another name.")
+            _add(panel, entries, name, prepare_derived(spec, panel, grid))
+    wkt = panel.attrs.pop("crs", "")
+    if wkt and "x" in panel.coords:
+        crs = CRS(wkt)
+        panel.attrs["crs"] = wkt
+        panel.coords["spatial_ref"] = (), 0, crs.to_cf()
+        for about in crs.cs_to_cf():
+            panel[about["axis"].lower()].attrs.update(about)
+    for name, entry in entries.items():
+        if name in panel.data_vars:
+            entry["missing_in_panel"] = int(panel[name].isnull().sum())
+            panel[name].attrs.pop("grid_mapping", None)
+            panel[name].attrs.update(
+                {"grid_mapping": "spatial_ref"} if "crs" in panel.attrs else {}
+            )
+    panel.attrs |= {"Conventions": "CF-1.11", "featureType": "timeSeries", "format": FORMAT}
+    return panel, entries
+
+
+def _add(panel: xr.Dataset, entries: Entries, name: str, variable: Prepared) -> None:
+    values = variable.values.astype(float, copy=False)
+    about = {"long_name": name, "units": variable.units, "labels": variable.labels}
+    about = {key: text for key, text in about.items() if text}
+    panel[name] = ("cell", "time")[: values.ndim], values, about
+    entries[name] = variable.ledger.as_dict()

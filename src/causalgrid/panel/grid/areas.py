@@ -1,0 +1,86 @@
+"""A grid of the user's own areas, such as districts."""
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from causalgrid.config.base import Source
+from causalgrid.errors import CausalgridError, listing, located
+from causalgrid.geodesy import Shapes, areas_km2, project_shapes
+from causalgrid.io.vectors import mended
+from causalgrid.panel.grid.cells import Grid
+from causalgrid.panel.grid.region import clip_cells
+from causalgrid.panel.ledger import Ledger
+from causalgrid.panel.variables.shapes import polygons_only, read_layers
+
+# Borders that were digitised twice overlap a little. More than this share of an area is a fault.
+MOST_OVERLAP = 0.01
+
+
+def read_areas(source: Source, id_column: str) -> tuple[np.ndarray, Shapes, CRS]:
+    """Ids, shapes and their CRS, in the order of the ids."""
+    (layer,) = read_layers(source, Ledger("areas"), [id_column])
+    with located(layer.path.name):
+        ids = layer.table.text(layer.table.require(id_column)).to_numpy().astype(str)
+        shapes = polygons_only(layer.shapes)
+        distinct, counts = np.unique(ids, return_counts=True)
+        if (ids == "").any():
+            raise CausalgridError(
+                f"{(ids == '').sum()} area(s) have no {id_column!r}. Give them one."
+            )
+        if (counts > 1).any():
+            raise CausalgridError(
+                f"areas share the {id_column} {listing(distinct[counts > 1])}. Merge them, give "
+                "each its own id, or set 'id' to another column."
+            )
+        if (empty := ~(shapely.area(shapes) > 0)).any():
+            raise CausalgridError(f"these have no area: {listing(ids[empty])}. Remove them.")
+    order = np.argsort(ids)
+    return ids[order].astype(object), shapes[order], layer.crs
+
+
+def areas_grid(
+    ids: np.ndarray, whole: Shapes, own_crs: CRS, region: Shapes | None, crs: CRS, longitude: float
+) -> Grid:
+    whole = mended(project_shapes(whole, own_crs, own_crs, longitude))
+    shapes, shares = whole, np.ones(len(ids))
+    if region is not None:
+        cells, shapes, shares = clip_cells(region, shapely.bounds(whole), whole.__getitem__)
+        if not len(cells):
+            raise CausalgridError("none of the areas overlaps the region. Check the CRS of each.")
+        ids, whole = ids[cells], whole[cells]
+    shapes = _without_overlaps(ids, shapes)
+    area_km2 = areas_km2(shapes, own_crs, longitude)
+    centres = shapely.centroid(project_shapes(shapes, own_crs, crs, longitude, straight=10_000))
+    return Grid(
+        ids=ids,
+        x=shapely.get_x(centres),
+        y=shapely.get_y(centres),
+        area_km2=area_km2,
+        share_inside=shares,
+        shapes=shapes,
+        crs=crs,
+        shapes_crs=own_crs,
+        longitude=longitude,
+        width_km=float(np.sqrt(np.median(area_km2))),
+        side=None,
+    )
+
+
+def _without_overlaps(ids: np.ndarray, shapes: Shapes) -> Shapes:
+    """Slivers of overlap go to the later area, so that nothing is counted twice."""
+    first, second = shapely.STRtree(shapes).query(shapes, predicate="intersects")
+    first, second = first[first < second], second[first < second]
+    inner = shapely.relate_pattern(shapes[first], shapes[second], "T********")
+    first, second = first[inner], second[inner]
+    shared = shapely.area(shapely.intersection(shapes[first], shapes[second]))
+    large = shared > MOST_OVERLAP * shapely.area(shapes[[first, second]]).min(axis=0)
+    if large.any():
+        pairs = (f"{a} and {b}" for a, b in zip(ids[first[large]], ids[second[large]], strict=True))
+        raise CausalgridError(
+            f"these areas overlap: {listing(pairs, 5)}. Keep one level, or mend the borders."
+        )
+    shapes = shapes.copy()
+    for earlier, later in zip(first, second, strict=True):
+        shapes[earlier] = shapes[earlier].difference(shapes[later])
+    return shapes

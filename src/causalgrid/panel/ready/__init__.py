@@ -1,0 +1,1 @@
+"""A panel or a table that the user has already made."""

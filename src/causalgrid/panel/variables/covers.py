@@ -1,0 +1,77 @@
+"""Which periods a record of events covers: no events is 0, but no record is missing."""
+
+import numpy as np
+
+from causalgrid.arrays import Bools
+from causalgrid.config.frame import Span
+from causalgrid.errors import CausalgridError
+from causalgrid.panel.periods import Periods
+
+# Events that would fall this rarely by chance into only the periods that they do show a gap.
+IMPLAUSIBLE = 1e-4
+
+Extent = tuple[np.datetime64, np.datetime64]
+
+
+def covered_periods(
+    periods: Periods, covers: list[Span] | None, extents: list[Extent], events: float
+) -> Bools:
+    """`extents` are each file's first day and the day after its last, which hold `events`."""
+    if covers:
+        covered = periods.inside([span.bounds() for span in covers])
+        if not covered.any():
+            raise CausalgridError("'covers' holds no whole period of the study. Check its dates.")
+        return covered
+    reached = np.zeros(len(periods), bool)
+    days = 0.0
+    for start, stop in _merged(extents):
+        reached |= (periods.stops > start) & (periods.starts < stop)
+        days += periods.days * np.ceil((stop - start).astype(int) / periods.days)
+    # Each stretch is judged alone: the quiet days between many daily files are no gap.
+    edges = np.flatnonzero(np.diff(reached, prepend=True, append=True)).reshape(-1, 2)
+    for first, stop in edges if days else ():
+        empty = (stop - first) * periods.days
+        if _is_implausible(events, days, empty):
+            labels = periods.labels
+            stretch = labels[first] + (f" to {labels[stop - 1]}" if stop - first > 1 else "")
+            spans = ", ".join(f"{{start: {a}, end: {b - 1}}}" for a, b in _merged(extents)[:4])
+            raise CausalgridError(
+                f"there are no events at all in {stretch}, which their rate elsewhere makes "
+                "implausible. Set 'covers' to the spans that the data cover, so that other periods "
+                f"are missing and not 0. The events themselves span [{spans}]."
+            )
+    return np.ones(len(periods), bool)
+
+
+def partial_ends(periods: Periods, extents: list[Extent], events: float) -> list[str]:
+    """Notes on a record that starts or stops well within a period. Seasons may do that too."""
+    start, stop = min(start for start, _ in extents), max(stop for _, stop in extents)
+    notes = []
+    for verb, day in (("start", start), ("end", stop - 1)):
+        (at,) = periods.index(np.array([day]))
+        if 0 <= at < len(periods):
+            empty = (
+                start - periods.starts[at] if verb == "start" else periods.stops[at] - stop
+            ).astype(int)
+            if empty > periods.days / 10 and _is_implausible(
+                events, (stop - start).astype(int), empty
+            ):
+                notes.append(
+                    f"The events {verb} on {day}, within the period {periods.labels[at]}. If the "
+                    "data do too, that period is undercounted: set 'covers'."
+                )
+    return notes
+
+
+def _is_implausible(events: float, days: float, empty_days: float) -> bool:
+    return bool(events * np.log(days / (days + empty_days)) < np.log(IMPLAUSIBLE))
+
+
+def _merged(extents: list[Extent]) -> list[Extent]:
+    merged: list[Extent] = []
+    for start, stop in sorted(extents):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(stop, merged[-1][1]))
+        else:
+            merged.append((start, stop))
+    return merged

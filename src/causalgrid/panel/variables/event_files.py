@@ -1,0 +1,126 @@
+"""One file of events: which column is which, and each row's place and date."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyproj import CRS
+
+from causalgrid.arrays import Floats
+from causalgrid.config.variables import Events, Sum
+from causalgrid.errors import CausalgridError, listing
+from causalgrid.geodesy import LONLAT
+from causalgrid.io.crs import choose_crs
+from causalgrid.io.tables.columns import Table
+from causalgrid.io.tables.dates import Spans, parse_dates
+from causalgrid.io.tables.formats import open_table
+from causalgrid.panel.variables import event_codes
+from causalgrid.panel.variables.shapes import X_NAMES, Y_NAMES
+
+DATE_NAMES = ("event_date", "date_start", "acq_date", "date", "start_date", "datetime")
+# Columns that date an event only if nothing better does. `time` may be a clock time alone.
+LAST_RESORTS = ("year", "iyear", "time", "timestamp")
+END_NAMES = {"date_start": "date_end", "start_date": "end_date"}
+# A few impossible coordinates are slips, and are dropped; more than this share is a wrong column.
+MOST_IMPOSSIBLE = 0.05
+
+
+@dataclass(frozen=True)
+class EventFile:
+    spec: Events
+    table: Table
+    place: list[str]  # x and y, or none where the file has shapes
+    date: list[str]  # one column, or year, month and day
+    end: str | None
+    summed: str | None
+    filtered: list[str]
+    codes: dict[str, str]
+    ids: str | None
+
+    def load(self, with_ids: bool) -> int:
+        optional = [self.end, self.summed, self.ids if with_ids else None]
+        needed = [*self.place, *self.date, *self.filtered, *self.codes.values()]
+        return self.table.load(needed + [name for name in optional if name])
+
+    def points(self) -> tuple[Floats, Floats, CRS]:
+        """NaN where a row has no usable place."""
+        if self.place:
+            x, y = (self.table.numbers(name, self.spec.decimal) for name in self.place)
+            crs = choose_crs(self.spec.crs, LONLAT)
+        else:
+            assert self.table.features
+            features = self.table.features()
+            single = shapely.get_num_coordinates(features.shapes) == 1
+            x, y, crs = np.full(len(single), np.nan), np.full(len(single), np.nan), features.crs
+            x[single], y[single] = shapely.get_coordinates(features.shapes[single]).T
+        if crs.is_geographic:
+            impossible = (np.abs(y) > 90) | (x < -180) | (x > 360)
+            if impossible.sum() > max(MOST_IMPOSSIBLE * len(x), len(x) > 1):
+                raise CausalgridError(self._not_degrees(x, y, impossible))
+            x[impossible] = np.nan
+        return x, y, crs
+
+    def spans(self) -> Spans:
+        """The days on which each event may have happened."""
+        if len(self.date) > 1:
+            # A month or day of 0 stands for unknown.
+            parts = (pc.replace_substring_regex(self.table.text(n), "^0+$", "") for n in self.date)
+            spans = parse_dates(pc.binary_join_element_wise(*parts, pa.scalar("-")))
+        else:
+            spans = self.table.dates(self.date[0], self.spec.date_format)
+        if not self.end:
+            return spans
+        ends = self.table.dates(self.end, self.spec.date_format)
+        return Spans(spans.start, np.fmax(spans.stop, ends.stop))
+
+    def _not_degrees(self, x: Floats, y: Floats, impossible: np.ndarray) -> str:
+        at = impossible.argmax()
+        row = f"row {self.table.first_row + at}: " if self.table.first_row else ""
+        if max(abs(x[at]), abs(y[at])) > 360:
+            return (
+                f"{row}({x[at]:g}, {y[at]:g}) is not in degrees. If the coordinates are in metres, "
+                "set 'crs' to their CRS, such as 'EPSG:32618'."
+            )
+        return (
+            f"{row}latitude {y[at]:g} is outside -90..90. Are longitude and latitude swapped? "
+            "Set 'columns' to say which is which."
+        )
+
+
+def open_events(path: Path, spec: Events) -> EventFile:
+    given = spec.columns
+    summed = spec.value.sum if isinstance(spec.value, Sum) else None
+    named = [name for name in (given.x, given.y, given.time, given.end, summed) if name]
+    usual = [*X_NAMES, *Y_NAMES, *DATE_NAMES, *LAST_RESORTS]
+    table = open_table(path, spec, [*named, *spec.keep, *usual])
+
+    def column(key: str, name: str | None, choices: tuple[str, ...]) -> str:
+        if found := table.require(name) if name else table.find(*choices):
+            return found
+        raise CausalgridError(
+            f"there is no column for {choices[0].removeprefix('event_')}. Set 'columns.{key}' to "
+            f"one of: {listing(name for name in table.names if name)}."
+        )
+
+    has_shapes = table.features and not (given.x or given.y)
+    place = [] if has_shapes else [column("x", given.x, X_NAMES), column("y", given.y, Y_NAMES)]
+    date = [column("time", given.time, DATE_NAMES + LAST_RESORTS)]
+    is_year = not given.time and date[0] == table.find("year", "iyear")
+    if is_year and (month := table.find("month", "imonth")):
+        date += filter(None, [month, table.find("day", "iday")])
+    ends = [table.find(end) for start, end in END_NAMES.items() if table.find(start) == date[0]]
+    filtered = [table.require(name) for name in spec.keep]
+    return EventFile(
+        spec=spec,
+        table=table,
+        place=place,
+        date=date,
+        end=table.require(given.end) if given.end else next(iter(ends), None),
+        summed=table.require(summed) if summed else None,
+        filtered=filtered,
+        codes=event_codes.code_columns(table, filtered),
+        ids=event_codes.id_column(table),
+    )

@@ -1,0 +1,195 @@
+"""Variables of kind `events`: dated points, counted or summed by cell and period."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+
+from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.config.variables import Events, Sum
+from causalgrid.errors import CausalgridError, located
+from causalgrid.panel.grid.cells import Grid
+from causalgrid.panel.grid.locate import OUTSIDE, locate
+from causalgrid.panel.ledger import Ledger, describe_entry
+from causalgrid.panel.periods import Periods
+from causalgrid.panel.variables import event_codes
+from causalgrid.panel.variables.covers import Extent, covered_periods, partial_ends
+from causalgrid.panel.variables.event_files import EventFile, open_events
+from causalgrid.panel.variables.filters import Keep
+from causalgrid.panel.variables.location_error import Moving
+from causalgrid.panel.variables.prepared import Prepared
+from causalgrid.parallel.progress import progress
+from causalgrid.parallel.streaming import by_cells
+
+NO_PLACE = "no usable coordinates"
+NO_DATE = "no usable date"
+VAGUE_DATE = "date range spans more than one period"
+ELSEWHERE = "outside the region"
+OTHER_TIMES = "outside the time span"
+
+
+def prepare_events(
+    spec: Events, grid: Grid, periods: Periods, moving: Moving | None = None
+) -> Prepared:
+    files = spec.files()
+    counter = _Counter(spec, grid, periods, Keep(spec), moving)
+    advance = progress("reading events", len(files))
+    for path in files:
+        with located(path.name):
+            counter.add(open_events(path, spec), among_others=len(files) > 1)
+        advance()
+    counter.keep.check_spelling(counter.ledger)
+    _check_enough(counter.ledger)
+    covered = covered_periods(periods, spec.covers, counter.extents, counter.dated)
+    if not spec.covers:
+        counter.ledger.notes += partial_ends(periods, counter.extents, counter.dated)
+
+    slots, amounts = np.concatenate(counter.slots), np.concatenate(counter.amounts)
+
+    def totals(cells: slice) -> Floats:
+        first, stop = cells.start * len(periods), cells.stop * len(periods)
+        here = (slots >= first) & (slots < stop)
+        sums = np.bincount(slots[here] - first, amounts[here], stop - first).astype(float)
+        sums = np.minimum(sums, 1) if spec.value == "any" else sums
+        return np.where(covered, sums.reshape(-1, len(periods)), np.nan)
+
+    values = by_cells(totals, len(grid), len(periods))
+    units = (
+        spec.value.sum
+        if isinstance(spec.value, Sum)
+        else {"count": "events", "any": "1"}[spec.value]
+    )
+    return Prepared(values, units, counter.ledger)
+
+
+@dataclass
+class _Counter:
+    spec: Events
+    grid: Grid
+    periods: Periods
+    keep: Keep
+    moving: Moving | None
+    slots: list[Ints] = field(default_factory=list)  # for each file: cell * periods + period
+    amounts: list[Floats] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=lambda: Ledger("events"))
+    extents: list[Extent] = field(default_factory=list)
+    dated: int = 0
+    ids: pd.Index = field(default_factory=lambda: pd.Index([]))
+
+    def add(self, file: EventFile, among_others: bool) -> None:
+        ledger, table = self.ledger, file.table
+        kept = np.ones(file.load(with_ids=among_others), bool)
+        x, y, crs = file.points()
+        spans = file.spans()
+        placed, dated = ~np.isnan(x + y), spans.known
+        if not (placed | dated).all():
+            # Empty rows are not events.
+            kept = placed | table.filled_rows()
+        ledger.read += int(kept.sum())
+        _check_readable(file, kept, placed, dated)
+        if dated.any():
+            self.extents.append((np.nanmin(spans.start), np.nanmax(spans.stop)))
+            self.dated += int(dated.sum())
+
+        if among_others and file.ids:
+            ids = pd.Index(table.text(file.ids).to_pandas())
+            ledger.sift(kept, "also in an earlier file", ids.isin(self.ids) & (ids != ""))
+            self.ids = self.ids.append(ids)
+        self.keep.sift(table, kept, ledger)
+        ledger.sift(kept, NO_PLACE, ~placed)
+        ledger.sift(kept, NO_DATE, ~dated)
+        period = self._periods(file, spans.start, spans.stop, kept)
+        width = max(self.grid.width_km, self.spec.within_km or 0)
+        event_codes.sift_by_codes(table, file.codes, width, self.periods.days, kept, ledger)
+
+        if self.moving:
+            x, y = self.moving.moved(table, x, y, crs)
+        rows = np.flatnonzero(kept)
+        event, cell = self._cells(x[rows], y[rows], crs)
+        rows = rows[event]
+        amounts = np.ones(len(rows))
+        if file.summed:
+            amounts = table.numbers(file.summed, self.spec.decimal)
+            if len(rows) and np.isnan(amounts[rows]).all():
+                raise CausalgridError(
+                    f"{table.quote(file.summed, kept)} is not a number to add up."
+                )
+            amounts = amounts[rows]
+            unknown = len(np.unique(rows[np.isnan(amounts)]))
+            ledger.drop(f"no number in {file.summed}, so its cell and period are missing", unknown)
+        self.slots.append(cell.astype(int) * len(self.periods) + period[rows])
+        self.amounts.append(amounts)
+
+    def _periods(self, file: EventFile, start: np.ndarray, stop: np.ndarray, kept: Bools) -> Ints:
+        first, last = self.periods.index(start), self.periods.index(stop - 1)
+        self.ledger.sift(kept, OTHER_TIMES, (last < 0) | (first >= len(self.periods)))
+        if any(file.table.find(name) in file.filtered for name in event_codes.DATE_CODES):
+            # The user has chosen which precisions to keep, so a range counts at its middle.
+            first = self.periods.index(start + (stop - start - 1) // 2)
+            self.ledger.sift(kept, OTHER_TIMES, (first < 0) | (first >= len(self.periods)))
+        else:
+            self.ledger.sift(kept, VAGUE_DATE, first != last)
+        if self.spec.covers:
+            covered = self.periods.inside([span.bounds() for span in self.spec.covers])
+            self.ledger.sift(
+                kept, "in a period outside 'covers'", ~covered.take(first, mode="clip")
+            )
+        return first
+
+    def _cells(self, x: Floats, y: Floats, crs: CRS) -> tuple[Ints, Ints]:
+        """Pairs of an event and a cell in which it counts."""
+        cell = locate(self.grid, x, y, crs)
+        event = np.flatnonzero(cell != OUTSIDE)
+        if len(event) < len(x) / 4 and crs.is_geographic:
+            self._check_swapped(x, y, crs)
+        cell, reached = cell[event], len(event)
+        if self.spec.within_km:
+            from causalgrid.panel.grid.nearness import cells_within
+
+            near = cells_within(self.grid, x, y, crs, self.spec.within_km)
+            pairs = np.union1d(event * len(self.grid) + cell, near[0] * len(self.grid) + near[1])
+            event, cell = np.divmod(pairs, len(self.grid))
+            reached = len(np.unique(event))
+        self.ledger.drop(ELSEWHERE, len(x) - reached)
+        return event, cell
+
+    def _check_swapped(self, x: Floats, y: Floats, crs: CRS) -> None:
+        sample = slice(None, None, len(x) // 1000 + 1)
+        if (locate(self.grid, y[sample], x[sample], crs) != OUTSIDE).mean() > 0.5:
+            raise CausalgridError(
+                "most events are outside the region, but would be inside it with longitude and "
+                "latitude swapped. Set 'columns' to say which is which."
+            )
+
+
+def _check_readable(file: EventFile, rows: Bools, placed: Bools, dated: Bools) -> None:
+    """When most rows cannot be read, the fault is in the column and not in the rows."""
+    if (rows & ~dated).sum() > rows.sum() / 2:
+        raise CausalgridError(
+            f"{file.table.quote(file.date[0], rows & ~dated)} is not a date, like most of its "
+            "column. Set 'columns.time' to the dates, or 'date_format' to their spelling."
+        )
+    if (rows & ~placed).sum() > rows.sum() / 2:
+        example = f" ({file.table.quote(file.place[0], rows & ~placed)})" if file.place else ""
+        raise CausalgridError(
+            f"most rows have no usable coordinates{example}. Events must be single points, with "
+            "coordinates as decimal numbers."
+        )
+
+
+def _check_enough(ledger: Ledger) -> None:
+    dropped = ledger.dropped
+    chosen = ledger.read - sum(n for reason, n in dropped.items() if "keep." in reason)
+    vague = dropped.get(VAGUE_DATE, 0)
+    if ledger.used and not (ledger.used < min(30, chosen / 100) or vague > ledger.used):
+        return
+    if vague > ledger.used:
+        remedy = "Their dates are too coarse for the step: use a longer one."
+    elif any("imprecise" in reason for reason in dropped):
+        remedy = "Use larger cells or a longer step, or list the precision codes under 'keep'."
+    else:
+        remedy = "Check 'keep', the region, the time span and 'crs'."
+    if ledger.used:
+        remedy += " If so few are right, narrow the file down to them with 'keep'."
+    raise CausalgridError(f"too little is left: {describe_entry(ledger.as_dict())}. {remedy}")

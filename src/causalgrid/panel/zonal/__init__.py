@@ -1,0 +1,1 @@
+"""Zonal statistics: the pixels of rasters, cell by cell."""

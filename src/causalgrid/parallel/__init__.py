@@ -1,0 +1,1 @@
+"""Passes over a panel's cells: in chunks, on Dask, out of core, and resumable."""

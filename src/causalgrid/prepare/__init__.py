@@ -1,1 +1,0 @@
-"""From files to a panel: one module for each kind of variable."""

@@ -1,1 +1,0 @@
-"""Rasters, and their pixels cell by cell."""

@@ -1,0 +1,56 @@
+"""A table as CSV and as LaTeX. In both, a user's text stays text."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from causalgrid.atomic import write_text
+from causalgrid.report import layout
+from causalgrid.report.tables import shown
+
+LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # At the start of a row, LaTeX would take these as part of the line break before it.
+    "[": "{[}",
+    "*": "{*}",
+}
+LONGEST_ON_ONE_LINE = 45
+
+
+def save_table(table: pd.DataFrame, folder: Path, name: str) -> None:
+    for kind, text in (("csv", as_csv(table)), ("tex", as_latex(shown(table)))):
+        write_text(folder / layout.TABLE.format(table=name, kind=kind), text)
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """A spreadsheet would run text that starts like a formula, so that gets a leading quote."""
+    table = table.copy()
+    for name in table.select_dtypes("str"):
+        is_number = pd.to_numeric(table[name], errors="coerce").notna()
+        is_formula = table[name].str.match(r"\s*[-=+@]|[\t\r]") & ~is_number
+        table[name] = table[name].mask(is_formula, "'" + table[name])
+    return table.to_csv(index=False, lineterminator="\n")
+
+
+def as_latex(text: pd.DataFrame) -> str:
+    """A plain `tabular`, which needs no package."""
+
+    def column(cells: pd.Series) -> str:
+        if cells.str.len().max() > LONGEST_ON_ONE_LINE:
+            return r"p{0.45\linewidth}"
+        return "r" if cells.str.match(r"[-+<]?\d").any() else "l"
+
+    def line(cells: list[str]) -> str:
+        escaped = (" ".join(cell.split()).translate(str.maketrans(LATEX)) for cell in cells)
+        return " & ".join(re.sub(r"(^| )-(?=\d)", r"\1$-$", cell) for cell in escaped) + r" \\"
+
+    columns = "".join(column(cells) for _, cells in text.items()) or "l"
+    body = [line([*text.columns]), r"\hline", *map(line, text.to_numpy().tolist())]
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"

@@ -1,1 +1,0 @@
-"""Per-cell fits over time, their average, the guard, and resampling."""

@@ -1,1 +1,0 @@
-"""Regressions other than a line: what each cell fits, and how that joins the average."""

@@ -1,0 +1,60 @@
+"""What differs between two results folders of one study, beyond rounding."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from causalgrid.parallel.streaming import streamed
+from causalgrid.report import layout
+
+# Processors and libraries may differ in the last digits.
+RELATIVE, ABSOLUTE = 1e-6, 1e-12
+COMPARED = "estimates", "comparisons", "checks", "calibration", "groups", "event_study", "learners"
+# Sentences repeat the numbers, rounded.
+WORDING = {"note", "notes", "message", "scope"}
+
+
+def differences(archived: Path, rerun: Path, analyses: list[str]) -> Iterator[str]:
+    def both(name: str) -> list[Any]:
+        return [json.loads((folder / name).read_bytes()) for folder in (archived, rerun)]
+
+    for analysis in analyses:
+        old, new = both(layout.SUMMARY.format(name=analysis))
+        for key in COMPARED:
+            yield from _of_values(f"{analysis}: {key}", old[key], new[key])
+    yield from _of_panels(archived / layout.PANEL, rerun / layout.PANEL)
+    yield from _of_values("ledger", *both(layout.LEDGER))
+
+
+def _of_values(where: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in (key for key in old if key not in WORDING):
+            yield from _of_values(f"{where}.{key}", old[key], new.get(key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for number, pair in enumerate(zip(old, new, strict=True)):
+            yield from _of_values(f"{where}[{number}]", *pair)
+    elif old != new and not (
+        isinstance(old, float)
+        and isinstance(new, float)
+        and math.isclose(old, new, rel_tol=RELATIVE, abs_tol=ABSOLUTE)
+    ):
+        yield f"{where} was {old}, and is {new}"
+
+
+def _of_panels(*paths: Path) -> Iterator[str]:
+    old, new = (streamed(xr.open_dataset(path, decode_timedelta=False)) for path in paths)
+    for name, was in old.variables.items():
+        if (now := new.variables.get(name)) is None or now.shape != was.shape:
+            yield f"panel: {name} has another shape"
+            continue
+        if was.dtype.kind == "f":
+            is_same = np.isclose(was.data, now.data, RELATIVE, ABSOLUTE, equal_nan=True)
+        else:
+            is_same = np.asarray(was.data == now.data)
+        if count := is_same.size - int(is_same.sum()):
+            yield f"panel: {count:,} of the {is_same.size:,} values of {name} differ"
