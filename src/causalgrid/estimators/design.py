@@ -11,7 +11,7 @@ import xarray as xr
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
 from causalgrid.errors import CausalgridError, listing, suggestion
-from causalgrid.panel.periods import UNEVEN, is_ordered, time_steps
+from causalgrid.panel.periods import UNEVEN, time_order, time_steps
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.streaming import in_chunks_of, thinned
 
@@ -244,18 +244,12 @@ def _space_dims(panel: xr.Dataset, treatment: str, outcome: str) -> list[Hashabl
 
 def _time_order(time: pd.Index, lag: int) -> Any:
     """The indexer that sorts the periods, once it is clear that the lag is sound."""
-    if time.has_duplicates:
-        raise CausalgridError(
-            f"The panel has these periods twice: {listing(time[time.duplicated()].unique())}."
-        )
+    order = time_order(time)
     if not isinstance(lag, Integral) or not 0 <= lag <= len(time) - 2:
         raise CausalgridError(
             f"A lag of {lag} does not fit {len(time)} period(s). It must be a whole number from 0 "
             "that leaves at least two periods."
         )
-    # Labels such as "Jan" have no order but the one in which they stand.
-    is_sorted = time.is_monotonic_increasing or not is_ordered(time)
-    order = slice(None) if is_sorted else np.argsort(time_steps(time))
     gaps = np.diff(time_steps(time[order]))
     if lag and gaps.max() > UNEVEN * gaps.min():
         after = gaps.argmax()

@@ -14,6 +14,7 @@ from causalgrid.estimators.encoding import Encoding, holds_numbers, numbers_in
 from causalgrid.estimators.fixed_effects import period_effects
 from causalgrid.inference.scores import Dependence
 from causalgrid.io.spelling import refuse_lookalikes
+from causalgrid.panel.periods import time_order
 
 MOST_ROWS = 50_000_000
 
@@ -150,8 +151,8 @@ def _frame_of(panel: xr.Dataset, names: list[str]) -> pd.DataFrame:
         raise CausalgridError(f"This method holds its rows in memory: at most {MOST_ROWS:,}.")
     if "time" not in panel[widest].dims:
         panel = panel.drop_dims("time", errors="ignore")
-    if "time" in panel.dims and not panel.get_index("time").is_monotonic_increasing:
-        panel = panel.sortby("time") if panel["time"].dtype.kind in "iufM" else panel
+    if "time" in panel.dims:
+        panel = panel.isel(time=time_order(panel.get_index("time")))
     columns = {}
     for name in names:
         if "time" in panel.dims:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from causalgrid.arrays import Bools, Days, Floats, Ints
 from causalgrid.config.frame import Time, step_length
-from causalgrid.errors import CausalgridError
+from causalgrid.errors import CausalgridError, listing
+from causalgrid.io.tables.dates import parse_dates
 
 # Months, and the thirds of months that satellites use, differ in length by less than this factor.
 UNEVEN = 1.5
@@ -65,7 +67,9 @@ def period_labels(dates: Days) -> list[str]:
 def period_edges(start: np.datetime64, stop: np.datetime64, count: int, unit: str) -> Days:
     """Edges `count` days ("D") or months ("M") apart, for as many whole periods as fit."""
     first = start.astype(f"datetime64[{unit}]")
-    edges = np.arange(first, stop.astype(first.dtype) + 1, count).astype("datetime64[D]")
+    elapsed = stop.astype(first.dtype) - first
+    offsets = np.arange(0, elapsed.astype(int) + 1, count).astype(elapsed.dtype)
+    edges = (first + offsets).astype("datetime64[D]")
     edges += start - first
     return edges[edges <= stop]
 
@@ -80,11 +84,91 @@ def periods_of(time: Time) -> Periods:
     return Periods(edges)
 
 
-def is_ordered(time: pd.Index) -> bool:
-    return time.dtype.kind in "iuf" or hasattr(time, "asi8")
+def time_order(time: pd.Index) -> slice | Ints:
+    """The indexer that puts a panel's periods in the order of time."""
+    steps = time_steps(time)
+    if (twice := pd.Index(steps).duplicated(keep=False)).any():
+        raise CausalgridError(
+            f"The panel has these periods twice: {listing(time[twice].unique())}. Keep one of each."
+        )
+    return slice(None) if (np.diff(steps) > 0).all() else np.argsort(steps)
 
 
 def time_steps(time: pd.Index) -> Floats:
-    if not is_ordered(time):
-        return np.arange(len(time), dtype=float)
-    return np.asarray(getattr(time, "asi8", time), dtype=float)
+    """Each period's place in time, in any one unit. Labels that do not tell it are refused.
+
+    >>> time_steps(pd.Index(["wave 10", "wave 9"])).tolist()
+    [10.0, 9.0]
+    """
+    if pd.isna(time.to_numpy()).any():
+        raise CausalgridError("A period of the panel is blank. Give it a date or a number.")
+    # Numbers and dates that are held as objects or as categories get their own type back.
+    is_boxed = time.dtype.kind == "O" and not hasattr(time, "asi8")
+    labels = pd.Index(time.tolist(), tupleize_cols=False) if is_boxed else time
+    if isinstance(labels, pd.IntervalIndex):
+        labels = labels.left
+    if labels.dtype.kind in "biuf" or hasattr(labels, "asi8"):
+        return np.asarray(getattr(labels, "asi8", labels), dtype=float)
+    text = pd.Series(labels).astype(str).str.strip()
+    readings = [_as_counts, _as_seasons, _as_dates, _as_weeks, _as_numbered, _as_month_names]
+    if isinstance(time, pd.CategoricalIndex) and time.ordered:
+        # The user's own order counts for more than a number in a name, such as pre2 before pre1.
+        readings.insert(readings.index(_as_numbered), lambda text: time.codes.astype(float))
+    for read in readings:
+        if np.isfinite(steps := read(text)).all():
+            return steps
+    raise CausalgridError(
+        f"The order in time of the periods {listing(map(repr, text), 4)} cannot be told from "
+        "their labels. Make them numbers, dates (pandas.to_datetime with a format), or an "
+        "ordered pandas.Categorical."
+    )
+
+
+def _as_counts(text: pd.Series) -> Floats:
+    """7 or 2001. Six digits and more may be dates, such as 200112."""
+    return text.where(text.str.fullmatch(r"-?[0-9]{1,5}")).to_numpy(float, na_value=np.nan)
+
+
+def _as_seasons(text: pd.Series) -> Floats:
+    """2001/02 or 2001-2002, where every label names two years in a row."""
+    years = text.str.extract(r"^([0-9]{4})[-/]([0-9]{2}|[0-9]{4})$").to_numpy(float)
+    return np.where((years[:, 1] - years[:, 0]) % 100 == 1, years[:, 0], np.nan)
+
+
+def _as_dates(text: pd.Series) -> Floats:
+    """In any spelling that a table may have, or with the time of day."""
+    text = text.str.replace(r"^(Q[1-4])\W*(\d{4})$", r"\2\1", regex=True)
+    try:
+        days = parse_dates(pa.chunked_array([text.tolist()])).start
+    except CausalgridError:  # such as 01/02/2010, which may be in January or in February
+        return np.full(len(text), np.nan)
+    if pd.Index(days).has_duplicates and text.str.contains(":").all():
+        return _seconds(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))
+    return _seconds(pd.Series(days, dtype="datetime64[s]").dt.tz_localize("UTC"))
+
+
+def _as_weeks(text: pd.Series) -> Floats:
+    """ISO weeks, such as 2001-W07."""
+    mondays = text.str.replace("-", "") + " 1"
+    return _seconds(pd.to_datetime(mondays, format="%GW%V %u", errors="coerce", utc=True))
+
+
+def _seconds(dates: pd.Series) -> Floats:
+    return (dates - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy()
+
+
+def _as_numbered(text: pd.Series) -> Floats:
+    """One number after the same word, such as t1 or wave_10; or after none, such as 0.5."""
+    parts = text.str.extract(r"^(\D*?)(-?[0-9]+(?:\.[0-9]+)?)$")
+    numbers = parts[1].to_numpy(float)
+    # In t-1 and t-2 the dash may be a minus, and 1.10 may come after 1.9.
+    has_word = (parts[0] != "").any()
+    is_plain = parts[0].nunique() == 1 and not (has_word and parts[1].str.contains("[-.]").any())
+    return np.where(is_plain, numbers, np.nan)
+
+
+def _as_month_names(text: pd.Series) -> Floats:
+    """Months without a year, which must follow each other as they stand."""
+    months = pd.to_datetime(text.str[:3].where(text.str.isalpha()), format="%b", errors="coerce")
+    follow = months.notna().all() and (np.diff(months.dt.month) % 12 == 1).all()
+    return np.where(follow, np.arange(len(text)), np.nan)

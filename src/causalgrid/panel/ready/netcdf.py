@@ -13,6 +13,7 @@ from causalgrid.io.rasters.cubes import open_dataset
 from causalgrid.io.truncation import decoding
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.limits import check_size
+from causalgrid.panel.periods import time_order
 from causalgrid.panel.variables.prepared import coded_variable
 from causalgrid.parallel.streaming import by_cells, streamed
 
@@ -78,9 +79,7 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
         "spatial_ref", errors="ignore"
     )
     panel.attrs = {"crs": str(crs)}
-    is_labelled = panel["time"].dtype.kind in "US" or isinstance(panel["time"].values[0], str)
-    is_sorted = is_labelled or panel.get_index("time").is_monotonic_increasing
-    return (panel if is_sorted else panel.sortby("time")).transpose("cell", "time"), ledgers
+    return panel.isel(time=time_order(panel.get_index("time"))).transpose("cell", "time"), ledgers
 
 
 def _repeated(series: Floats, cells: slice) -> Floats:
