@@ -44,7 +44,7 @@ def rebuilt_checks_of(fault, seed):
         config = write_point_study(Path(folder), seed, **POINT_FAULTS.get(fault, {}))
         study = load_study(config)
         analysis, grid = study.analyses["main"], build_grid(study.region, study.grid, 1)
-        summary = climb(build_panel(config), analysis).summary(analysis.model_dump())
+        summary = climb(build_panel(config), analysis).summary(analysis)
         panels = [
             (variant, variant_panels(variant, study.region, study.variables, grid, {}))
             for variant in study.variants().values()

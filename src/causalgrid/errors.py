@@ -84,3 +84,13 @@ def suggestion(name: object, choices: Iterable[object]) -> str:
     if near:
         return f"Did you mean {known[near[0]]!r}?"
     return f"Choose from: {listing(known.values())}." if known else "There are none."
+
+
+def joined(items: Iterable[str]) -> str:
+    """All the items, for a sentence.
+
+    >>> joined(["rain", "roads", "slope"])
+    'rain, roads and slope'
+    """
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last

@@ -13,48 +13,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from causalgrid.arrays import Floats
+    from causalgrid.estimators.ave.strategy import Strategy
     from causalgrid.estimators.design import Design
 
-_ROWS = "the process behind the rows"
-_THESE = "these cells and periods, with one effect in all"
-# What each estimate compares and assumes, and what its interval is about.
-RUNGS = {
-    "naive": ("pooled; assumes independent observations", _THESE),
-    "adjusted": ("within strata of the covariates; assumes independent observations", _THESE),
-    "across_cells": ("within periods; assumes a confounder that is constant over space", _THESE),
-    "lscm": ("within cells, as in the paper; assumes exchangeable periods", _THESE),
-    "guarded": (
-        "within cells, net of what they share over time",
-        "the mean effect in the process behind the cells that count",
-    ),
-    "conley": ("two-way fixed effects, Conley errors", "the process, weighted by variation"),
-    "driscoll_kraay": (
-        "two-way fixed effects, Driscoll-Kraay errors",
-        "these cells, in any period",
-    ),
-    "least_squares": (
-        "plain regression; assumes no hidden confounder",
-        _ROWS,
-    ),
-    "iv": (
-        "two-stage least squares; assumes that the instruments act only through the treatment",
-        "the effect in the rows whose treatment the instruments move",
-    ),
-    "front_door": (
-        "through the mediators; assumes that they carry the whole effect, and are not confounded",
-        _ROWS,
-    ),
-    "difference": ("the arms' means; assumes a randomised treatment", _ROWS),
-    "regression": ("each arm's fit, averaged; assumes the outcome's model", _ROWS),
-    "ipw": ("weighted by the inverse chance of treatment; assumes that chance's model", _ROWS),
-    "matching": ("matched on the chance of treatment, and corrected by the outcome's model", _ROWS),
-    "dml": (
-        "cross-fitted and partially linear; assumes one slope in all rows",
-        "the effect weighted to where the treatment is least predictable",
-    ),
-    "aipw": ("cross-fitted and doubly robust; assumes one of the two models", _ROWS),
-    "bayes": ("the whole graph as one model; assumes that graph", "the model's total effect"),
-}
 HEADLINE = "guarded"
 MOST_DIGITS = 6
 
@@ -108,6 +69,8 @@ class Estimate:
     """
 
     method: str
+    description: str = ""  # what the method compares, and what it assumes
+    scope: str = "the process behind the rows"  # what the interval is about
     effect: float
     ci: tuple[float, float] | None
     p_value: float | None
@@ -125,11 +88,6 @@ class Estimate:
             "p-value": format_p(self.p_value),
             "cells": f"{self.cells_used:,}",
         }
-
-    @property
-    def scope(self) -> str:
-        """What the interval is about."""
-        return RUNGS[self.method][1]
 
     def __repr__(self) -> str:
         shown = self.as_text() | {"about": self.scope}
@@ -163,7 +121,7 @@ class AveFit(Estimate):
     is_curved: bool = False  # or else the learner could fit only a line
     contrast: tuple[float, float] | None = None  # the doses between which `effect` is the slope
     extrapolation: str = ""  # says so, if most cells never had one of those doses
-    strategy: str = "static"  # or "feedback" or "adoption", as the guard found the treatment to be
+    strategy: Strategy
     shared: tuple[str, ...] = ()  # the regressors that the guard added to every fit
     screens: dict[str, float] = field(default_factory=dict)  # p-values that chose the strategy
     event_study: pd.DataFrame | None = None  # for "adoption"

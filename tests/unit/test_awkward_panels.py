@@ -55,7 +55,7 @@ def test_a_result_or_a_reason(tmp_path, seed, cells, periods, dose, noise, gaps,
         ladder = climb(panel.chunk() if lazy and cells == 40 else panel, analysis)
     except CausalgridError:
         return
-    ladder.summary(analysis.model_dump(mode="json")).save(tmp_path / "summary.json")
+    ladder.summary(analysis).save(tmp_path / "summary.json")
     stored = Summary.load(tmp_path / "summary.json")
     lscm, guarded = (stored.estimates[name].effect for name in ("lscm", "guarded"))
     assert stored.headline.effect == ladder.rungs[-1].effect

@@ -4,38 +4,92 @@ import json
 import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from causalgrid.atomic import write_json
-from causalgrid.results import HEADLINE, Check, Estimate, RowsEstimate, aligned, format_p
+from causalgrid.config.analyses import Question, parse_analysis
+from causalgrid.results import Check, Estimate, RowsEstimate, aligned
 
 FORMAT = 1
-_FIELDS = "p_value", "cells_used", "draws", "note"
+_FIELDS = "p_value", "cells_used", "draws", "note", "scope", "description"
 _OF_ROWS = "standard_error", "rows_used", "rows_dropped"
 
+Table = list[dict[str, Any]]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
+class About:
+    """What the numbers are of."""
+
+    units: dict[str, str]  # by variable
+    is_binary: bool  # the treatment
+    is_panel: bool = True
+    checks_not_run: dict[str, str] = field(default_factory=dict)  # with the reason
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutCells(About):
+    """For an analysis that fits each cell: which cells and periods counted, and how."""
+
+    means: dict[str, float | None]  # of the treatment and the outcome, unless one has both signs
+    cells: int
+    cells_left_out: dict[str, int]  # by reason
+    cells_checked: int
+    periods_used: int
+    strategy: str
+    shared_regressors: tuple[str, ...]
+    learner: str
+    is_curved: bool
+    contrast: tuple[float, float] | None
+
+
+class CalibrationSummary(TypedDict):
+    panels: int
+    cells: int
+    false_alarms: dict[str, float]  # by rung
+    least_effect: dict[str, float | None]
+
+
+class Groups(TypedDict):
+    p_value: float | None  # of the test that all have the same effect
+    rows: Table
+
+
+class GraphSummary(TypedDict):
+    text: str
+    reasoning: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Summary:
-    estimates: dict[str, Estimate]
+    analysis: Question  # as in the config, with what a graph added
+    estimates: dict[str, Estimate]  # by method
+    headline_method: str
     checks: dict[str, Check]
-    analysis: dict[str, Any]  # as in the config, with what a graph added
-    about: dict[str, Any]  # units, and which cells and periods counted
+    about: About
     comparisons: dict[str, Estimate] = field(default_factory=dict)
-    calibration: dict[str, Any] = field(default_factory=dict)
-    groups: dict[str, Any] = field(default_factory=dict)  # by rung
-    event_study: list[dict[str, Any]] = field(default_factory=list)
-    learners: list[dict[str, Any]] = field(default_factory=list)  # the cross-validated comparison
-    graph: dict[str, Any] = field(default_factory=dict)  # its `text`, and the `reasoning` from it
+    calibration: CalibrationSummary | None = None
+    groups: dict[str, Groups] = field(default_factory=dict)  # by method
+    event_study: Table = field(default_factory=list)
+    learners: Table = field(default_factory=list)  # the cross-validated comparison
+    graph: GraphSummary | None = None
+    remarks: list[str] = field(default_factory=list)  # what a reader must know beside the headline
 
     @property
     def headline(self) -> Estimate:
-        return [*self.estimates.values()][-1]
+        return self.estimates[self.headline_method]
+
+    @property
+    def about_cells(self) -> AboutCells:
+        assert isinstance(self.about, AboutCells)
+        return self.about
 
     @property
     def question(self) -> str:
-        lag = self.analysis.get("lag", 0)
-        later = f", {lag} period{'s' * (lag > 1)} later" if lag else ""
-        return f"effect of {self.analysis['treatment']} on {self.analysis['outcome']}{later}"
+        analysis, lag = self.analysis, getattr(self.analysis, "lag", 0)
+        later = f", {lag} {'periods' if lag > 1 else 'period'} later" if lag else ""
+        return f"effect of {analysis.treatment} on {analysis.outcome}{later}"
 
     @property
     def concerns(self) -> dict[str, Check]:
@@ -44,70 +98,49 @@ class Summary:
         return {name: check for name, check in checks if check.status != "pass"}
 
     @property
-    def group_rows(self) -> list[dict[str, Any]]:
-        return self.groups.get(self.headline.method, {}).get("rows", [])
-
-    @property
-    def is_sampled(self) -> bool:
-        """Whether the calibration is of a sample of the cells."""
-        return bool(self.calibration["cells"] < self.about["cells"])
+    def group_rows(self) -> Table:
+        groups = self.groups.get(self.headline_method)
+        return groups["rows"] if groups else []
 
     def save(self, path: Path) -> None:
-        content = {"format": FORMAT, "headline": self.headline.method, **vars(self)}
+        content: dict[str, Any] = {"format": FORMAT, "headline": self.headline_method, **vars(self)}
+        del content["headline_method"]
+        content["analysis"] = self.analysis.model_dump(mode="json")
+        content["about"] = asdict(self.about)
         content["checks"] = {name: asdict(check) for name, check in self.checks.items()}
         content["check_tables"] = {name: c.pop("rows") for name, c in content["checks"].items()}
         for key in ("estimates", "comparisons"):
-            content[key] = {name: _stored(e) for name, e in getattr(self, key).items()}
-        write_json(path, content)
+            content[key] = {name: _stored(e) for name, e in content[key].items()}
+        write_json(path, content | {key: content[key] or {} for key in ("calibration", "graph")})
 
     @classmethod
     def load(cls, path: Path) -> "Summary":
         content = json.loads(path.read_bytes())
-        del content["format"], content["headline"]
+        del content["format"]
+        content["headline_method"] = content.pop("headline")
+        content["analysis"] = analysis = parse_analysis(content["analysis"])
+        content["about"] = (AboutCells if analysis.fits_each_cell else About)(**content["about"])
         tables = content.pop("check_tables")
         content["checks"] = {n: Check(**c, rows=tables[n]) for n, c in content["checks"].items()}
         for key in ("estimates", "comparisons"):
             content[key] = {name: _restored(name, stored) for name, stored in content[key].items()}
-        return cls(**content)
+        return cls(**content | {key: content[key] or None for key in ("calibration", "graph")})
 
     def lines(self) -> list[str]:
-        """The ladder, and anything that the reader must know beside it."""
-        rows = [["rung", *self.headline.as_text(), ""]] + [
-            [rung, *estimate.as_text().values(), "<- headline" * (estimate is self.headline)]
-            for rung, estimate in self.estimates.items()
-        ]
-        notes = [self.headline.note] * isinstance(self.headline, RowsEstimate)
-        notes += [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
-        if self.analysis.get("alternative", "two-sided") != "two-sided":
-            notes.append(
-                f"The tests are one-sided: is the effect {self.analysis['alternative']} than 0?"
-            )
-        if self.about.get("is_curved"):
-            low, high = self.about["contrast"]
-            notes.append(
-                f"The curve of {self.about['learner']} has this mean slope from {low:.3g} to "
-                f"{high:.3g}. Its test made {self.headline.draws:,} draws."
-            )
-        if "heterogeneity" in self.checks.keys() - self.concerns.keys():
-            notes.append(self.checks["heterogeneity"].message)
-        if HEADLINE in self.groups:
-            p_value = format_p(self.groups[HEADLINE]["p_value"])
-            notes.append(f"Do effects differ by {self.analysis['by']}? p-value: {p_value}")
-        if least := self.calibration and self.calibration["least_effect"][HEADLINE]:
-            notes.append(
-                f"An effect of {least:.3g} in every cell would be found four times in five"
-                + f", even in {self.calibration['cells']:,} of the cells" * self.is_sampled
-                + "."
-            )
-        return [*aligned(rows), *notes]
+        """The estimates, and anything that the reader must know beside them."""
+        rows = [["rung", *self.headline.as_text(), ""]]
+        for method, estimate in self.estimates.items():
+            mark = "<- headline" if method == self.headline_method else ""
+            rows.append([method, *estimate.as_text().values(), mark])
+        concerns = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
+        return [*aligned(rows), *concerns, *self.remarks]
 
 
 def _stored(estimate: Estimate) -> dict[str, Any]:
     """JSON has no NaN or infinity: no estimate, and an interval's open end, are null."""
     effect, *ci = (n if math.isfinite(n) else None for n in (estimate.effect, *(estimate.ci or ())))
-    keys = *_FIELDS, "scope", *_OF_ROWS * isinstance(estimate, RowsEstimate)
-    rest = {key: getattr(estimate, key) for key in keys}
-    return {"effect": effect, "ci": ci or None, **rest}
+    keys = (*_FIELDS, *_OF_ROWS) if isinstance(estimate, RowsEstimate) else _FIELDS
+    return {"effect": effect, "ci": ci or None} | {key: getattr(estimate, key) for key in keys}
 
 
 def _restored(method: str, stored: dict[str, Any]) -> Estimate:
@@ -115,12 +148,12 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
         return otherwise if number is None else number
 
     ci = stored["ci"] and (known(stored["ci"][0], -math.inf), known(stored["ci"][1], math.inf))
-    rest = {key: stored[key] for key in (*_FIELDS, *_OF_ROWS) if key in stored}
-    kind = RowsEstimate if "rows_used" in stored else Estimate
-    return kind(method=method, effect=known(stored["effect"], math.nan), ci=ci, **rest)
+    record = RowsEstimate if "rows_used" in stored else Estimate
+    fields: dict[str, Any] = stored | {"effect": known(stored["effect"], math.nan), "ci": ci}
+    return record(method=method, **fields)
 
 
-def table_rows(frame: Any) -> list[dict[str, Any]]:
+def table_rows(frame: Any) -> Table:
     """A DataFrame, or None, as JSON can hold it."""
     if frame is None:
         return []

@@ -1,6 +1,6 @@
-"""The kinds of analysis."""
+"""The kinds of analysis. A model's `kind` names its module in `causalgrid.analyses`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union, get_args
 
 from pydantic import (
     Discriminator,
@@ -13,10 +13,18 @@ from pydantic import (
 )
 
 from causalgrid.config.base import OneOrMany, Section, Text
-from causalgrid.config.learners import LearnerSpec, Linear
+from causalgrid.config.learners import LearnerSpec, LightGbm, Linear, RandomForest
 
 
 class Question(Section):
+    # What other layers may ask of a kind, in place of its name.
+    fits_each_cell: ClassVar[bool] = False
+    compares_within_cells: ClassVar[bool] = True  # on a panel, so what is constant drops out
+    identified_by: ClassVar[Literal["adjustment", "instruments", "mediators", "model"]] = (
+        "adjustment"
+    )
+
+    kind: str
     treatment: Text
     """The variable whose effect is in question."""
     outcome: Text
@@ -30,7 +38,20 @@ class Question(Section):
         return [self.treatment, self.outcome, *self.covariates]
 
     def required_variables(self) -> list[str]:
-        return self.variables()
+        return [*self.variables(), *self.groupings()]
+
+    def groupings(self) -> list[str]:
+        """The variables that may hold text."""
+        return []
+
+    def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
+        """What the rest of the study lacks for this analysis, if anything."""
+        return ""
+
+    @property
+    def trees(self) -> RandomForest | LightGbm | None:
+        """The learner, if its fits take so long that jobs may share them."""
+        return None
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
@@ -41,6 +62,8 @@ class Question(Section):
 
 
 class Ave(Question):
+    fits_each_cell = True
+
     kind: Literal["ave"] = "ave"
     """The default kind: the average causal effect, with the whole ladder."""
     placebos: OneOrMany[Text] = []
@@ -62,7 +85,7 @@ class Ave(Question):
     alternative: Literal["two-sided", "greater", "less"] = "two-sided"
     """The side of the tests. A one-sided test has an interval with one open end."""
     period_block: PositiveInt = 1
-    """In the paper's test, this many consecutive periods move together."""
+    """In the test of `lscm`, this many consecutive periods move together."""
     cell_block: PositiveInt | None = None
     """In `naive`, `adjusted` and `across_cells`, this many neighbouring cells move together."""
     constant_over: Literal["time", "space"] = "time"
@@ -75,7 +98,19 @@ class Ave(Question):
     """Draws for each test. With fewer than 39, no p-value could reach 0.05."""
 
     def required_variables(self) -> list[str]:
-        return [*self.variables(), *self.placebos, *filter(None, (self.weights, self.by))]
+        return [*super().required_variables(), *self.placebos, *filter(None, [self.weights])]
+
+    def groupings(self) -> list[str]:
+        return [self.by] if self.by else []
+
+    def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
+        if has_periods:
+            return ""
+        return "a 'table' has no periods. Give it as a 'panel', or set another 'kind'."
+
+    @property
+    def trees(self) -> RandomForest | LightGbm | None:
+        return self.learner if isinstance(self.learner, RandomForest | LightGbm) else None
 
     @model_validator(mode="after")
     def _contrast_in_order(self) -> Self:
@@ -88,11 +123,13 @@ class OnRows(Question):
     cluster: Text | None = None
     """A variable within whose groups the rows may depend on each other."""
 
-    def required_variables(self) -> list[str]:
-        return [*self.variables(), *filter(None, [self.cluster])]
+    def groupings(self) -> list[str]:
+        return [self.cluster] if self.cluster else []
 
 
 class Iv(OnRows):
+    identified_by = "instruments"
+
     kind: Literal["iv"]
     """Two-stage least squares."""
     instruments: OneOrMany[Text] = []
@@ -101,8 +138,13 @@ class Iv(OnRows):
     def variables(self) -> list[str]:
         return [*super().variables(), *self.instruments]
 
+    def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
+        return "" if self.instruments or has_dag else "name its 'instruments', or give a 'dag'."
+
 
 class FrontDoor(OnRows):
+    identified_by = "mediators"
+
     kind: Literal["front_door"]
     """The effect through mediators."""
     mediators: OneOrMany[Text] = []
@@ -111,8 +153,13 @@ class FrontDoor(OnRows):
     def variables(self) -> list[str]:
         return [*super().variables(), *self.mediators]
 
+    def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
+        return "" if self.mediators or has_dag else "name its 'mediators', or give a 'dag'."
+
 
 class Bayes(OnRows):
+    identified_by = "model"
+
     kind: Literal["bayes"]
     """The whole `dag` as one Bayesian model."""
     priors: dict[Text, tuple[float, PositiveFloat] | PositiveFloat] = {}
@@ -120,10 +167,17 @@ class Bayes(OnRows):
     draws: Annotated[int, Field(ge=100, le=100_000)] | None = None
     """For each of four chains. By default 4,000, or 500 where each passes over the rows."""
 
+    def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
+        if has_dag and not self.covariates:
+            return ""
+        return "the kind bayes takes its whole model from a 'dag', and no 'covariates'."
+
 
 class Adjusting(OnRows):
+    compares_within_cells = False
+
     learner: Literal["linear", "random_forest", "lightgbm"] = "linear"
-    """Of the outcome, and of the chance of treatment."""
+    """Of the outcome, and of the propensity score."""
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     """For cross-fitting. Where rows have places, they are made of blocks of the map."""
 
@@ -143,12 +197,12 @@ class Cate(Adjusting):
     method: Literal["s", "t", "x", "dr"] = "dr"
     """The meta-learner."""
     learner: Literal["linear", "random_forest", "lightgbm"] = "lightgbm"
-    """Of the outcome, the chance of treatment, and the effect."""
+    """Of the outcome, the propensity score, and the effect."""
     by: Text | None = None
     """A variable whose groups each get their effect. By default, the fifths of the predictions."""
 
-    def required_variables(self) -> list[str]:
-        return [*super().required_variables(), *filter(None, [self.by])]
+    def groupings(self) -> list[str]:
+        return [*super().groupings(), *filter(None, [self.by])]
 
 
 def _kind(given: Any) -> str:
@@ -156,12 +210,18 @@ def _kind(given: Any) -> str:
     return f"<{kind}>"
 
 
-AnyAnalysis = Annotated[
-    Annotated[Ave, Tag("<ave>")]
-    | Annotated[Ate, Tag("<ate>")]
-    | Annotated[Cate, Tag("<cate>")]
-    | Annotated[Iv, Tag("<iv>")]
-    | Annotated[FrontDoor, Tag("<front_door>")]
-    | Annotated[Bayes, Tag("<bayes>")],
-    Discriminator(_kind),
-]
+MODELS: dict[str, type[Question]] = {
+    get_args(model.model_fields["kind"].annotation)[0]: model
+    for model in (Ave, Ate, Cate, Iv, FrontDoor, Bayes)
+}
+
+if TYPE_CHECKING:
+    AnyAnalysis = Question
+else:
+    _TAGGED = tuple(Annotated[model, Tag(f"<{kind}>")] for kind, model in MODELS.items())
+    AnyAnalysis = Annotated[Union[_TAGGED], Discriminator(_kind)]  # noqa: UP007
+
+
+def parse_analysis(keys: dict[str, Any]) -> Question:
+    """From the keys of a model that has been dumped."""
+    return MODELS[keys["kind"]].model_validate(keys)

@@ -33,10 +33,7 @@ CHAPTERS: dict[str, dict[type[base.Section], str]] = {
     "Variables from files": dict.fromkeys(get_args(FileVariable), ""),
     "Derived variables": {derived.Derived: "Any derived variable"}
     | dict.fromkeys(get_args(DerivedVariable), ""),
-    "Analyses": {analyses.Question: "Any analysis"}
-    | dict.fromkeys(
-        (get_args(kind)[0] for kind in get_args(get_args(analyses.AnyAnalysis)[0])), ""
-    ),
+    "Analyses": {analyses.Question: "Any analysis"} | dict.fromkeys(analyses.MODELS.values(), ""),
     "Learners": dict.fromkeys(get_args(learners.NamedLearner)[1:], ""),
 }
 TAGS = "kind", "name"
@@ -65,7 +62,11 @@ def reference() -> str:
 
 def _section(model: type[base.Section], heading: str) -> Iterator[str]:
     schema = model.model_json_schema()
-    tags = {key: schema["properties"][key] for key in TAGS if key in schema["properties"]}
+    tags = {
+        key: schema["properties"][key]
+        for key in TAGS
+        if "const" in schema["properties"].get(key, ())
+    }
     yield (
         "### " + (heading or "".join(f"{key}: {tag['const']}" for key, tag in tags.items())) + "\n"
     )
@@ -74,7 +75,7 @@ def _section(model: type[base.Section], heading: str) -> Iterator[str]:
     ):
         yield f"{about}\n"
     shared = (one for one in COMMON if issubclass(model, one) and one is not model)
-    skipped = {*tags, *(key for one in shared for key in one.model_fields)}
+    skipped = {"kind", *tags, *(key for one in shared for key in one.model_fields)}
     if rows := [*_rows(schema, schema.get("$defs", {}), skipped, "")]:
         yield from ("| key | value | default | meaning |", "| --- | --- | --- | --- |", *rows)
 

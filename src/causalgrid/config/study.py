@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from causalgrid.config.analyses import AnyAnalysis, Ave, Bayes, FrontDoor, Iv
+from causalgrid.config.analyses import AnyAnalysis, Question
 from causalgrid.config.base import Name, Section, Source, Text
 from causalgrid.config.derived import (
     Derived,
@@ -67,9 +67,9 @@ class Study(Section):
     def ready(self) -> PlainTable | None:
         return self.panel or self.table
 
-    def by_cell(self) -> dict[str, Ave]:
+    def by_cell(self) -> dict[str, Question]:
         """The analyses that fit each cell over time."""
-        return {name: one for name, one in self.analyses.items() if isinstance(one, Ave)}
+        return {name: one for name, one in self.analyses.items() if one.fits_each_cell}
 
     def variants(self) -> dict[str, Variant]:
         if not (self.grid and self.time and self.by_cell()):
@@ -84,13 +84,13 @@ class Study(Section):
         ordered: dict[str, Variable] = {**self.file_variables(), **self.derived_variables()}
         return {name: variable for name, variable in ordered.items() if name in wanted}
 
-    def traits_of(self, analysis: Ave) -> dict[str, Any]:
+    def traits_of(self, analysis: Question) -> dict[str, Any]:
         """What decides how a variant of the study bears on an analysis."""
         behind = self.behind(analysis.variables()).values()
         return {
             "has_events": any(isinstance(variable, Events) for variable in behind),
             "looks_back": any(isinstance(variable, Lag | RollingSum) for variable in behind),
-            "summed": {name: self._summed(name) for name in analysis.variables()[:2]},
+            "summed": {name: self._summed(name) for name in (analysis.treatment, analysis.outcome)},
         }
 
     def _summed(self, name: str) -> tuple[bool, bool]:
@@ -175,16 +175,7 @@ class Study(Section):
     @model_validator(mode="after")
     def _kinds_have_what_they_need(self) -> Self:
         for name, one in self.analyses.items():
-            fault = ""
-            if self.table and isinstance(one, Ave):
-                fault = "a 'table' has no periods. Give it as a 'panel', or set another 'kind'."
-            elif isinstance(one, Bayes) and (one.covariates or not self.dag):
-                fault = "the kind bayes takes its whole model from a 'dag', and no 'covariates'."
-            elif isinstance(one, Iv) and not (one.instruments or self.dag):
-                fault = "name its 'instruments', or give a 'dag'."
-            elif isinstance(one, FrontDoor) and not (one.mediators or self.dag):
-                fault = "name its 'mediators', or give a 'dag'."
-            if fault:
+            if fault := one.fault_in_study(has_periods=not self.table, has_dag=bool(self.dag)):
                 raise ValueError(f"analyses.{name}: {fault}")
         return self
 

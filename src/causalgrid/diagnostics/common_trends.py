@@ -58,7 +58,7 @@ def _only_the_papers(lscm: AveFit, guarded: AveFit) -> bool:
 
 def _steps(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, float]:
     design, shared = panel.design, panel.shared
-    if guarded.strategy == "adoption":
+    if guarded.strategy.imputes:
         return {LAST_STEPS["adoption"]: guarded.effect}
 
     def effect(effects: Floats, columns: int) -> float:

@@ -27,7 +27,7 @@ def _feedback(guarded: AveFit, lag: int) -> Check:
             "answers the outcome within a period cannot be tested.",
         )
     found = f"The treatment follows earlier outcomes{' or acts sooner' * bool(lag)} ({p_text})"
-    if guarded.strategy != "feedback":
+    if not guarded.strategy.corrects_feedback:
         return Check(
             "fail",
             f"{found}. That biases every rung; a correction needs {FEWEST_PERIODS + 1} periods.",

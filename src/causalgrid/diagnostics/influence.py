@@ -39,7 +39,7 @@ def influence_check(
         block = compact_blocks(design.places[used], HALVINGS)
         shifts["region"] = _shifts(np.bincount(block, errors), np.bincount(block, shares))
         names["region"] = lambda n: _region_name(design.places, used[block == n])
-    if fit.strategy != "adoption":
+    if not fit.strategy.imputes:
         weights, labels = panel.weights, period_labels(design.periods.to_numpy())
         pulls = (np.sum(weights * values, axis=1) for values in (panel.noise, panel.net.x.values))
         shifts["period"], names["period"] = _shifts(*pulls), labels.__getitem__

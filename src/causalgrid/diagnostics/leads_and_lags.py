@@ -19,7 +19,7 @@ MATERIAL = 0.1
 
 def timing_checks(panel: ResidualisedPanel, fit: AveFit) -> dict[str, Check]:
     design = panel.design
-    if fit.strategy == "adoption":
+    if fit.strategy.imputes:
         raise NotRun("the treatment stays on, so the event study takes its place")
     count = len(design.steps)
     leads = MOST_LEADS if count >= 12 else 1
@@ -67,7 +67,7 @@ def _leads(design: Design, fit: AveFit, found: Slope | None, first: Slope) -> Ch
             f"slope is {with_interval(first)}.",
         )
     seen = f"Later {treatment} seems to change earlier {outcome} by {with_interval(found)}"
-    if fit.strategy == "feedback":
+    if fit.strategy.corrects_feedback:
         return Check("warn", f"{seen}, as feedback would make it; the headline allows for that.")
     return Check(
         "fail",

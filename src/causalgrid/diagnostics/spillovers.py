@@ -39,11 +39,11 @@ def spillover_check(
         message = f"No spillover stands out: treating all neighbours adds {with_interval(around)}."
         return {"spillovers": Check("pass", message, rows)}
     treatment_name, outcome_name = panel.design.names[:2]
-    rival = "feedback" if fit.strategy == "feedback" else "a local cause of both"
+    rival = "feedback" if fit.strategy.corrects_feedback else "a local cause of both"
     message = (
         f"There is a spillover, or {rival}: {outcome_name} also follows the "
         f"neighbours' {treatment_name}, so the direct effect is {with_interval(direct)} and the "
         f"total, were all cells treated, {with_interval(total)}."
     )
-    is_most = abs(around.effect) > abs(direct.effect) and fit.strategy != "feedback"
+    is_most = abs(around.effect) > abs(direct.effect) and not fit.strategy.corrects_feedback
     return {"spillovers": Check("fail" if is_most else "warn", message, rows)}

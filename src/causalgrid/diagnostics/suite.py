@@ -48,15 +48,17 @@ def check_fit(fit: AveFit, seed: int = 0) -> dict[str, Check]:
     return run_checks(fit.design, overviews(fit.design), lscm, fit, seed).checks
 
 
-def overviews(design: Design) -> list[Overview]:
-    return [overview(values) for values in design.series]
+def overviews(design: Design) -> dict[str, Overview]:
+    return {
+        name: overview(values) for name, values in zip(design.names, design.series, strict=True)
+    }
 
 
 def run_checks(
-    design: Design, seen: list[Overview], lscm: AveFit, guarded: AveFit, seed: int
+    design: Design, seen: dict[str, Overview], lscm: AveFit, guarded: AveFit, seed: int
 ) -> Checked:
     """`seen` holds an overview of each of the design's series."""
-    means = {name: one.mean for name, one in zip(design.names, seen, strict=True)} | design.traits
+    means = {name: one.mean for name, one in seen.items()} | design.traits
     checks = identification_checks(guarded, design.lag)
     checks |= cells_used_check(means, guarded.cells["used"].to_numpy())
     if guarded.ci is None:
@@ -64,7 +66,9 @@ def run_checks(
     not_run = {}
     with one_blas_thread():
         panel, cells = residualise(design, guarded, seed)
-        period_means = np.array([one.period_mean for one in seen[:2]])
+        period_means = np.array(
+            [seen[n].period_mean for n in (design.treatment_name, design.outcome_name)]
+        )
         wanted: dict[str, Callable[[], dict[str, Check]]] = {
             "shared_course": partial(common_trends_check, panel, lscm, guarded, period_means),
             "leads and lags": partial(timing_checks, panel, guarded),

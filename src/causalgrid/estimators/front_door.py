@@ -67,4 +67,8 @@ def front_door_on_rows(
     # The mediators' slopes are those at the mean dose, which is estimated too.
     scores += first @ turning * dose / len(dose)
     numbers = numbers_of(rows, first @ second, scores, net.fitted + inputs.shape[1])
-    return RowsEstimate(method="front_door", **numbers)
+    return RowsEstimate(
+        method="front_door",
+        description="through the mediators; assumes that they carry the whole effect, unconfounded",
+        **numbers,
+    )

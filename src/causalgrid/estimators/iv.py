@@ -78,6 +78,10 @@ def iv_on_rows(
             numbers |= {"ci": hull, "p_value": test.p_value(0)}
     return IvEstimate(
         method="iv",
+        description=(
+            "two-stage least squares; assumes that the instruments act only through the treatment"
+        ),
+        scope="the effect in the rows whose treatment the instruments move",
         first_stage_f=strength,
         is_weak=strength < WEAK,
         anderson_rubin=accepted,

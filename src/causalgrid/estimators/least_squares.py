@@ -78,5 +78,7 @@ def estimate_slope(
     net = partialled(rows, rows.numbers([treatment, outcome]), covariates, [treatment, outcome])
     slopes, scores = regress(net.values[:, :1], net.values[:, 1])
     return RowsEstimate(
-        method="least_squares", **numbers_of(rows, slopes[0], scores[:, 0], net.fitted + 1)
+        method="least_squares",
+        description="plain regression; assumes no hidden confounder",
+        **numbers_of(rows, slopes[0], scores[:, 0], net.fitted + 1),
     )

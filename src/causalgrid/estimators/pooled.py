@@ -11,7 +11,7 @@ from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.design import Design
 from causalgrid.inference.moments import about_the_means, moment_test, power_sums, totals
-from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import TestResult, permutation_test
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.streaming import MOST_IN_MEMORY
@@ -47,8 +47,11 @@ def estimate_pooled(design: Design, adjust: bool, resampling: Resampling) -> Est
     else:
         effect, test, left_out, cells = _streamed(_columns(design, adjust), pooled.cuts)
     dropped = f"{left_out:,} observations are in strata with one dose, and left out."
+    how = "within strata of the covariates" if adjust else "pooled"
     return Estimate(
         method="adjusted" if adjust else "naive",
+        description=f"{how}; assumes independent observations",
+        scope=PERMUTATION_SCOPE,
         effect=effect,
         ci=test.ci(resampling.alternative),
         p_value=test.p_value(resampling.alternative),

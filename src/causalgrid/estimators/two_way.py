@@ -43,6 +43,7 @@ def two_way_fixed_effects(
         note = note if ci else f"{note} They could not be estimated."
         return Estimate(
             method=method,
+            description="two-way fixed effects",
             effect=effect,
             ci=ci,
             p_value=p_value,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from causalgrid.config.analyses import Adjusting, AnyAnalysis, Bayes, FrontDoor, Iv
+from causalgrid.config.analyses import Question
 from causalgrid.config.study import Study
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.graph import criteria
@@ -25,8 +25,7 @@ def with_the_graph(study: Study) -> tuple[Study, dict[str, dict[str, Any]]]:
         )
     for name, analysis in study.analyses.items():
         with located(f"analyses.{name}"):
-            # These compare different cells, so their design removes nothing.
-            constants = ((), ()) if isinstance(analysis, Adjusting) else (in_time, in_space)
+            constants = (in_time, in_space) if analysis.compares_within_cells else ((), ())
             reasoning = _Reasoning(dag, analysis, *constants)
             analyses[name] = reasoning.completed()
             accounts[name] = reasoning.account(analyses[name])
@@ -36,7 +35,7 @@ def with_the_graph(study: Study) -> tuple[Study, dict[str, dict[str, Any]]]:
 @dataclass
 class _Reasoning:
     dag: Dag
-    analysis: AnyAnalysis
+    analysis: Question
     in_time: tuple[str, ...]
     in_space: tuple[str, ...]
     steps: list[str] = field(default_factory=list)
@@ -58,29 +57,21 @@ class _Reasoning:
         if self.in_time:
             self.steps.append(f"Comparing each cell with itself removes {listing(self.in_time)}.")
         if self.in_space:
+            but = "; the rung lscm does not" if analysis.fits_each_cell else ""
             self.steps.append(
-                f"Taking out what each period shares removes {listing(self.in_space)}"
-                + "; the paper's rung does not." * (analysis.kind == "ave")
-                + "." * (analysis.kind != "ave")
+                f"Taking out what each period shares removes {listing(self.in_space)}{but}."
             )
 
-    def completed(self) -> AnyAnalysis:
-        match self.analysis:
-            case Iv():
-                update = self._instruments(self.analysis)
-            case FrontDoor():
-                update = self._mediators(self.analysis)
-            case Bayes():
-                found = self._rest().identify(self.x, self.y)
-                self.steps.append(f"By do-calculus alone, {found}")
-                if not found.identified:
-                    self.steps.append("Linear equations, as this model has, may still identify it.")
-                update = {}
-            case _:
-                update = self._adjustment()
+    def completed(self) -> Question:
+        update = {
+            "adjustment": self._adjustment,
+            "instruments": self._instruments,
+            "mediators": self._mediators,
+            "model": self._model,
+        }[self.analysis.identified_by]()
         return self.analysis.model_copy(update={key: v for key, v in update.items() if v})
 
-    def account(self, analysis: AnyAnalysis) -> dict[str, Any]:
+    def account(self, analysis: Question) -> dict[str, Any]:
         adjusted = [*analysis.covariates, *self.removed]
         return {
             "text": self.dag.marked(self.x, self.y, adjusted).to_dagitty(),
@@ -92,6 +83,13 @@ class _Reasoning:
 
     def _rest(self) -> Dag:
         return self.dag.without(self.removed)
+
+    def _model(self) -> dict[str, list[str]]:
+        found = self._rest().identify(self.x, self.y)
+        self.steps.append(f"By do-calculus alone, {found}")
+        if not found.identified:
+            self.steps.append("Linear equations, as this model has, may still identify it.")
+        return {}
 
     def _adjustment(self) -> dict[str, list[str]]:
         dag, x, y, named = self.dag, self.x, self.y, self.analysis.covariates
@@ -160,7 +158,7 @@ class _Reasoning:
         if doors := criteria.largest_front_door(dag.arrows, *self._bits(dag.observed)):
             mediators = listing(dag.names(doors & dag.arrows.descendants(dag.bits(self.x))))
             return f"Use 'kind: front_door', through {mediators}."
-        if isinstance(self.analysis, Adjusting):
+        if not self.analysis.compares_within_cells:
             return "Measure a node on it; or, if one is constant in time, use 'kind: ave'."
         return "Measure a node on it; or, if one is constant in time or in space, say so."
 
@@ -168,7 +166,8 @@ class _Reasoning:
         bits = self.dag.bits
         return bits(self.x), bits(self.y), bits(nodes), bits({*covariates, *self.removed})
 
-    def _instruments(self, analysis: Iv) -> dict[str, list[str]]:
+    def _instruments(self) -> dict[str, list[str]]:
+        analysis: Any = self.analysis
         dag, given = self.dag, {*analysis.covariates, *self.removed}
         self._refuse_consequences(analysis.covariates)
         found = {str(one): one.given for one in dag.instruments(self.x, self.y, given)}
@@ -196,7 +195,8 @@ class _Reasoning:
         )
         return {"instruments": chosen, "covariates": every}
 
-    def _mediators(self, analysis: FrontDoor) -> dict[str, list[str]]:
+    def _mediators(self) -> dict[str, list[str]]:
+        analysis: Any = self.analysis
         dag, covariates = self.dag, analysis.covariates
         self._refuse_consequences(covariates)
         x, y, among, given = self._bits(analysis.mediators or dag.observed, covariates)
@@ -208,8 +208,9 @@ class _Reasoning:
             found = None
         if not found:
             which = listing(analysis.mediators) or "no set of mediators"
+            verb = "is not" if analysis.mediators else "is"
             raise CausalgridError(
-                f"in the dag, {which} is {'not ' * bool(analysis.mediators)}a front door: it must "
+                f"in the dag, {which} {verb} a front door: it must "
                 f"carry the whole effect, and share no open path with {self.x} or with {self.y} "
                 "but those through the treatment."
             )

@@ -13,6 +13,8 @@ from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.inference.result import Alternative
 
 MOST_TO_ENUMERATE = 10
+# What the interval of a permutation test is about.
+PERMUTATION_SCOPE = "these cells and periods, with one effect in all"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from causalgrid.report.maps import make_canvas
 from causalgrid.report.style import house_style, save_figure
 from causalgrid.report.tables import analysis_tables
 from causalgrid.report.view import View
-from causalgrid.results import HEADLINE
 
 
 def write_analysis(
@@ -26,5 +25,5 @@ def write_analysis(
             save_figure(FIGURES[title].figure(view), folder, title)
     for title, table in analysis_tables(summary, fit).items():
         save_table(table, folder, title)
-    if summary.headline.method == HEADLINE:
+    if summary.analysis.fits_each_cell:
         write_cells(Path(layout.CELLS.format(name=name)), fit, panel, grid)

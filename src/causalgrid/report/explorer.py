@@ -54,8 +54,17 @@ def explorer(
         layers.append(_layer(label, values, SEQUENTIAL))
     for name, (summary, fit) in analyses.items():
         both = [fit[f"{r}_effect"].where(fit[f"{r}_used"]).to_numpy() for r in (HEADLINE, "lscm")]
-        roles = {role: names.index(summary.analysis[role]) for role in ("treatment", "outcome")}
-        fits.append({"name": name, "lag": summary.analysis["lag"], "layer": len(layers), **roles})
+        roles = {
+            role: names.index(getattr(summary.analysis, role)) for role in ("treatment", "outcome")
+        }
+        fits.append(
+            {
+                "name": name,
+                "lag": getattr(summary.analysis, "lag", 0),
+                "layer": len(layers),
+                **roles,
+            }
+        )
         for rung, effects in zip((HEADLINE, "lscm"), merging.of(np.array(both)), strict=True):
             layers.append(_layer(f"{name}: effect in the cell ({rung})", effects[None], DIVERGING))
 

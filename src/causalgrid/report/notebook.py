@@ -1,12 +1,12 @@
 """`plot()`: the report's figures, of one fit or graph."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from causalgrid.analyses.ave.findings import Findings
-from causalgrid.analyses.summary import Summary
+from causalgrid.analyses.ave.findings import Ladder
+from causalgrid.analyses.summary import About, Summary
+from causalgrid.config.analyses import Ate, Ave
 from causalgrid.diagnostics.suite import Checked, check_fit, overviews
 from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.report.figures import FIGURES, NARROW, names_in
@@ -37,24 +37,27 @@ def plot_estimates(estimates: dict[str, AteEstimate], name: str) -> Picture:
 
 
 def plot_cate(fit: "CateFit", name: str) -> Picture:
-    from causalgrid.analyses.on_rows import cate_findings
+    from causalgrid.analyses.cate import with_heterogeneity
 
-    _, checks, groups, arrays = cate_findings(fit)
+    summary, arrays = with_heterogeneity(_summary([fit.average], fit.average.checks), fit)
     rows, canvas = fit.data.rows, None
     if (places := rows.dependence.places) is not None and places.shape[1] == 2:
         if not rows.is_panel:
             places, arrays = places[rows.dependence.cell], arrays.isel(cell=rows.kept)
         canvas = canvas_of_places(places[:, 0], places[:, 1], "")
-    return _named(
-        View(replace(_summary([fit.average], checks), groups=groups), arrays, canvas), name
-    )
+    return _named(View(summary, arrays, canvas), name)
 
 
 def _summary(estimates: list[AteEstimate], checks: dict[str, Check]) -> Summary:
     last = estimates[-1]
-    roles = dict(zip(("treatment", "outcome"), last.variables, strict=True))
-    about = {"units": dict.fromkeys(last.variables, ""), "is_binary": bool(last.effective_rows)}
-    return Summary({estimate.method: estimate for estimate in estimates}, checks, roles, about)
+    treatment, outcome = last.variables
+    return Summary(
+        analysis=Ate.model_construct(kind="ate", treatment=treatment, outcome=outcome),
+        estimates={estimate.method: estimate for estimate in estimates},
+        headline_method=last.method,
+        checks=checks,
+        about=About(units=dict.fromkeys(last.variables, ""), is_binary=bool(last.effective_rows)),
+    )
 
 
 def _named(view: View, name: str) -> Picture:
@@ -69,12 +72,16 @@ def plot_fit(fit: AveFit, name: str | None) -> Picture:
         raise CausalgridError("This rung fits periods, not cells. Plot `fit.curve` yourself.")
     design, needs_checks = fit.design, name not in (None, *WITHOUT_CHECKS)
     checks = check_fit(fit) if needs_checks and fit.method == HEADLINE else {}
-    findings = Findings([fit], overviews(design), Checked(checks, {}, len(design.cells)))
-    roles = {"treatment": design.treatment_name, "outcome": design.outcome_name, "lag": design.lag}
+    ladder = Ladder([fit], overviews(design), Checked(checks, {}, len(design.cells)))
+    roles: dict[str, Any] = {
+        "treatment": design.treatment_name,
+        "outcome": design.outcome_name,
+        "lag": design.lag,
+    }
     canvas = None
     if (places := design.places).shape[1] == 2:
         canvas = canvas_of_places(places[:, 0], places[:, 1], design.crs)
-    view = View(findings.summary(roles), findings.arrays(), canvas)
+    view = View(ladder.summary(Ave.model_construct(**roles)), ladder.arrays(), canvas)
     if name is not None:
         return _named(view, name)
     with house_style():

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from causalgrid.analyses.registry import kind_of
 from causalgrid.analyses.summary import Summary
 from causalgrid.atomic import write_json, write_text
 from causalgrid.inference.result import ALPHA
@@ -25,7 +26,7 @@ from causalgrid.report.maps import Canvas, make_canvas
 from causalgrid.report.methods import cited_in, methods_paragraph
 from causalgrid.report.style import house_style, save_figure
 from causalgrid.report.tables import analysis_tables, corrections_table, ledger_table, shown
-from causalgrid.results import HEADLINE, RUNGS, format_p
+from causalgrid.results import HEADLINE, format_p
 
 # A ready panel may have hundreds of columns. Those of the analyses are always mapped.
 MOST_MAPS = 9
@@ -44,7 +45,7 @@ def write_report(
     """The page, and the figures, tables and provenance that belong to no one analysis."""
     summaries = {name: summary for name, (summary, _) in analyses.items()}
     overviews, canvas = overviews_of(panel), make_canvas(panel, grid)
-    used = [variable for summary in summaries.values() for variable in summary.about["units"]]
+    used = [variable for summary in summaries.values() for variable in summary.about.units]
     mapped = [name for name in dict.fromkeys([*used, *overviews]) if name in overviews]
     mapped = mapped[: max(MOST_MAPS, len(set(used)))]
     tables = {
@@ -58,13 +59,13 @@ def write_report(
         "config": config,
         "inputs": inputs,
         "versions": reduce(
-            or_, (summary.about["versions"] for summary in summaries.values()), versions()
+            or_, (summary.about.versions for summary in summaries.values()), versions()
         ),
-        "seeds": {name: summary.analysis["seed"] for name, summary in summaries.items()},
+        "seeds": {name: summary.analysis.seed for name, summary in summaries.items()},
     }
     write_json(Path(layout.PROVENANCE), provenance)
     methods = {n: methods_paragraph(s, config, panel_span(panel)) for n, s in summaries.items()}
-    by_cell = {name: pair for name, pair in analyses.items() if pair[0].headline.method == HEADLINE}
+    by_cell = {name: pair for name, pair in analyses.items() if pair[0].analysis.fits_each_cell}
     page = _template().render(
         title=title,
         summaries=summaries,
@@ -94,7 +95,7 @@ def _template() -> Any:
         lstrip_blocks=True,
     )
     templates.filters |= {"count": "{:,}".format, "p": format_p, "shown": shown}
-    templates.globals |= {"RUNGS": RUNGS, "HEADLINE": HEADLINE, "ALPHA": ALPHA, "length": len}
+    templates.globals |= {"kind_of": kind_of, "HEADLINE": HEADLINE, "ALPHA": ALPHA, "length": len}
     return templates.get_template("page.html")
 
 

@@ -25,8 +25,10 @@ def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str
         ],
         "calibration": [
             {"rung": rung, "false_alarms": share, "least_effect": calibration["least_effect"][rung]}
-            for rung, share in calibration.get("false_alarms", {}).items()
-        ],
+            for rung, share in calibration["false_alarms"].items()
+        ]
+        if calibration
+        else [],
         "learners": summary.learners,
         "event_study": summary.event_study,
         "groups": [{"rung": r, **row} for r, by in summary.groups.items() for row in by["rows"]],

@@ -19,8 +19,8 @@ class View:
 
     def label(self, role: str) -> str:
         """Of the "treatment" or the "outcome"."""
-        name = self.summary.analysis[role]
-        return labelled(name, self.summary.about["units"][name])
+        name = getattr(self.summary.analysis, role)
+        return labelled(name, self.summary.about.units[name])
 
     @property
     def effect_label(self) -> str:
@@ -28,7 +28,7 @@ class View:
 
     @property
     def is_by_cell(self) -> bool:
-        return "outcome_by_cell" in self.fit
+        return self.summary.analysis.fits_each_cell
 
     def of_headline(self, name: str) -> np.ndarray:
         return self.fit[f"{self.summary.headline.method}_{name}"].to_numpy()

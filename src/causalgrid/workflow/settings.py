@@ -77,9 +77,7 @@ class Settings:
 
     def _behind_the_analyses(self) -> dict[str, Variable]:
         analyses = self.study.by_cell().values()
-        return self.study.behind(
-            name for a in analyses for name in (*a.variables(), a.weights or "")
-        )
+        return self.study.behind(name for a in analyses for name in a.required_variables())
 
     def _reused(self, variant: str) -> list[str]:
         """The study's own variables that a variant may be able to keep."""

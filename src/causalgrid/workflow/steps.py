@@ -218,10 +218,10 @@ def robustness(settings: Settings, inputs: Inputs) -> None:
 
     summary = Summary.load(inputs["estimates"])
     if specs := [Variant(**spec) for spec in settings["variants"]]:
-        from causalgrid.analyses.ave.rebuilt_panels import with_variants
+        from causalgrid.analyses.registry import check_variants
 
         pairs = zip(specs, (map(panels, inputs["variants"])), strict=True)
-        summary = with_variants(summary, pairs, settings["traits"])
+        summary = check_variants(summary, pairs, settings["traits"])
     summary.save(Path(layout.SUMMARY.format(**settings)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.analyses.ave.findings import Findings
+from causalgrid.analyses.ave.findings import Ladder
 from causalgrid.arrays import Floats
 from causalgrid.config.analyses import Ave
 from causalgrid.config.learners import NAMES, Spline
@@ -47,7 +47,7 @@ def fit_cells(design: Design, labels: pd.Series | None, analysis: Ave) -> dict[s
     return each({rung: partial(fit_ave, design, rung, *how) for rung in rungs})
 
 
-def climb(panel: xr.Dataset, analysis: Ave) -> Findings:
+def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
     design, labels = design_of(panel, analysis)
     guarded, lscm = fit_cells(design, labels, analysis).values()
     resampling, adjustments = _resampling(analysis), [False, True][: 1 + bool(analysis.covariates)]
@@ -65,7 +65,7 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Findings:
     if analysis.placebos:
         fit = partial(_placebo, panel, analysis, guarded)
         checked.checks.update(placebo_check(analysis.placebos, fit))
-    return Findings([*rungs, lscm, guarded], seen, checked, comparisons, calibration, learners)
+    return Ladder([*rungs, lscm, guarded], seen, checked, comparisons, calibration, learners)
 
 
 def quick_fit(design: Design, analysis: Ave, curved: bool, contrast: Contrast | None) -> Fits:
@@ -112,7 +112,7 @@ def _calibration(
     sample = design.sample(MOST_VALUES)
     # Cells whose treatment never varies play no part in these rungs, unless they are controls.
     doses = overview(sample.treatment)
-    cells = np.flatnonzero((doses.high > doses.low) | (guarded.strategy == "adoption"))
+    cells = np.flatnonzero((doses.high > doses.low) | (guarded.strategy.imputes))
     varying = sample.in_cells(cells)
     varying = varying.with_series([*map(np.ascontiguousarray, varying.series)])
 

@@ -9,6 +9,7 @@ import xarray as xr
 
 from causalgrid.analyses.ave.ladder import design_of, quick_fit
 from causalgrid.analyses.summary import Summary
+from causalgrid.arrays import Array
 from causalgrid.config.analyses import Ave
 from causalgrid.config.robustness import Variant
 from causalgrid.diagnostics.other_grids import Row, grid_check, location_check
@@ -22,7 +23,8 @@ def with_variants(
     summary: Summary, variants: Iterable[tuple[Variant, Panels]], traits: Mapping[str, Any]
 ) -> Summary:
     """`traits` are those of `Study.traits_of` the analysis."""
-    analysis, not_run = Ave(**summary.analysis), dict(summary.about["checks_not_run"])
+    analysis, not_run = summary.analysis, dict(summary.about.checks_not_run)
+    assert isinstance(analysis, Ave)
     rows: dict[str, list[Row]] = {"grid": [], "location": []}
     for variant, panels in variants:
         if reason := _beside_the_point(variant, analysis, traits):
@@ -35,12 +37,12 @@ def with_variants(
         for draw, panel in enumerate(panels, 1):
             label = f"{variant.label}, draw {draw}" if variant.moving else variant.label
             try:
-                found.append({"variant": label, **_fit(summary, variant, panel, traits)})
+                found.append({"variant": label, **_fit(summary, analysis, variant, panel, traits)})
             except CausalgridError as error:
                 found.append(_no_row(label, str(error)))
     judges = {"grid": grid_check, "location": location_check}
     checks = {name: judges[name](summary.headline, found) for name, found in rows.items() if found}
-    about = summary.about | {"checks_not_run": not_run}
+    about = replace(summary.about, checks_not_run=not_run)
     return replace(summary, checks=summary.checks | checks, about=about)
 
 
@@ -53,26 +55,31 @@ def _beside_the_point(variant: Variant, analysis: Ave, traits: Mapping[str, Any]
     return ""
 
 
-def _fit(summary: Summary, variant: Variant, panel: xr.Dataset, traits: Mapping[str, Any]) -> Row:
-    analysis = Ave(**summary.analysis)
+def _fit(
+    summary: Summary, analysis: Ave, variant: Variant, panel: xr.Dataset, traits: Mapping[str, Any]
+) -> Row:
     changes = {"lag": round(analysis.lag / variant.length), "by": None}
     design, _ = design_of(panel, analysis.model_copy(update=changes))
-    sizes = []
-    for name, values in zip(design.names[:2], design.series, strict=False):
-        own, seen = summary.about["means"][name], overview(values)
+
+    def size(name: str, values: Array) -> float:
+        """Of a variable in the variant, against its size in the study."""
+        own, seen = summary.about_cells.means[name], overview(values)
         if own is not None and np.nanmin(seen.low) >= 0:
             # Totals over the map then stay the same, for sums, means and "any" alike.
-            sizes.append(seen.grand_mean / own)
-        else:
-            over_space, over_time = traits["summed"][name]
-            sizes.append(variant.area**over_space * variant.length**over_time)
-    contrast = None
-    if analysis.contrast:
-        contrast = analysis.contrast[0] * sizes[0], analysis.contrast[1] * sizes[0]
-    fits = quick_fit(design, analysis, summary.about["is_curved"], contrast)
+            return seen.grand_mean / own
+        over_space, over_time = traits["summed"][name]
+        return variant.area**over_space * variant.length**over_time
+
+    of_dose = size(design.treatment_name, design.treatment)
+    of_outcome = size(design.outcome_name, design.outcome)
+    contrast = analysis.contrast and (
+        analysis.contrast[0] * of_dose,
+        analysis.contrast[1] * of_dose,
+    )
+    fits = quick_fit(design, analysis, summary.about_cells.is_curved, contrast)
     if not (ci := fits.test.ci()):
         raise CausalgridError(fits.test.note)
-    effect, low, high = (float(value * sizes[0] / sizes[1]) for value in (fits.effect, *ci))
+    effect, low, high = (float(value * of_dose / of_outcome) for value in (fits.effect, *ci))
     numbers = {"effect": effect, "low": low, "high": high, "p_value": fits.test.p_value()}
     return numbers | {"cells_used": int(np.count_nonzero(fits.shares)), "note": ""}
 

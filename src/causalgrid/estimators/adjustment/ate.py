@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from causalgrid.errors import CausalgridError, listing, suggestion
-from causalgrid.estimators.adjustment.methods import METHODS, Scored
+from causalgrid.estimators.adjustment.methods import DESCRIPTIONS, METHODS, Scored
 from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
 from causalgrid.estimators.adjustment.overlap import diagnose
 from causalgrid.estimators.least_squares import numbers_of
@@ -124,11 +124,15 @@ def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEsti
         data, method, scored.effect, is_significant, scored.weights, target == "treated"
     )
     concerns = [check.message for check in found["checks"].values() if check.status != "pass"]
-    about = ["It is the effect on the treated."] * (target == "treated")
+    about = ["It is the effect on the treated."] if target == "treated" else []
     numbers["short_note"] = " ".join([*about, numbers["note"]])
     numbers["note"] = " ".join([*about, *concerns, numbers["note"]])
     names = data.treatment_name, data.outcome_name
-    return AteEstimate(method=method, variables=names, **numbers, **found), scored
+    if method == "dml":
+        numbers["scope"] = "the effect weighted to where the treatment is least predictable"
+    return AteEstimate(
+        method=method, description=DESCRIPTIONS[method], variables=names, **numbers, **found
+    ), scored
 
 
 def by_all_methods(data: Nuisances, target: str) -> Comparison:

@@ -12,6 +12,14 @@ from causalgrid.estimators.learners import linear
 from causalgrid.inference.result import TIE
 
 SIGNS = -1, 1
+DESCRIPTIONS = {
+    "difference": "the arms' means; assumes a randomised treatment",
+    "regression": "each arm's fit, averaged; assumes the outcome's model",
+    "ipw": "weighted by the inverse propensity score; assumes the propensity's model",
+    "matching": "matched on the propensity score, and corrected by the outcome's model",
+    "dml": "cross-fitted and partially linear; assumes one slope in all rows",
+    "aipw": "cross-fitted and doubly robust; assumes one of the two models",
+}
 
 
 @dataclass(frozen=True)

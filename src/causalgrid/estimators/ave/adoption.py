@@ -22,6 +22,7 @@ from causalgrid.estimators.ave.imputation import (
     fit_imputation,
     target_totals,
 )
+from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, observed_rows
 from causalgrid.estimators.design import Design
 from causalgrid.inference.intersection_union import FEWEST_CELLS, Scores, intersection_union_test
@@ -94,7 +95,7 @@ def fit_adoption(design: Design, eligible: Bools, orders: Ints, with_event_study
         cells,
         shares,
         int(study.model.periods.sum()),
-        "adoption",
+        Strategy.ADOPTION,
         shared,
         {} if parallel is None else {"parallel": parallel},
         study.event_study(shares) if with_event_study else None,

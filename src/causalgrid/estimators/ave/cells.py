@@ -8,6 +8,7 @@ import pandas as pd
 
 from causalgrid.arrays import Bools, Floats, dot, inverse
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.cell_regression import Residual
 from causalgrid.estimators.design import Design
 from causalgrid.inference.intersection_union import Evidence
@@ -50,7 +51,7 @@ class Fits:
     cells: Cells  # as from `cell_fits`
     shares: Floats  # (cell,): each one's part in the average
     periods: int
-    strategy: str = "static"
+    strategy: Strategy = Strategy.STATIC
     shared: tuple[str, ...] = ()
     # The p-values of the tests that chose the strategy, by name.
     screens: dict[str, float] = field(default_factory=dict)

@@ -13,14 +13,15 @@ from causalgrid.estimators.ave.cells import REASONS, Status
 from causalgrid.estimators.ave.curve import Statistic, thin_ends
 from causalgrid.estimators.ave.groups import fit_groups, group_labels
 from causalgrid.estimators.ave.nonlinear.trial import LINEAR, Learner, learner_of
-from causalgrid.estimators.ave.rungs import Contrast, Rung, fit_rung
+from causalgrid.estimators.ave.rungs import DESCRIPTIONS, Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.design import Design, make_design
-from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import Alternative
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import AveFit
 
+GUARDED_SCOPE = "the mean effect in the process behind the cells that count"
 _REASON = pd.CategoricalDtype([REASONS[status] for status in Status])
 
 
@@ -116,6 +117,8 @@ def fit_ave(
     is_across = rung == "across_cells"
     return AveFit(
         method=rung,
+        description=DESCRIPTIONS[rung],
+        scope=GUARDED_SCOPE if rung == "guarded" else PERMUTATION_SCOPE,
         effect=fits.effect,
         ci=test.ci(resampling.alternative),
         p_value=test.p_value(resampling.alternative),

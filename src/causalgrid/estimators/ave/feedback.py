@@ -17,6 +17,7 @@ from causalgrid.arrays import Array, Floats, Ints, dot, inverse
 from causalgrid.estimators.ave.cells import Cells, Fits, Status, shares_of, varying
 from causalgrid.estimators.ave.common_factors import Shared, find_shared
 from causalgrid.estimators.ave.static import guarded_cells, lead_pair
+from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.cell_regression import Regressors, observed_rows, pooled_inverse
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.fixed_effects import period_effects
@@ -135,7 +136,7 @@ def fit_with_feedback(whole: Design, resampling: Resampling) -> Fits:
         cells,
         shares,
         len(rows),
-        "feedback",
+        Strategy.FEEDBACK,
         shared.names,
         columns=shared.columns,
         evidence=evidence,

@@ -32,6 +32,11 @@ from causalgrid.parallel.threads import one_blas_thread
 Rung = Literal["lscm", "guarded", "across_cells"]
 Contrast = tuple[float, float]
 
+DESCRIPTIONS = {
+    "across_cells": "within periods; assumes a confounder that is constant over space",
+    "lscm": "within cells (Christiansen et al., 2022); assumes exchangeable periods",
+    "guarded": "within cells, net of what they share over time",
+}
 CONTRAST = 0.1, 0.9
 # The doses' quantiles of a larger panel are those of a sample of its cells.
 MOST_DOSES = 2**22
@@ -95,7 +100,7 @@ def fit_rung(
         # Through two doses, and with nothing else in the fit, every curve is a line.
         if learner.own is None or not len(basis.has_dose):
             return line
-        if line.fits.strategy == "adoption":
+        if line.fits.strategy.imputes:
             note = (
                 "A treatment that stays on is compared with untreated cells, in which no learner "
                 "can see its curve, so this rung is linear."

@@ -105,6 +105,8 @@ class Posterior:
             notes.append("The data say little about this effect, so the prior shapes it.")
         return BayesEstimate(
             method="bayes",
+            description="the whole graph as one model; assumes that graph",
+            scope="the model's total effect",
             effect=float(draws.mean()),
             ci=interval if is_identified else None,
             p_value=float(min(1, 2 * tail)) if is_identified else None,

@@ -35,9 +35,7 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
     if study.ready:
         from causalgrid.panel.ready.read import ready_names
 
-        groupings = {
-            getattr(a, key, None) for a in study.analyses.values() for key in ("by", "cluster")
-        }
+        groupings = {name for one in study.analyses.values() for name in one.groupings()}
         wanted = [*in_the_dag, *(name for _, name in study.uses() if name not in groupings)]
         with located("panel" if study.panel else "table"):
             study_names = ready_names(study.ready, wanted)

@@ -21,7 +21,7 @@ def balance(view: View, figure: Figure) -> None:
     axes.plot(rows["before"], places, "o", color=GREY, fillstyle="none", label="before")
     axes.plot(rows["after"], places, "o", color=VERMILION, markersize=4, label="after")
     axes.set_yticks(places, [shortened(name, 30) for name in rows["covariate"]])
-    is_binary = view.summary.about["is_binary"]
+    is_binary = view.summary.about.is_binary
     label = (
         "treated less untreated (standard deviations)" if is_binary else "correlation with the dose"
     )
@@ -35,7 +35,7 @@ def overlap(view: View, figure: Figure) -> None:
         axes.stairs(
             rows[arm] / rows[arm].sum(), BINS, fill=True, color=colour, alpha=0.5, label=arm
         )
-    axes.set(xlabel="estimated chance of treatment", ylabel="share of the arm", xlim=(0, 1))
+    axes.set(xlabel="propensity score", ylabel="share of the arm", xlim=(0, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 

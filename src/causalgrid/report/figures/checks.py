@@ -15,23 +15,23 @@ ROLES = ("treatment", VERMILION), ("outcome", BLUE)
 
 
 def shared_course(view: View, figure: Figure) -> None:
-    (steps, courses), rows = figure.subplots(1, 2), view.rows("shared_course")
+    (steps, trends), rows = figure.subplots(1, 2), view.rows("shared_course")
     intervals(steps, rows["step"], rows, stressed=[len(rows) - 1])
     steps.plot(rows["effect"], rows.index, color=GREY, linewidth=0.8)
     _shade_the_headline(view, steps)
     for role, colour in ROLES:
         means = view.fit[f"{role}_by_period"].to_numpy()
         scores = (means - np.nanmean(means)) / (np.nanstd(means) or 1)
-        courses.plot(scores, color=colour, label=shortened(view.summary.analysis[role], 20))
-    period_ticks(courses, view.fit["period"].to_numpy())
-    courses.set_ylabel("mean of cells, standardised")
-    courses.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+        trends.plot(scores, color=colour, label=shortened(getattr(view.summary.analysis, role), 20))
+    period_ticks(trends, view.fit["period"].to_numpy())
+    trends.set_ylabel("mean of cells, standardised")
+    trends.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def leads(view: View, figure: Figure) -> None:
     axes, rows = figure.subplots(), view.rows("leads").iloc[:-1].astype(float)
     delays = rows["periods_later"]
-    own = delays == view.summary.analysis["lag"]
+    own = delays == getattr(view.summary.analysis, "lag", 0)
     parts = {
         "before the treatment:\nshould be 0": (delays < 0, GREY),
         "the delay studied": (own, VERMILION),

@@ -55,7 +55,7 @@ def posterior(view: View, figure: Figure) -> None:
 
 def curve(view: View, figure: Figure) -> None:
     axes, below = figure.subplots(2, sharex=True, height_ratios=[3.5, 1])
-    about, headline = view.summary.about, view.summary.headline.method
+    about, headline = view.summary.about_cells, view.summary.headline.method
     doses, ave = view.of_headline("dose"), view.of_headline("ave")
     if headline != "lscm" and "lscm_ave" in view.fit:
         axes.plot(view.fit["lscm_dose"], view.fit["lscm_ave"], "--", color=BLUE, label="lscm")
@@ -63,16 +63,16 @@ def curve(view: View, figure: Figure) -> None:
     for kind, label, strength in (("simultaneous_", "whole curve", 0.12), ("", "each dose", 0.2)):
         band = view.of_headline(f"{kind}low"), view.of_headline(f"{kind}high")
         axes.fill_between(doses, *band, label=f"95% band, {label}", fc=VERMILION, alpha=strength)
-    if contrast := about["contrast"]:
+    if contrast := about.contrast:
         ends = np.interp(contrast, doses, ave)
         axes.plot(contrast, ends, "o", color=VERMILION, label="ends of the contrast")
 
-    shown, step = [0, -1] if about["is_binary"] else slice(None), doses[1] - doses[0]
+    shown, step = [0, -1] if about.is_binary else slice(None), doses[1] - doses[0]
     below.bar(doses[shown], view.of_headline("cells")[shown], 0.85 * step, color="0.7")
     for number, dose in enumerate(doses[view.of_headline("extrapolated")]):
         label = "under half of the cells:\nmostly extrapolated" * (number == 0)
         axes.axvspan(dose - step / 2, dose + step / 2, fc="0.92", zorder=0, label=label)
-    if about["is_binary"]:
+    if about.is_binary:
         below.set_xticks([0, 1])
     axes.set_ylabel(f"mean {view.label('outcome')}")
     below.set_xlabel(f"{view.label('treatment')}, set for all cells used")
@@ -84,6 +84,7 @@ def curve(view: View, figure: Figure) -> None:
 def power(view: View, figure: Figure) -> None:
     axes = figure.subplots()
     looks = {"naive": (GREY, ":"), "adjusted": (GREY, "-."), "lscm": (BLUE, "--")}
+    assert view.summary.calibration
     for rung in view.summary.calibration["false_alarms"]:
         colour, dashes = looks.get(rung, (VERMILION, "-"))
         axes.plot(view.fit["planted"], view.fit[f"{rung}_power"], dashes, color=colour, label=rung)

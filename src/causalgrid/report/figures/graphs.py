@@ -22,6 +22,7 @@ CLEARANCE = 0.07
 def dag(view: View, figure: Figure) -> None:
     from causalgrid.graph.dag import Dag  # here, because networkx takes a while to load
 
+    assert view.summary.graph
     draw_dag(Dag.parse(view.summary.graph["text"]), figure.subplots())
 
 

@@ -35,7 +35,7 @@ def partialled_out(
 
     def found(line: Fits, straight: Design) -> PartialledOut:
         series = design.series
-        if line.strategy == "feedback":
+        if line.strategy.corrects_feedback:
             rows = rows_with_a_past(design)
             series = [*design.in_periods(rows).series, *past_of(straight, rows)]
         effects = np.zeros((len(series) + len(basis.has_dose), line.periods))
