@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from causalgrid.graph.dag import Dag as Dag
     from causalgrid.graph.scm import Scm as Scm
     from causalgrid.panel.build import build_panel as build_panel
+    from causalgrid.panel.ready.from_frame import as_panel as as_panel
     from causalgrid.results import AveFit as AveFit
     from causalgrid.results import Estimate as Estimate
 
@@ -29,6 +30,7 @@ _HOMES = {
     "Dag": "graph.dag",
     "Estimate": "results",
     "Scm": "graph.scm",
+    "as_panel": "panel.ready.from_frame",
     "build_panel": "panel.build",
     "check_fit": "diagnostics.suite",
     "compare_ate": "estimators.adjustment.ate",

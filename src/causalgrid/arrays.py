@@ -18,3 +18,6 @@ def dot(a: Floats, b: Floats) -> Floats:
 
 def inverse(values: Floats, where: Bools) -> Floats:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=where)
+
+
+DAY = np.timedelta64(1, "D")

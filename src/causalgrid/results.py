@@ -8,13 +8,17 @@ from html import escape
 from math import isnan, nan
 from typing import TYPE_CHECKING, Any, Literal
 
+from causalgrid.errors import CausalgridError
+
 if TYPE_CHECKING:
     import pandas as pd
+    from geopandas import GeoDataFrame
     from matplotlib.figure import Figure
 
     from causalgrid.arrays import Floats
     from causalgrid.estimators.ave.strategy import Strategy
     from causalgrid.estimators.design import Design
+    from causalgrid.panel.geometry import CellShapes
 
 HEADLINE = "guarded"
 MOST_DIGITS = 6
@@ -127,6 +131,33 @@ class AveFit(Estimate):
     event_study: pd.DataFrame | None = None  # for "adoption"
     groups: pd.DataFrame | None = None  # with `by`
     groups_p_value: float | None = None  # of the test that all groups have the same effect
+    shapes: CellShapes | None = None  # or points, if the panel has only coordinates
+
+    def to_geodataframe(self) -> GeoDataFrame:
+        """`cells`, on the map.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            With each cell's shape, if the panel came from `build_panel` on a grid or from
+            `as_panel` on a GeoDataFrame; otherwise with a point at its `x` and `y`.
+
+        Examples
+        --------
+        >>> import causalgrid as cg
+        >>> from causalgrid.simulate.worlds import simulate_world
+        >>> panel = simulate_world("trend", seed=1, effect=0.5)
+        >>> list(cg.estimate_ave(panel, "treatment", "outcome").to_geodataframe())
+        ['effect', 'used', 'reason', 'geometry']
+        """
+        if self.method == "across_cells":
+            raise CausalgridError("This fit has an effect for each period, and none for a cell.")
+        if self.shapes is None:
+            raise CausalgridError(
+                "The panel's cells have no place on the map. Give it the coordinates x and y, "
+                "as in as_panel(frame, x='lon', y='lat')."
+            )
+        return self.shapes.joined_to(self.cells)
 
     def plot(self, name: str | None = None) -> Figure:
         """One of the report's figures, such as "curve" or "leads"; by default, the main three."""

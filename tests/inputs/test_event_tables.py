@@ -388,7 +388,7 @@ def test_events_move_within_the_precision_that_their_codes_state(tmp_path):
         tmp_path / "e.csv", index=False
     )
     spec = Events(kind="events", path=[str(tmp_path / "e.csv")])
-    table = open_table(spec.file(), spec, ["where_prec"])
+    table = open_table(spec.only_input(), spec, ["where_prec"])
     table.load(["where_prec"])
     start = np.full(6000, 11.0), np.full(6000, 41.0)
     for km, reaches in ((None, [0, 25, 50]), (2, [2, 25, 50])):

@@ -165,7 +165,7 @@ def test_zarr_and_a_projected_cube(tmp_path):
 
 def test_a_geotiff_with_no_crs_asks_for_one(tmp_path):
     write_raster(tmp_path / "v.tif", MAP, crs=None)
-    with pytest.raises(CausalgridError, match=r"v\.tif: the file names no CRS. Set 'crs'"):
+    with pytest.raises(CausalgridError, match=r"v\.tif: it names no CRS. Set 'crs'"):
         raster(tmp_path)
     np.testing.assert_allclose(raster(tmp_path, crs="EPSG:4326"), CELLS)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import dataclass
 from glob import glob
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Self, TypeVar
@@ -12,10 +13,12 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    InstanceOf,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
 from causalgrid.config.sidecars import SIDECARS, with_sidecars
@@ -40,7 +43,8 @@ class Section(BaseModel):
             return given
         for key in given:
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
+                known = (name for name, field in cls.model_fields.items() if not field.exclude)
+                raise ValueError(f"unknown key {key!r}. {suggestion(key, known)}")
         # A key with nothing after it is as good as absent.
         return {key: value for key, value in given.items() if value is not None}
 
@@ -86,6 +90,24 @@ Location = Annotated[str, AfterValidator(_beside_config)]
 Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class InMemory:
+    """A frame, shapes or an array in place of a file. No YAML can make one."""
+
+    value: Any
+
+    @property
+    def name(self) -> str:
+        """What a message calls it, where it would give a file's name."""
+        return f"the {type(self.value).__name__}"
+
+    def __repr__(self) -> str:
+        return f"a {type(self.value).__name__}"
+
+
+Input = Path | InMemory
+
+
 class Source(Section):
     """`region`, `panel`, `table`, a `mask` and every variable from files take these keys. All but a
     variable and a mask may also be written as a path alone.
@@ -93,6 +115,8 @@ class Source(Section):
 
     path: OneOrMany[Location] | None = None
     """A file, a list of files or a glob, relative to the config."""
+    data: SkipJsonSchema[OneOrMany[InstanceOf[InMemory]] | None] = Field(None, exclude=True)
+    """In place of `path`, for `build_panel` on a dict."""
     url: Annotated[str, Field(pattern="^https?://")] | None = None
     """In place of `path`: a file to download once."""
     sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
@@ -105,11 +129,15 @@ class Source(Section):
     @model_validator(mode="before")
     @classmethod
     def _path_alone(cls, given: Any) -> Any:
+        if isinstance(given, InMemory):
+            return {"data": given}
         return {"path": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _path_or_url(self) -> Self:
-        if bool(self.path) == bool(self.url):
+        if self.data and (self.path or self.url):
+            raise ValueError("'data' stands in for 'path' and 'url'. Give only one of them.")
+        if not self.data and bool(self.path) == bool(self.url):
             raise ValueError("give either 'path', or 'url' with 'sha256'.")
         if bool(self.url) != bool(self.sha256):
             raise ValueError("'url' and 'sha256' go together, so that the data cannot change.")
@@ -129,10 +157,14 @@ class Source(Section):
     def parts(self) -> list[Path]:
         return with_sidecars(self.files())
 
-    def file(self) -> Path:
-        first, *others = self.files()
+    def inputs(self) -> list[Input]:
+        """What there is to read: the objects in `data`, or else the files."""
+        return [*(self.data or self.files())]
+
+    def only_input(self) -> Input:
+        first, *others = self.inputs()
         if others:
-            raise CausalgridError(f"one file is needed here, but 'path' names {1 + len(others)}.")
+            raise CausalgridError(f"one input is needed here, but {1 + len(others)} are named.")
         return first
 
 

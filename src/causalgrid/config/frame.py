@@ -8,13 +8,15 @@ from pydantic import (
     AfterValidator,
     Discriminator,
     Field,
+    InstanceOf,
     PositiveFloat,
     Tag,
     WithJsonSchema,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
-from causalgrid.config.base import Location, Section, Source, Text
+from causalgrid.config.base import InMemory, Location, Section, Source, Text
 
 if TYPE_CHECKING:
     import numpy as np
@@ -139,6 +141,8 @@ class GridSpec(Section):
     """Moves the cells north and east by this share of their size."""
     areas: Location | None = None
     """A vector file of your own cells, such as districts."""
+    data: SkipJsonSchema[InstanceOf[InMemory] | None] = Field(None, exclude=True)
+    """In place of `areas`, for `build_panel` on a dict."""
     id: Text | None = None
     """The column of `areas` that names each one."""
     layer: Text | None = None
@@ -146,19 +150,33 @@ class GridSpec(Section):
     crs: Text | None = None
     """By default Lambert's equal-area about the region's middle; for the world, Equal Earth."""
 
+    @property
+    def has_areas(self) -> bool:
+        return bool(self.areas or self.data)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _areas_in_memory(cls, given: Any) -> Any:
+        match given:
+            case {"areas": (InMemory() as data) | {"data": InMemory() as data}, **others}:
+                return {"data": data, **others}
+        return given
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(map(bool, (self.cell_size_km, self.cell_size_degrees, self.areas))) != 1:
+        if sum(map(bool, (self.cell_size_km, self.cell_size_degrees, self.areas, self.data))) != 1:
             raise ValueError("give one of 'cell_size_km', 'cell_size_degrees' and 'areas'.")
-        if bool(self.areas) != bool(self.id) or (self.layer and not self.areas):
+        if self.has_areas != bool(self.id) or (self.layer and not self.areas):
             raise ValueError("'areas' needs 'id', and 'id' and 'layer' need 'areas'.")
         if self.shape == "hexagon" and not self.cell_size_km:
             raise ValueError("hexagons are sized by 'cell_size_km'.")
-        if self.areas and self.shift:
+        if self.has_areas and self.shift:
             raise ValueError("your own 'areas' take no 'shift'.")
         if self.cell_size_degrees and self.crs:
             raise ValueError("a grid in degrees takes no 'crs'.")
         return self
 
     def sources(self) -> list[Source]:
+        if self.data:
+            return [Source(data=[self.data])]
         return [Source(path=[self.areas], layer=self.layer)] if self.areas else []

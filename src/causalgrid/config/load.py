@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from causalgrid.config.base import InMemory
 from causalgrid.config.study import Study
 from causalgrid.errors import CausalgridError, located, suggestion
 
@@ -60,15 +61,19 @@ def load_study(path: Path | str) -> Study:
     """Read and validate a config, and see that every file that it names is there."""
     path = Path(path)
     with located(path):
-        content = _parse(path)
-        try:
-            study = Study.model_validate(content, context={"folder": path.absolute().parent})
-        except ValidationError as error:
-            raise CausalgridError(described(error)) from None
-        for key, sources in study.sources().items():
-            with located(key):
-                for source in sources:
-                    source.files()
+        return study_of(_parse(path), path.absolute().parent)
+
+
+def study_of(content: dict[str, Any], folder: Path) -> Study:
+    """From a config's keys, whose paths are relative to `folder`."""
+    try:
+        study = Study.model_validate(content, context={"folder": folder})
+    except ValidationError as error:
+        raise CausalgridError(described(error)) from None
+    for key, sources in study.sources().items():
+        with located(key):
+            for source in sources:
+                source.files()
     return study
 
 
@@ -114,6 +119,13 @@ def _describe(fault: Any) -> str:
             message = f"has {len(given)} items, which is too few."
         case "missing":
             message = "is needed. Add it."
+        case "is_instance_of":
+            message = (
+                "takes a DataFrame, shapes or a DataArray, in a dict given to build_panel. "
+                "For a file, use 'path'."
+            )
+        case "string_type" if isinstance(given, InMemory):
+            message = f"takes text, but has {given!r}. Give that under 'data'."
         case "union_tag_not_found":
             message = "needs a 'kind', such as events, raster or distance."
         case "union_tag_invalid":

@@ -90,7 +90,7 @@ def _rows(schema: Any, known: Any, skipped: set[str], prefix: str) -> Iterator[s
         # Small groups of keys stand where they are used.
         for name in dict.fromkeys(re.findall(r"#/\$defs/(\w+)", json.dumps(about))):
             if name not in with_tables and name != learners.Linear.__name__:
-                inner = prefix + key + ".NAME" * ("additionalProperties" in about)
+                inner = f"{prefix}{key}.NAME" if "additionalProperties" in about else prefix + key
                 yield from _rows(
                     known[name], known, {*base.Source.model_fields} - {"path"}, f"{inner}."
                 )
@@ -112,7 +112,7 @@ def _value(about: Any) -> str:
         items = about.get("prefixItems")
         return f"{len(items)} numbers" if items else f"list of {_value(about['items'])}"
     if isinstance(kind, list) or kind == "null":
-        return "text" * (kind != "null")
+        return "" if kind == "null" else "text"
     limits = (f"{word} {about[key]:,g}" for key, word in BOUNDS.items() if key in about)
     return " ".join([WORDS.get(kind, kind), *limits])
 

@@ -163,7 +163,7 @@ class Study(Section):
             "time": self.time,
             "variables": self.file_variables(),
         }
-        if not (self.grid and self.grid.areas):
+        if not (self.grid and self.grid.has_areas):
             needed = {"region": self.region, **needed}
         if absent := [repr(key) for key, given in needed.items() if not given]:
             raise ValueError(
@@ -184,7 +184,7 @@ class Study(Section):
         asked = self.robustness
         if self.ready and asked != Robustness():
             raise ValueError("robustness: a ready 'panel' cannot be built anew. Remove these keys.")
-        if self.grid and self.grid.areas and (asked.cell_sizes or asked.origins):
+        if self.grid and self.grid.has_areas and (asked.cell_sizes or asked.origins):
             raise ValueError("robustness: your own 'areas' have no 'cell_sizes' or 'origins'.")
         return self
 

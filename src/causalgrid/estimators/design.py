@@ -207,7 +207,7 @@ def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
     if not isinstance(panel, xr.Dataset):
         raise CausalgridError(
             f"The panel must be an xarray.Dataset, not a {type(panel).__name__}. "
-            "For a table, use frame.set_index(['cell', 'time']).to_xarray()."
+            "For a table, use as_panel(frame, cell=..., time=...)."
         )
     for name in names:
         if name not in panel.variables:
@@ -217,7 +217,10 @@ def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
                 f"{name!r} is named twice among treatment, outcome and covariates. "
                 "Give each variable one role."
             )
-        if panel.variables[name].dtype.kind not in "biuf":
+        variable = panel.variables[name]
+        # A grouping's codes are no amounts. One that never changes is absorbed by the cell's fit.
+        is_grouping = "labels" in variable.attrs and "time" in variable.dims
+        if is_grouping or variable.dtype.kind not in "biuf":
             raise CausalgridError(f"{name!r} does not hold numbers. Convert it to numbers.")
     if "time" not in panel.dims:
         raise CausalgridError(

@@ -10,7 +10,7 @@ from causalgrid.errors import CausalgridError
 
 def choose_crs(configured: str | None, in_file: Any = None) -> CRS:
     if not (configured or in_file):
-        raise CausalgridError("the file names no CRS. Set 'crs', for example to 'EPSG:4326'.")
+        raise CausalgridError("it names no CRS. Set 'crs', for example to 'EPSG:4326'.")
     try:
         return CRS.from_user_input(configured or in_file).to_2d()
     except CRSError:

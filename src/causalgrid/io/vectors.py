@@ -40,11 +40,14 @@ def read_features(path: Path, source: Source, most: int | None = None) -> Featur
         ) from None
     column = about["geometry_name"] or "wkb_geometry"
     shapes = shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")
-    shapes[shapely.is_empty(shapes)] = None
-    if shapely.has_z(shapes).any():
-        shapes = shapely.force_2d(shapes)
     crs = choose_crs(source.crs, about["crs"])
-    return Features(table.drop_columns(column), mended(shapes), crs)
+    return Features(table.drop_columns(column), clean_shapes(shapes), crs)
+
+
+def clean_shapes(shapes: Shapes) -> Shapes:
+    """Flat and valid, and None where they are empty."""
+    shapes = np.where(shapely.is_empty(shapes), None, shapes)
+    return mended(shapely.force_2d(shapes) if shapely.has_z(shapes).any() else shapes)
 
 
 def mended(shapes: Shapes) -> Shapes:

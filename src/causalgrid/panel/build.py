@@ -1,30 +1,78 @@
 """Join a study's variables into its panel."""
 
+import logging
 from collections.abc import Collection, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 from pyproj import CRS
 
+from causalgrid.arrays import DAY
 from causalgrid.config.frame import Time
-from causalgrid.config.load import load_study
+from causalgrid.config.load import load_study, study_of
 from causalgrid.config.study import DerivedVariable, Study
 from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, located
+from causalgrid.io.objects import as_if_from_yaml
+from causalgrid.panel.geometry import CellShapes
 from causalgrid.panel.grid.cells import Grid
+from causalgrid.panel.ledger import describe_entry
 from causalgrid.panel.periods import periods_of
 from causalgrid.panel.variables.derived import prepare_derived
 from causalgrid.panel.variables.prepared import Prepared
+from causalgrid.parallel.progress import log
 
 FORMAT = 1
 
 Entries = dict[str, dict[str, Any]]  # the ledger, as in ledger.json
 
 
-def build_panel(config: Path | str) -> xr.Dataset:
-    """The panel of a config, as in `panel.nc`. Nothing is written."""
-    return prepare_study(load_study(config))[0]
+def build_panel(config: Path | str | Mapping[str, Any]) -> xr.Dataset:
+    """Put a study's variables on its cells and periods. Nothing is written.
+
+    Parameters
+    ----------
+    config : str, pathlib.Path or dict
+        A YAML file, or its keys as a dict, whose paths start from the working directory. In a
+        dict, `data` stands in for any `path`: a DataFrame, GeoDataFrame, GeoSeries, DataArray or
+        Dataset, shapely shapes in degrees, or a list of frames or of tiles. `region`, `panel`,
+        `table` and `grid.areas` also take the object alone. The objects are not changed.
+
+    Returns
+    -------
+    xarray.Dataset
+        On (cell, time), as in `panel.nc`. What was used and dropped of each variable is logged
+        to the logger "causalgrid": as a warning if nothing of it is left.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> events = pd.DataFrame({"lon": [10.5, 11.5], "lat": [40.5, 40.5], "year": [2001, 2002]})
+    >>> panel = build_panel({
+    ...     "region": [10, 40, 12, 41],
+    ...     "grid": {"cell_size_degrees": 1},
+    ...     "time": {"start": 2001, "end": 2002, "step": "year"},
+    ...     "variables": {"conflict": {"kind": "events", "data": events}},
+    ... })
+    >>> panel["conflict"].values.tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    if isinstance(config, Mapping) and not isinstance(config, xr.Dataset):
+        study = study_of(as_if_from_yaml(config), Path.cwd())
+    elif isinstance(config, str | PathLike):
+        study = load_study(config)
+    else:
+        raise CausalgridError(
+            f"build_panel takes a config's path or a dict, not a {type(config).__name__}. "
+            "For a table with a row for each cell and period, use as_panel."
+        )
+    panel, entries = prepare_study(study)
+    for name, entry in entries.items():
+        level = logging.INFO if name in panel.data_vars else logging.WARNING
+        log.log(level, "%s: %s", name, ". ".join([describe_entry(entry), *entry["notes"]]))
+    return panel
 
 
 def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset, Entries]:
@@ -39,7 +87,9 @@ def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset,
     periods = periods_of(study.time)
     grid = build_grid(study.region, study.grid, len(periods))
     prepared = {n: prepare_variable(n, v, grid, periods) for n, v in study.file_variables().items()}
-    return finish(study.derived_variables(), *gridded_panel(study.time, grid, prepared), grid)
+    panel, entries = gridded_panel(study.time, grid, prepared)
+    panel, entries = finish(study.derived_variables(), panel, entries, grid)
+    return CellShapes(grid.geometry, grid.crs).attached_to(panel), entries
 
 
 def ready_panel(spec: PlainTable) -> tuple[xr.Dataset, Entries]:
@@ -57,7 +107,7 @@ def gridded_panel(
     span = {
         "long_name": "start of the period",
         "step": time.step,
-        "end": str(periods.edges[-1] - 1),
+        "end": str(periods.edges[-1] - DAY),
     }
     panel = xr.Dataset(
         coords={

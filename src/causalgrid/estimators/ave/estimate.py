@@ -18,6 +18,7 @@ from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.design import Design, make_design
 from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import Alternative
+from causalgrid.panel.geometry import cell_shapes
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import AveFit
 
@@ -81,7 +82,8 @@ def estimate_ave(
     design = screened(make_design(panel, treatment, outcome, covariates, lag, weights))
     labels = group_labels(panel, by, outcome) if by else None
     rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
-    return fit_ave(design, rung, resampling, chosen, labels, contrast, statistic)
+    fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic)
+    return replace(fit, shapes=cell_shapes(panel, design.cells, design.locations))
 
 
 def fit_ave(

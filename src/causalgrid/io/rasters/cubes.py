@@ -1,10 +1,9 @@
-"""NetCDF and Zarr, read by the CF conventions."""
+"""NetCDF, Zarr and xarray's own objects, read by the CF conventions."""
 
 import re
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Lock
 
 import cftime
@@ -14,10 +13,12 @@ from affine import Affine
 from pyproj import CRS
 
 from causalgrid.arrays import Floats
+from causalgrid.config.base import InMemory, Input
 from causalgrid.config.variables import Raster
 from causalgrid.errors import CausalgridError, listing, located, suggestion
 from causalgrid.geodesy import LONLAT
 from causalgrid.io.crs import choose_crs
+from causalgrid.io.rasters.data_arrays import as_stored, band_names
 from causalgrid.io.rasters.tiles import Pixels, Tile, Window, checked_degrees, has_data
 from causalgrid.io.stamps import EPOCH, REAL_CALENDARS, day_numbers
 from causalgrid.io.truncation import check_netcdf, decoding
@@ -39,7 +40,15 @@ class Cube:
     calendar: str
 
 
-def open_dataset(path: Path, decode_times: bool = True, is_checked: bool = False) -> xr.Dataset:
+def is_cube(path: Input) -> bool:
+    if isinstance(path, InMemory):
+        return isinstance(path.value, xr.DataArray | xr.Dataset)
+    return path.suffix.lower() in SUFFIXES
+
+
+def open_dataset(path: Input, decode_times: bool = True, is_checked: bool = False) -> xr.Dataset:
+    if isinstance(path, InMemory):
+        return as_stored(path.value, decode_times)
     with decoding(), warnings.catch_warnings(action="ignore"):
         if not is_checked:
             check_netcdf(path)
@@ -49,16 +58,18 @@ def open_dataset(path: Path, decode_times: bool = True, is_checked: bool = False
         )
 
 
-def open_cube(path: Path, spec: Raster) -> Cube:
+def open_cube(path: Input, spec: Raster) -> Cube:
     with located(path.name), open_dataset(path, decode_times=False) as dataset:
         x, y = _axis(dataset, "x"), _axis(dataset, "y")
         maps = [str(name) for name, data in dataset.data_vars.items() if {x, y} <= set(data.dims)]
         name = choose_part("variable", maps, spec.variable, "variable")
         data, chosen = dataset[name], _selected(dataset[name], spec)
         time = next((str(d) for d in data.dims if d not in chosen and _is_time(dataset[d])), None)
-        chosen |= {d: 0 for d in data.dims if d not in (time, y, x) and data.sizes[d] == 1}
+        has_bands = isinstance(path, InMemory) and "band" in data.dims and "band" not in chosen
+        along = time or ("band" if has_bands else None)
+        chosen |= {d: 0 for d in data.dims if d not in (along, y, x) and data.sizes[d] == 1}
         data = data.isel(chosen)
-        for dim in set(data.dims) - {time, y, x}:
+        for dim in set(data.dims) - {along, y, x}:
             raise CausalgridError(
                 f"it has the further dimension {dim!r}. Set 'select: {{{dim}: VALUE}}' to one of: "
                 f"{listing(data[dim].values)}."
@@ -72,24 +83,25 @@ def open_cube(path: Path, spec: Raster) -> Cube:
 
     def read(bands: Sequence[int], window: Window) -> Pixels:
         where: dict = {y: slice(window[1], window[3]), x: slice(window[0], window[2])}
-        if time:
-            where[time] = slice(min(bands), max(bands) + 1)
+        if along:
+            where[along] = slice(min(bands), max(bands) + 1)
         with _READING, located(path.name), decoding(), open_dataset(path, False, True) as again:
             values = again.variables[name].isel(chosen | where).load().transpose(..., y, x).values
-        if not time:
+        if not along:
             values = values[None]
         elif list(bands) != list(range(min(bands), max(bands) + 1)):
             values = values[np.array(bands) - min(bands)]
-        values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+        kind = "uint8" if values.dtype == bool else values.dtype.newbyteorder("=")
+        values = np.ascontiguousarray(values, kind)
         valid = has_data(values, markers)
         if limits:
             valid &= (values >= limits[0]) & (values <= limits[1])
         return values, valid
 
     chunks = data.encoding.get("preferred_chunks", {})
-    block = (chunks.get(time, 1), chunks.get(y, 1), chunks.get(x, data.sizes[x]))
+    block = (chunks.get(along, 1), chunks.get(y, 1), chunks.get(x, data.sizes[x]))
     transform = Affine(across, 0, left, 0, down, top)
-    bands = [None] * (data.sizes[time] if time else 1)
+    bands = band_names(data, along)
     tile = Tile(path, crs, transform, data.sizes[x], data.sizes[y], block, bands, read)
     return Cube(checked_degrees(tile), str(data.attrs.get("units", "")), days, calendar)
 
@@ -137,13 +149,13 @@ def _selected(data: xr.DataArray, spec: Raster) -> dict[Hashable, int]:
     return chosen
 
 
-def _own_crs(dataset: xr.Dataset, data: xr.DataArray, x: str, y: str) -> CRS | None:
+def _own_crs(dataset: xr.Dataset, data: xr.DataArray, x: str, y: str) -> CRS | str | None:
     for name in (data.attrs.get("grid_mapping"), "spatial_ref", "crs"):
         about = dataset[name].attrs if name in dataset.variables else {}
         if about.keys() & {"crs_wkt", "spatial_ref", "grid_mapping_name"}:
             return CRS.from_cf(about)
     in_degrees = _words(dataset[x]) & set(DEGREES["x"]) and _words(dataset[y]) & set(DEGREES["y"])
-    return LONLAT if in_degrees else None
+    return LONLAT if in_degrees else data.attrs.get("crs")
 
 
 def _spacing(coordinate: xr.DataArray, crs: CRS) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from pyproj import CRS
 from rasterio.enums import MaskFlags
 
 from causalgrid.arrays import Bools
-from causalgrid.config.base import Source
+from causalgrid.config.base import Input, Source
 from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import same_crs, transformer
 from causalgrid.io.crs import choose_crs
@@ -33,7 +33,7 @@ RAW_DRIVERS = "ENVI", "EHdr"
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    path: Path
+    path: Input
     crs: CRS
     transform: Affine
     width: int

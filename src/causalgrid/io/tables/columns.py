@@ -104,8 +104,11 @@ class Table:
     def quote(self, name: str, faulty: Bools) -> str:
         """The first faulty value, and where it stands."""
         at = int(faulty.argmax())
-        row = "" if self.first_row is None else f"row {self.first_row + at}: "
-        return f"{row}{name.strip()} {self.text(name)[at].as_py()!r}"
+        return f"{self.row(at)}{name.strip()} {self.text(name)[at].as_py()!r}"
+
+    def row(self, at: int) -> str:
+        """The start of a message about this row."""
+        return "" if self.first_row is None else f"row {self.first_row + at}: "
 
     def _strings(self, name: str) -> pa.ChunkedArray:
         column = self.columns[name]

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from causalgrid.config.base import Source
+from causalgrid.config.base import InMemory, Input, Source
 from causalgrid.errors import CausalgridError
 from causalgrid.io import vectors
 from causalgrid.io.crs import choose_crs
@@ -26,8 +26,12 @@ from causalgrid.io.truncation import decoding
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".xlsx", ".parquet", ".dta")
 
 
-def open_table(path: Path, source: Source, wanted: Collection[str]) -> Table:
+def open_table(path: Input, source: Source, wanted: Collection[str]) -> Table:
     """`wanted` are names that the header may hold, which tell it from a title above it."""
+    if isinstance(path, InMemory):
+        from causalgrid.io.tables.frames import open_frame  # here, because it loads geopandas
+
+        return open_frame(path.value, source.crs)
     suffix, opener = path.suffix.lower(), partial(pa.input_stream, str(path))
     with decoding():
         if suffix == ".zip":
@@ -91,7 +95,7 @@ def _parquet(opener: Opener, source: Source) -> Table:
 
         def features() -> vectors.Features:
             shapes = shapely.from_wkb(file.read([column])[0].to_numpy())
-            return vectors.Features(pa.table({}), vectors.mended(shapely.force_2d(shapes)), crs)
+            return vectors.Features(pa.table({}), vectors.clean_shapes(shapes), crs)
 
         table.features = features
     return table

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import shapely
 from pyproj import CRS
@@ -39,6 +40,10 @@ class Grid:
         straight = straight_metres(self.width_km)
         how = self.shapes_crs, crs, self.longitude, straight
         return np.concatenate([project_shapes(part, *how) for part in in_batches(self.shapes)])
+
+    def geometry(self) -> pd.Series:
+        """Each cell's shape in `crs`, by id."""
+        return pd.Series(self.shapes_in(self.crs), self.ids)
 
     def save(self, path: Path) -> None:
         facts = {

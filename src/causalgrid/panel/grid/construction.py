@@ -17,7 +17,7 @@ def build_grid(where: Region | None, spec: GridSpec, periods: int) -> Grid:
     with located("region"):
         region = read_region(where) if where else None
     with located("grid"):
-        if spec.areas and spec.id:
+        if spec.has_areas and spec.id:
             ids, shapes, own_crs = read_areas(spec.sources()[0], spec.id)
             check_size(len(ids), periods, "Use a longer step.")
             longitude, latitude, circles = middle(shapes, own_crs)

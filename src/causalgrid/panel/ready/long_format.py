@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,12 @@ from causalgrid.io.tables.formats import open_table
 from causalgrid.io.tables.header import plain
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.limits import check_size
-from causalgrid.panel.periods import period_labels
-from causalgrid.panel.variables.prepared import coded_variable
+from causalgrid.panel.periods import period_labels, time_order, time_steps
+from causalgrid.panel.variables.prepared import as_codes, coded_variable
 
 TAKEN = set(RESERVED) - {"area_km2"}
+# Text that changes over time, and has more values than this, is notes and no grouping.
+MOST_CATEGORIES = 10_000
 
 
 def table_names(spec: PlainTable, wanted: Collection[str]) -> list[str]:
@@ -41,7 +44,7 @@ def _open(spec: PlainTable) -> tuple[Table, dict[str, str], dict[str, str]]:
     given = {"x": spec.x, "y": spec.y}
     if isinstance(spec, ReadyPanel):
         given |= {"cell": spec.cell or "cell", "time": spec.time or "time"}
-    table = open_table(spec.file(), spec, [*filter(None, given.values())])
+    table = open_table(spec.only_input(), spec, [*filter(None, given.values())])
     keys: dict[str, str] = {}
     for key, name in given.items():
         with located(f"for '{'panel' if 'cell' in given else 'table'}.{key}'"):
@@ -120,8 +123,8 @@ def read_table(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
     check_size(len(cells), len(times), "Are 'cell' and 'time' the right columns?")
     slots = cell * len(times) + period
     if len(twice := np.flatnonzero(np.bincount(slots) > 1)):
-        labels = period_labels(times)
-        named = (f"{cells[slot // len(times)]} in {labels[slot % len(times)]}" for slot in twice)
+        written = period_labels(times)
+        named = (f"{cells[slot // len(times)]} in {written[slot % len(times)]}" for slot in twice)
         raise CausalgridError(f"there are two rows for {listing(named, 5)}. Keep one of each.")
 
     def spread(values: Floats) -> Floats:
@@ -145,12 +148,16 @@ def read_table(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
         try:
             wide = spread(table.measures(columns[name], spec.decimal, rows))
         except CausalgridError as error:
-            text = table.text(columns[name]).to_pandas()[rows].replace("", None)
-            if (text.groupby(cell).nunique() <= 1).all():  # such as each cell's province
-                panel[name] = coded_variable(text.groupby(cell).first())
-                ledger.drop("no value", text.isna().sum())
-                continue
-            _drop_as_faulty(ledger, error)
+            text = table.text(columns[name]).to_pandas().replace("", None)
+            if (text[rows].groupby(cell).nunique() <= 1).all():  # such as each cell's province
+                panel[name] = coded_variable(text[rows].groupby(cell).first())
+                ledger.drop("no value", text[rows].isna().sum())
+            elif _is_text(table, columns[name]) and text.nunique() <= MOST_CATEGORIES:
+                codes, labels = as_codes(text)
+                panel[name] = ("cell", "time"), spread(codes), {"labels": labels}
+                ledger.drop("no value", text[rows].isna().sum())
+            else:
+                _drop_as_faulty(ledger, error)
             continue
         ledger.drop("no value", ledger.read - np.count_nonzero(~np.isnan(wide)))
         low, high = np.fmin.reduce(wide, axis=1), np.fmax.reduce(wide, axis=1)
@@ -160,14 +167,26 @@ def read_table(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
 
 
 def _periods(table: Table, column: str, rows: Bools, spec: ReadyPanel) -> tuple[Ints, np.ndarray]:
-    """Each row's period, and the periods: dates, or else whole numbers such as 1, 2, 3."""
+    """Each row's period, and the periods: whole numbers such as 1, 2, 3, dates, or labels."""
     counts = table.text(column).to_pandas()[rows]
     is_whole = not spec.date_format and counts.str.fullmatch(r"-?\d{1,4}").all()
     if is_whole and (numbers := counts.astype(int).to_numpy()).min() < 1500:
         return pd.factorize(numbers, sort=True)
     spans = table.dates(column, spec.date_format)
-    if (undated := rows & ~spans.known).any():
-        raise CausalgridError(
-            f"{table.quote(column, undated)} is no period. Correct it, or set 'date_format'."
-        )
-    return pd.factorize(spans.start[rows].astype("datetime64[s]"), sort=True)
+    if not (undated := rows & ~spans.known).any():
+        return pd.factorize(spans.start[rows].astype("datetime64[s]"), sort=True)
+    if not spec.date_format:
+        with suppress(CausalgridError):  # the message below names the row
+            return _labelled_periods(table.columns[column].to_pandas()[rows])
+    raise CausalgridError(
+        f"{table.quote(column, undated)} is no period. Correct it, or set 'date_format'."
+    )
+
+
+def _labelled_periods(column: pd.Series) -> tuple[Ints, np.ndarray]:
+    """Labels such as "wave 3" stay. Ordered categories become numbers, which NetCDF can hold."""
+    period, labels = pd.factorize(column, use_na_sentinel=False)
+    order = np.arange(len(labels))[time_order(labels)]
+    is_ordered = isinstance(labels, pd.CategoricalIndex) and labels.ordered
+    times = time_steps(labels) if is_ordered else labels.to_numpy(object)
+    return np.argsort(order)[period], times[order]

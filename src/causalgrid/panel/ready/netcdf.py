@@ -21,7 +21,7 @@ USUAL_DIMS = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
 
 
 def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
-    with open_dataset(spec.file()) as dataset:
+    with open_dataset(spec.only_input()) as dataset:
         given = {spec.cell: "cell", spec.time: "time", spec.x: "x", spec.y: "y"}
         if absent := [
             name for name in given if name and name not in {*dataset.variables, *dataset.dims}
@@ -54,7 +54,7 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
     crs = mapping.get("crs_wkt", panel.attrs.get("crs", LONLAT.to_wkt() if usual else ""))
     if "cell" not in panel.dims:
         panel = panel.stack(cell=("y", "x"), create_index=False)
-    panel = panel.assign_coords(cell=panel["cell"].values, time=panel["time"].values)
+    panel = panel.assign_coords(cell=panel["cell"].values, time=panel.get_index("time"))
     panel = panel.set_coords([axis for axis in (spec.x and "x", spec.y and "y") if axis])
     for dim in ("cell", "time"):
         if (index := panel.get_index(dim)).has_duplicates:

@@ -9,7 +9,7 @@ import xarray as xr
 from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.io.crs import choose_crs
-from causalgrid.io.rasters.cubes import SUFFIXES, open_dataset
+from causalgrid.io.rasters.cubes import is_cube, open_dataset
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import UNEVEN, period_labels, time_steps
 from causalgrid.panel.ready.long_format import read_rows, read_table, table_names
@@ -18,21 +18,21 @@ from causalgrid.panel.ready.netcdf import read_cube
 
 def ready_names(spec: PlainTable, wanted: Collection[str]) -> list[str]:
     """The names that analyses may use."""
-    path = spec.file()
+    path = spec.only_input()
     with located(path.name):
-        if path.suffix.lower() in SUFFIXES:
+        if is_cube(path):
             with open_dataset(path) as dataset:
                 return [*map(str, dataset.variables)]
         return table_names(spec, wanted)
 
 
 def read_ready(spec: PlainTable) -> tuple[xr.Dataset, dict[str, Ledger]]:
-    path = spec.file()
+    path = spec.only_input()
     with located(path.name):
         if not isinstance(spec, ReadyPanel):
             panel, ledgers = read_rows(spec)
         else:
-            panel, ledgers = (read_cube if path.suffix.lower() in SUFFIXES else read_table)(spec)
+            panel, ledgers = (read_cube if is_cube(path) else read_table)(spec)
             if not spec.uneven_periods:
                 _check_no_period_absent(panel.get_index("time"))
         if spec.crs:
@@ -52,5 +52,5 @@ def _check_no_period_absent(time: pd.Index) -> None:
             missing = f" ({listing(np.setdiff1d(expected, known))})"
         raise CausalgridError(
             f"no cell has a row for the periods between {between}{missing}. Add them with blank "
-            "values, or set 'panel.uneven_periods: true' if there are none."
+            "values, or set 'uneven_periods' to true if there are none."
         )

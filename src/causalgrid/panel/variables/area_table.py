@@ -1,11 +1,10 @@
 """Variables of kind `table`: a number for each cell, or for each cell and date, joined by id."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from causalgrid.arrays import Ints
+from causalgrid.config.base import Input
 from causalgrid.config.variables import AreaTable
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.io.stamps import slices_of_dates
@@ -21,7 +20,7 @@ from causalgrid.panel.variables.timeline import Timeline
 SPAN = 1000  # more days than any date stands for
 
 
-def open_area_table(path: Path, spec: AreaTable) -> tuple[Table, list[str]]:
+def open_area_table(path: Input, spec: AreaTable) -> tuple[Table, list[str]]:
     """The table, and its columns of ids, values, any dates, and filters."""
     given = spec.columns
     wanted = [given.id, given.value, *([given.time] if given.time else []), *spec.keep]
@@ -31,7 +30,7 @@ def open_area_table(path: Path, spec: AreaTable) -> tuple[Table, list[str]]:
 
 def prepare_table(spec: AreaTable, grid: Grid, periods: Periods) -> Prepared:
     ledger, keep = Ledger("rows"), Keep(spec)
-    rows = pd.concat([_read_rows(path, spec, keep, ledger) for path in spec.files()])
+    rows = pd.concat([_read_rows(path, spec, keep, ledger) for path in spec.inputs()])
     keep.check_spelling(ledger)
     rows["cell"] = _match(rows["id"], grid)
     if unknown := sorted(rows["id"][rows["cell"] < 0].unique()):
@@ -68,7 +67,7 @@ def prepare_table(spec: AreaTable, grid: Grid, periods: Periods) -> Prepared:
     )
 
 
-def _read_rows(path: Path, spec: AreaTable, keep: Keep, ledger: Ledger) -> pd.DataFrame:
+def _read_rows(path: Input, spec: AreaTable, keep: Keep, ledger: Ledger) -> pd.DataFrame:
     with located(path.name):
         table, names = open_area_table(path, spec)
         table.load(names)

@@ -1,7 +1,6 @@
 """One file of events: which column is which, and each row's place and date."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import shapely
 from pyproj import CRS
 
 from causalgrid.arrays import Floats
+from causalgrid.config.base import Input
 from causalgrid.config.variables import Events, Sum
 from causalgrid.errors import CausalgridError, listing
 from causalgrid.geodesy import LONLAT
@@ -77,8 +77,8 @@ class EventFile:
         return Spans(spans.start, np.fmax(spans.stop, ends.stop))
 
     def _not_degrees(self, x: Floats, y: Floats, impossible: np.ndarray) -> str:
-        at = impossible.argmax()
-        row = f"row {self.table.first_row + at}: " if self.table.first_row else ""
+        at = int(impossible.argmax())
+        row = self.table.row(at)
         if max(abs(x[at]), abs(y[at])) > 360:
             return (
                 f"{row}({x[at]:g}, {y[at]:g}) is not in degrees. If the coordinates are in metres, "
@@ -90,7 +90,7 @@ class EventFile:
         )
 
 
-def open_events(path: Path, spec: Events) -> EventFile:
+def open_events(path: Input, spec: Events) -> EventFile:
     given = spec.columns
     summed = spec.value.sum if isinstance(spec.value, Sum) else None
     named = [name for name in (given.x, given.y, given.time, given.end, summed) if name]

@@ -32,7 +32,7 @@ OTHER_TIMES = "outside the time span"
 def prepare_events(
     spec: Events, grid: Grid, periods: Periods, moving: Moving | None = None
 ) -> Prepared:
-    files = spec.files()
+    files = spec.inputs()
     counter = _Counter(spec, grid, periods, Keep(spec), moving)
     advance = progress("reading events", len(files))
     for path in files:

@@ -46,7 +46,7 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
     assert study.time
     for key, columns in (("region", []), ("grid", [study.grid.id or ""])):
         for source in study.sources()[key]:
-            for path in source.files():
+            for path in source.inputs():
                 with located(key), located(path.name):
                     open_layer(path, source, columns)
     periods = periods_of(study.time)
@@ -73,7 +73,7 @@ def _check_variable(spec: FileVariable, periods: Periods) -> None:
         from causalgrid.panel.variables.event_files import open_events
         from causalgrid.panel.variables.shapes import open_layer
 
-        for path in spec.files():
+        for path in spec.inputs():
             with located(path.name):
                 match spec:
                     case variables.Events():

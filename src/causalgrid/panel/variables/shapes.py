@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import shapely
 from pyproj import CRS
 
 from causalgrid.arrays import Bools
-from causalgrid.config.base import Source
+from causalgrid.config.base import Input, Source
 from causalgrid.config.variables import Filtered
 from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import LONLAT, Shapes
@@ -26,14 +25,14 @@ Y_NAMES = ("latitude", "lat", "decimal_latitude", "y", "northing", "point_y")
 
 @dataclass(frozen=True)
 class Layer:
-    path: Path
+    path: Input
     table: Table
     shapes: Shapes
     crs: CRS
     kept: Bools
 
 
-def open_layer(path: Path, source: Source, columns: Sequence[str]) -> tuple[Table, list[str]]:
+def open_layer(path: Input, source: Source, columns: Sequence[str]) -> tuple[Table, list[str]]:
     """The table, and the columns to load: those asked for, then any that hold its points."""
     table = open_table(path, source, [*columns, *X_NAMES, *Y_NAMES])
     names = [table.require(column) for column in columns]
@@ -50,7 +49,7 @@ def open_layer(path: Path, source: Source, columns: Sequence[str]) -> tuple[Tabl
 
 def read_layers(source: Source, ledger: Ledger, columns: Sequence[str] = ()) -> Iterator[Layer]:
     keep = Keep(source) if isinstance(source, Filtered) else None
-    for path in source.files():
+    for path in source.inputs():
         with located(path.name):
             table, names = open_layer(path, source, [*columns, *(keep.filters if keep else ())])
             table.load(names)

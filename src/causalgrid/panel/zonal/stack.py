@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from os.path import commonpath
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -33,16 +35,21 @@ class Stack:
 
 
 def open_stack(spec: Raster, periods: Periods) -> Stack:
-    paths = spec.files()
-    if all(path.suffix.lower() in cubes.SUFFIXES for path in paths):
+    paths = spec.inputs()
+    if spec.data or all(map(cubes.is_cube, paths)):
         opened = [cubes.open_cube(path, spec) for path in paths]
-        layers = [(c.tile, band) for c in opened for band in range(len(c.tile.band_names))]
-        slices = _cube_slices(opened) or _by_file_name(layers, spec)
-        return _grouped(layers, slices, opened[0].units)
-    if spec.variable or spec.select.keys() - {"band"}:
-        raise CausalgridError("'variable' and 'select' are for NetCDF and Zarr; here, only 'band'.")
-    tiles = [open_tile(path, spec, spec.nodata) for path in paths]
-    layers = [(tile, band) for tile in tiles for band in _bands(tile, spec)]
+        tiles = [cube.tile for cube in opened]
+        layers = [(tile, band) for tile in tiles for band in range(len(tile.band_names))]
+        if len(layers) == len(tiles) or any(cube.days is not None for cube in opened):
+            slices = _cube_slices(opened) or _by_file_name(layers, spec)
+            return _grouped(layers, slices, opened[0].units)
+    else:
+        if spec.variable or spec.select.keys() - {"band"}:
+            raise CausalgridError(
+                "'variable' and 'select' are for NetCDF and Zarr; here, only 'band'."
+            )
+        tiles = [open_tile(path, spec, spec.nodata) for path in spec.files()]
+        layers = [(tile, band) for tile in tiles for band in _bands(tile, spec)]
     if len(layers) == len(tiles):
         return _grouped(layers, _by_file_name(layers, spec))
     dated = [_band_dates(tile, spec, periods) for tile in tiles]
@@ -105,8 +112,12 @@ def _cube_slices(opened: list[cubes.Cube]) -> Slices | None:
 
 def _by_file_name(layers: Mosaic, spec: Raster) -> Slices | None:
     tiles = [tile for tile, _ in layers]
-    folder = commonpath([tile.path.parent for tile in tiles])
-    spans = dates_in_names([str(t.path.relative_to(folder)) for t in tiles], spec.date_format)
+    if spec.data:
+        check_distinct_ground(tiles, "Join them along 'time', with xarray.concat.")
+        return None
+    paths = [cast(Path, tile.path) for tile in tiles]
+    folder = commonpath([path.parent for path in paths])
+    spans = dates_in_names([str(path.relative_to(folder)) for path in paths], spec.date_format)
     remedy = "Narrow 'path', or set 'date_format' to the date in their names, such as 'rain_%Y'."
     for start in [None] if spans is None else np.unique(spans.start):
         together = (

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalgrid.arrays import Ints
-from causalgrid.config.variables import EventRaster, Mask
+from causalgrid.config.base import InMemory
+from causalgrid.config.variables import EventRaster, Mask, Raster
 from causalgrid.errors import CausalgridError, located
+from causalgrid.io.rasters.cubes import open_cube
+from causalgrid.io.rasters.data_arrays import with_zero_as_data
 from causalgrid.io.rasters.tiles import Tile, check_distinct_ground, open_tile
 from causalgrid.panel.periods import Periods
 
@@ -48,7 +51,14 @@ def open_years(spec: EventRaster, periods: Periods) -> YearRaster:
 def _open_tiles(source: EventRaster | Mask) -> list[Tile]:
     # 0 is no event, or no tree cover, even in files that tag it as no data.
     tiles = [open_tile(path, source, zero_is_data=True) for path in source.files()]
+    tiles += [_array_tile(array, source) for array in source.data or ()]
     check_distinct_ground(tiles, "Narrow 'path' to one of them.")
     if layered := [tile.path.name for tile in tiles if len(tile.band_names) > 1]:
         raise CausalgridError(f"{layered[0]} has several bands. Save the one that counts alone.")
     return tiles
+
+
+def _array_tile(array: InMemory, source: EventRaster | Mask) -> Tile:
+    with located(array.name):
+        array = InMemory(with_zero_as_data(array.value))
+    return open_cube(array, Raster(kind="raster", data=[array], crs=source.crs)).tile

@@ -85,7 +85,7 @@ class _Places:
 
         self.files |= {name(part): part for part in parts}
         if source.url:
-            self.urls[name(source.file())] = {"url": provenance.public_url(source.url)}
+            self.urls[name(source.files()[0])] = {"url": provenance.public_url(source.url)}
         return {"path": [*map(name, source.files())]}
 
 
