@@ -134,3 +134,10 @@ def study_with_trees(folder, **analysis):
 
 def read_summary(results, name="main"):
     return json.loads((results / "analyses" / name / "summary.json").read_bytes())
+
+
+def files_in(folder):
+    """The contents of each file by its name, but for Snakemake's own."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    names = (path.relative_to(folder).as_posix() for path in files)
+    return {name: (folder / name).read_bytes() for name in names if ".snakemake" not in name}

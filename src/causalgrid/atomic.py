@@ -2,15 +2,18 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from causalgrid.errors import CausalgridError, machine_faults
 
-DRAFT = ".writing-"
+DRAFT = ".writing-causalgrid-"
 BYTES_TRIED = 2**22
+Watcher = Callable[[Path, Path], None]
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 @contextmanager
@@ -31,7 +34,19 @@ def atomic(path: Path) -> Iterator[Path]:
             for file in filter(Path.is_file, Path(folder).rglob("*")):
                 with file.open("rb+") as written:
                     os.fsync(written)
+            if watcher := _watcher.get():
+                watcher(draft, path)
             draft.replace(path)
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Show it each finished draft, and the path that the draft is about to take."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -11,7 +11,7 @@ from pyproj import CRS
 from causalgrid import CausalgridError
 from causalgrid.config.base import Source
 from causalgrid.panel.variables import raster as raster_kind
-from causalgrid.workflow.fingerprints import file_states
+from causalgrid.workflow.inputs import all_files
 
 # Pixels of half a degree that are alike within each of the four cells, which hold 1 to 4.
 MAP = np.kron([[3.0, 4], [1, 2]], np.ones((2, 2)))
@@ -148,7 +148,7 @@ def test_a_vrt_is_read_and_its_sources_are_watched(tmp_path):
         </SimpleSource></VRTRasterBand></VRTDataset>"""
     )
     np.testing.assert_allclose(raster(tmp_path, "v.vrt"), CELLS)
-    assert str(tmp_path / "a&b.tif") in file_states([Source(path=[str(tmp_path / "v.vrt")])])
+    assert tmp_path / "a&b.tif" in all_files([Source(path=[str(tmp_path / "v.vrt")])])
 
 
 def test_zarr_and_a_projected_cube(tmp_path):

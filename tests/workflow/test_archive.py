@@ -18,7 +18,7 @@ SUMMARY = "results/analyses/main/summary.json"
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """With inputs beside the config, far from it, in dated folders, and with companions."""
+    """With inputs beside the config, far from it, in dated folders, and with sidecar files."""
     root = tmp_path_factory.mktemp("archive")
     (folder := root / "private-name/study").mkdir(parents=True)
     config = yaml.safe_load(small_study(folder).read_text())

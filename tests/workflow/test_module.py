@@ -1,6 +1,7 @@
 """Our workflow as a module of another."""
 
 import pytest
+import xarray as xr
 import yaml
 from helpers import (
     causalgrid,
@@ -100,3 +101,32 @@ rule edit:
     result = run_module("snakemake", "--cores", 1, "edited", "report.html", cwd=usual)
     assert "changed during the run" in result.stderr
     assert not (usual / "report.html").exists()
+
+
+MAKER = """
+from causalgrid.bundle import SNAKEFILE
+
+module study:
+    snakefile: SNAKEFILE
+    config: {"study": "study/config.yaml"}
+    prefix: "out"
+
+use rule * from study as study_*
+
+rule clean:
+    input: "raw.csv"
+    output: "data/p.csv"
+    shell: "cp {input} {output}"
+"""
+
+
+def test_the_host_makes_an_input_in_the_same_run(tmp_path):
+    (tmp_path / "study").mkdir()
+    write_config(tmp_path / "study", panel="../data/p.csv")
+    (tmp_path / "Snakefile").write_text(MAKER)
+    for rain in (3, 7):
+        (tmp_path / "raw.csv").write_text(f"cell,time,rain\na,1,2\na,2,{rain}\n")
+        result = snakemake(tmp_path, "out/report.html", "--force-use-threads")
+        assert result.returncode == 0, result.stderr
+        assert xr.load_dataset(tmp_path / "out/panel.nc")["rain"].max() == rain
+    assert "Nothing to be done" in snakemake(tmp_path, "out/report.html").stderr

@@ -16,9 +16,8 @@ from playwright.sync_api import sync_playwright
 from causalgrid import CausalgridError, estimate_ave
 from causalgrid.config.load import load_study
 from causalgrid.io.provenance import portable_config
-from causalgrid.report import explorer, layout
+from causalgrid.report import explorer
 from causalgrid.report.csv_and_latex import as_csv, as_latex
-from causalgrid.report.figures import FIGURES
 from causalgrid.report.maps import DIVERGING, SEQUENTIAL, canvas_of_places, colour_limits
 from causalgrid.simulate.faults import simulate_fault
 
@@ -140,8 +139,6 @@ def test_every_figure_and_table_is_there_in_both_forms(run):
         assert stems[0] == stems[1]
     page = (run[0] / "report.html").read_text(encoding="utf-8")
     assert page.count("<img") == sum(path.suffix == ".png" for path in files) > 15
-    # Or a rerun would leave it behind.
-    assert {path.stem for path in folders[1].glob("*s/*.*")} | set(FIGURES) <= set(layout.DRAWINGS)
     assert f"'{PLACEBO}" in (folders[1] / "tables/groups.csv").read_text(encoding="utf-8")
 
 

@@ -109,7 +109,7 @@ def test_an_edit_that_keeps_a_files_size_and_date_is_seen(study):
         assert panel["raids"].sel(time="2003").sum() == 0
 
 
-def test_an_option_a_companion_file_and_lost_records_are_seen(study):
+def test_an_option_a_sidecar_file_and_lost_records_are_seen(study):
     study.config["variables"]["raids"]["value"] = "any"
     assert study.planned() == {"variable", "panel", "report"} | OF_ANALYSES
     del study.config["variables"]["raids"]["value"]
@@ -119,7 +119,8 @@ def test_an_option_a_companion_file_and_lost_records_are_seen(study):
     shutil.rmtree(study.results / ".snakemake")
     (study.folder / "records").rename(study.results / ".snakemake")
     assert study.planned() == set()
-    (study.folder / "border.prj").touch()
+    with (study.folder / "border.prj").open("a") as file:
+        file.write(" ")
     assert "grid" in study.planned()
 
 

@@ -1,26 +1,28 @@
 # Only an analysis with trees is split, into as many parts as its panel's size calls for.
 checkpoint split:
     input:
-        panel=layout.PANEL,
+        panel=paths.PANEL,
+        trigger=RUN.trigger("split"),
     output:
-        layout.PART_COUNT,
+        number=paths.PART_COUNT,
     params:
-        settings=SETTINGS.analysis,
+        settings=SETTINGS.split,
     log:
         "logs/split/{name}.log",
     localrule: True
     run:
-        RUN.step("split", input, params, wildcards, threads, log)
+        RUN.step("split", input, output, params, wildcards, threads, log)
 
 
 rule part:
     input:
-        panel=layout.PANEL,
+        panel=paths.PANEL,
         earlier=RESOURCES.earlier_parts,
+        trigger=RUN.trigger("part"),
     output:
-        layout.PART,
+        done=paths.PART,
     params:
-        settings=SETTINGS.analysis,
+        settings=SETTINGS.part,
     log:
         "logs/part/{name}/{round}-{part}-of-{parts}.log",
     threads: RESOURCES.fit_threads
@@ -28,18 +30,19 @@ rule part:
         mem_mb=RESOURCES.memory("estimate"),
         runtime=RESOURCES.runtime("estimate"),
     run:
-        RUN.step("part", input, params, wildcards, threads, log)
+        RUN.step("part", input, output, params, wildcards, threads, log)
 
 
 rule estimate:
     input:
-        panel=layout.PANEL,
+        panel=paths.PANEL,
         parts=RESOURCES.last_parts(checkpoints.split),
+        trigger=RUN.trigger("estimate"),
     output:
-        layout.FIT,
-        layout.ESTIMATES,
+        fit=paths.FIT,
+        estimates=paths.ESTIMATES,
     params:
-        settings=SETTINGS.analysis,
+        settings=SETTINGS.estimate,
     log:
         "logs/estimate/{name}.log",
     threads: RESOURCES.fit_threads
@@ -47,4 +50,4 @@ rule estimate:
         mem_mb=RESOURCES.memory("estimate"),
         runtime=RESOURCES.runtime("estimate"),
     run:
-        RUN.step("estimate", input, params, wildcards, threads, log)
+        RUN.step("estimate", input, output, params, wildcards, threads, log)

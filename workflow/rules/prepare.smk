@@ -1,14 +1,12 @@
-# The user's files are not inputs of these rules. Their sizes and times are in `settings`, which also
-# covers companions such as a Shapefile's parts, and names that hold braces.
-
 if STUDY.ready:
-    PARTS = {"panel": layout.READY_PANEL, "ledger": layout.READY_LEDGER}
+    PARTS = {"panel": paths.READY_PANEL, "ledger": paths.READY_LEDGER}
 
     rule ready_panel:
         input:
-            layout.CLAIM,
+            files=RUN.files("ready_panel"),
+            trigger=RUN.trigger("ready_panel"),
         output:
-            *PARTS.values(),
+            **PARTS,
         params:
             settings=SETTINGS.ready_panel,
         log:
@@ -17,16 +15,17 @@ if STUDY.ready:
             mem_mb=RESOURCES.memory("ready_panel"),
             runtime=RESOURCES.runtime("ready_panel"),
         run:
-            RUN.step("ready_panel", input, params, wildcards, threads, log)
+            RUN.step("ready_panel", input, output, params, wildcards, threads, log)
 
 else:
-    PARTS = {"variables": expand(layout.VARIABLE, name=STUDY.file_variables()), **GRID}
+    PARTS = {"variables": expand(paths.VARIABLE, name=STUDY.file_variables()), **GRID}
 
     rule grid:
         input:
-            layout.CLAIM,
+            files=RUN.files("grid"),
+            trigger=RUN.trigger("grid"),
         output:
-            layout.GRID,
+            **GRID,
         params:
             settings=SETTINGS.grid,
         log:
@@ -35,13 +34,15 @@ else:
             mem_mb=RESOURCES.memory("grid"),
             runtime=RESOURCES.runtime("grid"),
         run:
-            RUN.step("grid", input, params, wildcards, threads, log)
+            RUN.step("grid", input, output, params, wildcards, threads, log)
 
     rule variable:
         input:
             **GRID,
+            files=RUN.files_of_variable,
+            trigger=RUN.trigger("variable"),
         output:
-            layout.VARIABLE,
+            variable=paths.VARIABLE,
         params:
             settings=SETTINGS.variable,
         log:
@@ -51,15 +52,16 @@ else:
             mem_mb=RESOURCES.memory("variable"),
             runtime=RESOURCES.runtime("variable"),
         run:
-            RUN.step("variable", input, params, wildcards, threads, log)
+            RUN.step("variable", input, output, params, wildcards, threads, log)
 
 
 rule panel:
     input:
         **PARTS,
+        trigger=RUN.trigger("panel"),
     output:
-        layout.PANEL,
-        layout.LEDGER,
+        panel=paths.PANEL,
+        ledger=report(paths.LEDGER, category="Study"),
     params:
         settings=SETTINGS.panel,
     log:
@@ -68,4 +70,4 @@ rule panel:
         mem_mb=RESOURCES.memory("panel"),
         runtime=RESOURCES.runtime("panel"),
     run:
-        RUN.step("panel", input, params, wildcards, threads, log)
+        RUN.step("panel", input, output, params, wildcards, threads, log)

@@ -1,13 +1,13 @@
 rule draw:
     input:
         **GRID,
-        panel=layout.PANEL,
-        fit=layout.FIT,
-        summary=layout.SUMMARY,
+        panel=paths.PANEL,
+        fit=paths.FIT,
+        summary=paths.SUMMARY,
+        trigger=RUN.trigger("draw"),
     output:
-        layout.CELLS,
-        layout.FIGURES,
-        layout.TABLES,
+        cells=paths.CELLS,
+        drawn=results(paths.DRAWN_FOR_ALL + paths.DRAWN_FOR_CELLS, "Analyses", "{name}"),
     wildcard_constraints:
         name=RUN.names(by_cell=True),
     params:
@@ -19,21 +19,22 @@ rule draw:
         mem_mb=RESOURCES.memory("draw"),
         runtime=RESOURCES.runtime("draw"),
     run:
-        RUN.step("draw", input, params, wildcards, threads, log)
+        RUN.step("draw", input, output, params, wildcards, threads, log)
 
 
 use rule draw as draw_rows with:
     output:
-        layout.COMMON,
+        drawn=results(paths.DRAWN_FOR_ALL, "Analyses", "{name}"),
     wildcard_constraints:
         name=RUN.names(by_cell=False),
 
 
 rule checksums:
     input:
-        layout.CLAIM,
+        files=RUN.files("checksums"),
+        trigger=RUN.trigger("checksums"),
     output:
-        layout.CHECKSUMS,
+        checksums=paths.CHECKSUMS,
     params:
         settings=SETTINGS.checksums,
     log:
@@ -42,20 +43,23 @@ rule checksums:
         mem_mb=RESOURCES.memory("checksums"),
         runtime=RESOURCES.runtime("checksums"),
     run:
-        RUN.step("checksums", input, params, wildcards, threads, log)
+        RUN.step("checksums", input, output, params, wildcards, threads, log)
 
 
 rule report:
     input:
         **GRID,
-        panel=layout.PANEL,
-        ledger=layout.LEDGER,
-        checksums=layout.CHECKSUMS,
-        analyses=expand([layout.SUMMARY, layout.FIT, *layout.COMMON], name=STUDY.analyses),
+        panel=paths.PANEL,
+        ledger=paths.LEDGER,
+        checksums=paths.CHECKSUMS,
+        summaries=expand(paths.SUMMARY, name=STUDY.analyses),
+        fits=expand(paths.FIT, name=STUDY.analyses),
+        drawn=expand(paths.DRAWN_FOR_ALL, name=STUDY.analyses),
+        trigger=RUN.trigger("report"),
     output:
-        layout.REPORT,
-        layout.PROVENANCE,
-        layout.STUDY_TABLES,
+        page=report(paths.REPORT, category="Study"),
+        provenance=report(paths.PROVENANCE, category="Study"),
+        tables=results(paths.STUDY_TABLES, "Study"),
     params:
         settings=SETTINGS.report,
     log:
@@ -64,4 +68,4 @@ rule report:
         mem_mb=RESOURCES.memory("report"),
         runtime=RESOURCES.runtime("report"),
     run:
-        RUN.step("report", input, params, wildcards, threads, log)
+        RUN.step("report", input, output, params, wildcards, threads, log)

@@ -3,8 +3,10 @@ rule variant:
     input:
         **GRID,
         variables=SETTINGS.reused_variables,
+        files=RUN.files("variant"),
+        trigger=RUN.trigger("variant"),
     output:
-        directory(layout.VARIANT),
+        panels=paths.VARIANT,
     params:
         settings=SETTINGS.variant,
     log:
@@ -13,15 +15,16 @@ rule variant:
         mem_mb=RESOURCES.memory("variant"),
         runtime=RESOURCES.runtime("variant"),
     run:
-        RUN.step("variant", input, params, wildcards, threads, log)
+        RUN.step("variant", input, output, params, wildcards, threads, log)
 
 
 rule robustness:
     input:
-        estimates=layout.ESTIMATES,
-        variants=expand(layout.VARIANT, variant=STUDY.variants()),
+        estimates=paths.ESTIMATES,
+        variants=expand(paths.VARIANT, variant=STUDY.variants()),
+        trigger=RUN.trigger("robustness"),
     output:
-        layout.SUMMARY,
+        summary=report(paths.SUMMARY, category="Analyses", subcategory="{name}"),
     params:
         settings=SETTINGS.robustness,
     log:
@@ -30,4 +33,4 @@ rule robustness:
         mem_mb=RESOURCES.memory("estimate"),
         runtime=RESOURCES.runtime("estimate"),
     run:
-        RUN.step("robustness", input, params, wildcards, threads, log)
+        RUN.step("robustness", input, output, params, wildcards, threads, log)

@@ -57,20 +57,20 @@ def _size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
     return known[node]
 
 
-def load_study(path: Path | str) -> Study:
-    """Read and validate a config, and see that every file that it names is there."""
+def load_study(path: Path | str, inputs_exist: bool = True) -> Study:
+    """Read and validate a config, and see that its files are there, unless they are made later."""
     path = Path(path)
     with located(path):
-        return study_of(_parse(path), path.absolute().parent)
+        return study_of(_parse(path), path.absolute().parent, inputs_exist)
 
 
-def study_of(content: dict[str, Any], folder: Path) -> Study:
+def study_of(content: dict[str, Any], folder: Path, inputs_exist: bool = True) -> Study:
     """From a config's keys, whose paths are relative to `folder`."""
     try:
         study = Study.model_validate(content, context={"folder": folder})
     except ValidationError as error:
         raise CausalgridError(described(error)) from None
-    for key, sources in study.sources().items():
+    for key, sources in study.sources().items() if inputs_exist else ():
         with located(key):
             for source in sources:
                 source.files()

@@ -4,9 +4,9 @@ An analysis makes the same passes in the same order each time. So it resumes by 
 finds each finished piece under the number of its pass.
 """
 
-import shutil
+import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import TypeVar
 
 Result = TypeVar("Result")
+DIGITS_IN_NAME = 16  # of a folder of pieces
+FOLDER_NAME = "[0-9a-f]" * DIGITS_IN_NAME
 
 
 class Pending(Exception):
@@ -40,10 +42,20 @@ shelf: ContextVar[Shelf | None] = ContextVar("shelf", default=None)
 @contextmanager
 def keeping(folder: Path, part: int = 0, parts: int = 1) -> Iterator[None]:
     """The name of `folder` stands for all that the pieces depend on, so its siblings are stale."""
-    for other in set(folder.parent.glob("*")) - {folder}:
-        shutil.rmtree(other, ignore_errors=True)
+    discard(folder.parent, but=folder)
     with _using(Shelf(folder.absolute(), part, parts)):
         yield
+
+
+def discard(home: Path, but: Path | None = None) -> None:
+    """Delete the pieces in the folders within `home`, and no other file."""
+    for folder in (found for found in home.glob(FOLDER_NAME) if found != but):
+        for path in (*sorted(folder.rglob("*"), reverse=True), folder):
+            with suppress(OSError):  # it holds other files, or another job was quicker
+                if re.fullmatch(r"\d+\.npz", path.name) and not path.is_symlink():
+                    path.unlink()
+                elif path == folder or path.name.isdecimal():
+                    path.rmdir()
 
 
 def each(tasks: Mapping[str, Callable[[], Result]]) -> dict[str, Result]:

@@ -6,7 +6,6 @@ import xarray as xr
 
 from causalgrid.analyses.summary import Summary
 from causalgrid.panel.grid.cells import Grid
-from causalgrid.report import layout
 from causalgrid.report.csv_and_latex import save_table
 from causalgrid.report.figures import FIGURES, names_in
 from causalgrid.report.geopackage import write_cells
@@ -17,13 +16,19 @@ from causalgrid.report.view import View
 
 
 def write_analysis(
-    name: str, summary: Summary, fit: xr.Dataset, panel: xr.Dataset, grid: Grid | None
+    summary: Summary,
+    fit: xr.Dataset,
+    panel: xr.Dataset,
+    grid: Grid | None,
+    folder: Path,
+    cells: Path | None,
 ) -> None:
-    view, folder = View(summary, fit, make_canvas(panel, grid)), Path(layout.ANALYSES, name)
+    """`cells` is the path of the GeoPackage, for an analysis that fits each cell."""
+    view = View(summary, fit, make_canvas(panel, grid))
     with house_style():
         for title in names_in(view):
             save_figure(FIGURES[title].figure(view), folder, title)
     for title, table in analysis_tables(summary, fit).items():
         save_table(table, folder, title)
-    if summary.analysis.fits_each_cell:
-        write_cells(Path(layout.CELLS.format(name=name)), fit, panel, grid)
+    if cells:
+        write_cells(cells, fit, panel, grid)

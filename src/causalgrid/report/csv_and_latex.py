@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from causalgrid.atomic import write_text
-from causalgrid.report import layout
+from causalgrid.report.layout import table_files
 from causalgrid.report.tables import shown
 
 LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
@@ -25,7 +25,7 @@ LONGEST_ON_ONE_LINE = 45
 
 def save_table(table: pd.DataFrame, folder: Path, name: str) -> None:
     for kind, text in (("csv", as_csv(table)), ("tex", as_latex(shown(table)))):
-        write_text(folder / layout.TABLE.format(table=name, kind=kind), text)
+        write_text(folder / table_files(name)[kind], text)
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -1,6 +1,7 @@
 """`report.html`: one page that holds all its figures, and so opens offline."""
 
 from base64 import b64encode
+from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -17,11 +18,11 @@ from causalgrid.inference.result import ALPHA
 from causalgrid.io.provenance import as_yaml, versions
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.parallel.overview import Overview, overviews_of
-from causalgrid.report import layout
 from causalgrid.report.csv_and_latex import save_table
 from causalgrid.report.explorer import explorer
 from causalgrid.report.facts import labelled, panel_sentence, panel_span, variable_facts
 from causalgrid.report.figures.cells import variable_figure
+from causalgrid.report.layout import map_name
 from causalgrid.report.maps import Canvas, make_canvas
 from causalgrid.report.methods import cited_in, methods_paragraph
 from causalgrid.report.style import house_style, save_figure
@@ -33,6 +34,13 @@ MOST_MAPS = 9
 MOST_FILES_LISTED = 200
 
 
+@dataclass(frozen=True)
+class ReportFiles:
+    page: Path  # the study's figures and tables go beside it
+    provenance: Path
+    figures: dict[str, list[Path]]  # by analysis: the PNG files that the page takes in
+
+
 def write_report(
     title: str,
     config: dict[str, Any],
@@ -41,6 +49,7 @@ def write_report(
     grid: Grid | None,
     entries: dict[str, Any],
     inputs: list[dict[str, Any]],
+    files: ReportFiles,
 ) -> None:
     """The page, and the figures, tables and provenance that belong to no one analysis."""
     summaries = {name: summary for name, (summary, _) in analyses.items()}
@@ -54,7 +63,7 @@ def write_report(
         "ledger": ledger_table(entries),
     }
     for name, table in tables.items():
-        save_table(table, Path(), name)
+        save_table(table, files.page.parent, name)
     provenance = {
         "config": config,
         "inputs": inputs,
@@ -63,17 +72,17 @@ def write_report(
         ),
         "seeds": {name: summary.analysis.seed for name, summary in summaries.items()},
     }
-    write_json(Path(layout.PROVENANCE), provenance)
+    write_json(files.provenance, provenance)
     methods = {n: methods_paragraph(s, config, panel_span(panel)) for n, s in summaries.items()}
     by_cell = {name: pair for name, pair in analyses.items() if pair[0].analysis.fits_each_cell}
     page = _template().render(
         title=title,
         summaries=summaries,
-        figures={name: _images(Path(layout.ANALYSES, name)) for name in summaries},
+        figures={n: {png.stem: _inline(png) for png in pngs} for n, pngs in files.figures.items()},
         tables={name: analysis_tables(summary) for name, summary in summaries.items()},
         study_tables=tables,
         sentence=panel_sentence(panel),
-        maps=_maps(panel, {name: overviews[name] for name in mapped}, canvas),
+        maps=_maps(panel, {name: overviews[name] for name in mapped}, canvas, files.page.parent),
         explorer=explorer(panel, mapped, canvas, by_cell)
         if mapped and "time" in panel.dims
         else None,
@@ -83,7 +92,7 @@ def write_report(
         inputs=pd.DataFrame(inputs[:MOST_FILES_LISTED]),
         config=as_yaml(config),
     )
-    write_text(Path(layout.REPORT), page)
+    write_text(files.page, page)
 
 
 def _template() -> Any:
@@ -99,23 +108,19 @@ def _template() -> Any:
     return templates.get_template("page.html")
 
 
-def _maps(panel: xr.Dataset, means: dict[str, Overview], canvas: Canvas | None) -> dict[str, str]:
+def _maps(
+    panel: xr.Dataset, means: dict[str, Overview], canvas: Canvas | None, folder: Path
+) -> dict[str, str]:
     images: dict[str, str] = {}
     if canvas is None:
         return images
     with house_style():
         for name, seen in means.items():
             label = labelled(name, panel[name].attrs.get("units", ""))
-            figure = variable_figure(
-                canvas, seen.mean, "mean " * ("time" in panel[name].dims) + label
-            )
-            images[name] = _inline(save_figure(figure, Path(), layout.map_name(name, len(images))))
+            label = f"mean {label}" if "time" in panel[name].dims else label
+            figure = variable_figure(canvas, seen.mean, label)
+            images[name] = _inline(save_figure(figure, folder, map_name(name, len(images))))
     return images
-
-
-def _images(folder: Path) -> dict[str, str]:
-    paths = folder.glob(layout.FIGURE.format(figure="*", kind="png"))
-    return {path.stem: _inline(path) for path in paths if path.stem in layout.DRAWINGS}
 
 
 def _inline(png: Path) -> str:

@@ -15,7 +15,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 from causalgrid.atomic import atomic
-from causalgrid.report import layout
+from causalgrid.report.layout import figure_files
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#8c8c8c"
@@ -72,11 +72,11 @@ def save_figure(figure: Figure, folder: Path, name: str) -> Path:
         FigureCanvasAgg(figure)
         engine.execute(figure)
     figure.set_layout_engine(None)
-    for kind in ("pdf", "png"):
-        with atomic(path := folder / layout.FIGURE.format(figure=name, kind=kind)) as draft:
+    for kind, file in figure_files(name).items():
+        with atomic(folder / file) as draft:
             # With no date in it, the same figure is the same file.
             figure.savefig(draft, metadata={"CreationDate": None} if kind == "pdf" else {})
-    return path
+    return folder / figure_files(name)["png"]
 
 
 @cache

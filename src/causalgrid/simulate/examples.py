@@ -1,5 +1,6 @@
 """`causalgrid init`: a study folder with a commented config and its data."""
 
+import os
 from pathlib import Path
 
 from causalgrid.atomic import write_json, write_text
@@ -11,7 +12,7 @@ from causalgrid.errors import CausalgridError
 def create_study(folder: Path, example: str, source: str | None = None) -> Path:
     """Write the study, and return the path of its config. Nothing that is there is replaced."""
     config, data, schema = (folder / name for name in ("config.yaml", "data", "schema.json"))
-    if taken := [path for path in (config, data, schema) if path.exists()]:
+    if taken := [path for path in (config, data, schema) if os.path.lexists(path)]:
         raise CausalgridError(f"{taken[0]} is already there. Give a new folder.")
     try:
         if example == "iraq":

@@ -1,11 +1,10 @@
-"""What a result depends on that Snakemake cannot see: library code, and inputs with companions."""
+"""Digests of what Snakemake cannot see, such as the library's code."""
 
 import hashlib
-from collections.abc import Iterable
+import os
 from functools import cache
 
 from causalgrid.bundle import PACKAGE
-from causalgrid.config.base import Source
 
 # The packages that a stage never runs. Listing those, and not the ones that it does run, means
 # that new code is covered by default.
@@ -30,7 +29,5 @@ def code_digest(stage: str) -> str:
     return digest.hexdigest()
 
 
-def file_states(sources: Iterable[Source]) -> dict[str, list[int]]:
-    """The size and times of each file. The change time also shows a copy that kept its date."""
-    stats = {str(path): path.stat() for source in sources for path in source.parts()}
-    return {path: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for path, s in stats.items()}
+def text_digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()

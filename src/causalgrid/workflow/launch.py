@@ -13,8 +13,10 @@ from urllib.parse import quote
 
 from causalgrid.bundle import LAUNCHED, SLURM_PROFILE, SNAKEFILE
 from causalgrid.errors import ERROR_MARK, NO_ROOM, CausalgridError
-from causalgrid.report import layout
-from causalgrid.workflow.locking import take_over
+from causalgrid.workflow import paths
+from causalgrid.workflow.folder import access
+from causalgrid.workflow.folder.ownership import STAMPED
+from causalgrid.workflow.folder.receipts import out_of_date
 from causalgrid.workflow.plan import Plan
 
 LAST_LINES = 40
@@ -29,10 +31,10 @@ def launch(
 ) -> None:
     if slurm and not shutil.which("sbatch"):
         raise CausalgridError("--slurm needs `sbatch`. Run this on a cluster's login node.")
-    plan.check_folder()
+    access.inspect(plan)
     plan.results.mkdir(parents=True, exist_ok=True)
     if not snakemake_args:
-        take_over(plan.results)  # before Snakemake writes anything there
+        access.lock(plan.results)  # before Snakemake writes anything there
     if scheduler:
         os.environ["DASK_SCHEDULER_ADDRESS"] = scheduler
     if not (slurm or snakemake_args):
@@ -46,23 +48,25 @@ def launch(
     after = _state(plan.results)
     if status:
         # On a cluster, a job's message reaches only its log.
-        logs = (path for path in plan.results.glob("logs/**/*.log") if path.stat().st_mtime > start)
-        said = [path.read_text(encoding="utf-8", errors="replace") for path in logs] * slurm
-        message = _explain("".join([*said, account.getvalue()]), plan.results)
-        earlier = f"\nWhat is in {plan.results} is from an earlier run." * bool(after)
-        sys.exit((message + earlier).strip() or status)
+        said = _logs_since(plan.results, start) if slurm else ""
+        message = _explain(said + account.getvalue(), plan.results)
+        if after:
+            message += f"\nWhat is in {plan.results} is from an earlier run."
+        sys.exit(message.strip() or status)
     # After a dry run, or a run of part of the workflow, the results may not be current.
-    if after and not (snakemake_args and after == before):
-        if after == before:
-            print("Nothing to do: the results are up to date.")
-        plan.print_results()
+    if snakemake_args and (after == before or any(out_of_date(plan))):
+        return
+    if after == before:
+        print("Nothing to do: the results are up to date.")
+    plan.print_results()
 
 
 def _snakemake(plan: Plan, cores: int | None, more: list[str], slurm: bool) -> int | str | None:
     """In this process, so that killing the command kills the run."""
-    arguments = ["--profile", str(SLURM_PROFILE)] * slurm
+    arguments = ["--profile", str(SLURM_PROFILE)] if slurm else []
     # Under Slurm, Snakemake takes `--cores` as the most for all jobs together.
-    arguments += ["--cores", str(cores or "all")] * bool(cores or not slurm)
+    if cores or not slurm:
+        arguments += ["--cores", str(cores or "all")]
     arguments += [*more, "--snakefile", str(SNAKEFILE)]
     # Not as --configfile, whose YAML Snakemake may run as a template.
     # Quoted as in a URL, because Snakemake would read the value as YAML.
@@ -78,8 +82,14 @@ def _snakemake(plan: Plan, cores: int | None, more: list[str], slurm: bool) -> i
 
 
 def _state(results: Path) -> int | None:
-    report = results / layout.REPORT
+    report = results / paths.REPORT
     return report.stat().st_mtime_ns if report.exists() else None
+
+
+def _logs_since(results: Path, start: float) -> str:
+    logs = (log for log in (results / paths.LOGS).rglob("*.log") if log.is_file())
+    texts = (log.read_text("utf-8", "replace") for log in logs if log.stat().st_mtime > start)
+    return STAMPED.sub("", "".join(texts))
 
 
 def _explain(log: str, results: Path) -> str:

@@ -8,10 +8,10 @@ from causalgrid.analyses.summary import Summary
 from causalgrid.bundle import DEFAULT_CONFIG
 from causalgrid.config.load import load_study
 from causalgrid.config.study import Study
-from causalgrid.errors import CausalgridError, located
+from causalgrid.errors import located
 from causalgrid.inference.multiple_testing import corrected
-from causalgrid.report import layout
 from causalgrid.results import aligned, format_p
+from causalgrid.workflow import paths
 
 
 @dataclass(frozen=True)
@@ -26,43 +26,26 @@ class Plan:
         """The variables that the data must have for the graph."""
         return sorted({name for graph in self.graphs.values() for name in graph["observed"]})
 
-    def check_folder(self) -> None:
-        """That a run can write its results there, and harms no input."""
-        if {"{", "}"} & set(str(self.results.resolve())):
-            raise CausalgridError(
-                f"{self.results}: Snakemake cannot work in a path with braces. Give another --out."
-            )
-        if self.results.exists() and not self.results.is_dir():
-            raise CausalgridError(f"{self.results} is a file. Give a folder as --out.")
-        outputs = [self.results.resolve() / name for name in layout.OWNED]
-        for key, sources in self.study.sources().items():
-            for file in (file for source in sources for file in source.files()):
-                if any(map(file.resolve().is_relative_to, outputs)):
-                    raise CausalgridError(
-                        f"{self.config}: {key}: {file} is among this run's results, and would be "
-                        "overwritten. Copy it elsewhere, or give another --out."
-                    )
-
     def print_results(self) -> None:
         print(f"\n{self.study.title}")
         p_values = {}
         for name in self.study.analyses:
-            summary = Summary.load(self.results / layout.SUMMARY.format(name=name))
+            summary = Summary.load(self.results / paths.SUMMARY.format(name=name))
             p_values[name] = summary.headline.p_value
             print(f"\n{name}: {summary.question}", *summary.lines(), sep="\n  ")
         if len(rows := corrected(p_values)) > 1:
             table = [[name, *map(format_p, row)] for name, row in rows.items()]
             header = ["analysis", "p-value", "Holm", "Benjamini-Hochberg"]
             print("\nCorrected for the number of analyses", *aligned([header, *table]), sep="\n  ")
-        print(f"\nReport: {self.results / layout.REPORT}")
+        print(f"\nReport: {self.results / paths.REPORT}")
 
 
-def make_plan(config: Path, results: Path | None = None) -> Plan:
+def make_plan(config: Path, results: Path | None = None, inputs_exist: bool = True) -> Plan:
     if config.resolve() == DEFAULT_CONFIG.resolve() and not (config.parent / "data").exists():
         from causalgrid.simulate.default_study import write_default_data
 
         write_default_data(config.parent / "data")
-    study = load_study(config)
+    study = load_study(config, inputs_exist)
     graphs: dict[str, dict[str, Any]] = {}
     if study.dag:
         from causalgrid.graph.reasoning import with_the_graph  # networkx takes a while to load

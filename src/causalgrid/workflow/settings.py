@@ -1,7 +1,6 @@
-"""Each rule's one param: its part of the config, a digest of its code, and its files' states."""
+"""Each rule's one param, which is its part of the config and a digest of its code."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -9,8 +8,8 @@ from pydantic_core import to_jsonable_python
 from causalgrid.config.base import Source
 from causalgrid.config.study import Variable
 from causalgrid.io.provenance import portable_config
-from causalgrid.report import layout
-from causalgrid.workflow.fingerprints import code_digest, file_states
+from causalgrid.workflow import paths
+from causalgrid.workflow.fingerprints import code_digest
 from causalgrid.workflow.plan import Plan
 
 
@@ -19,41 +18,62 @@ class Settings:
         self.study, self.graphs = plan.study, plan.graphs
         self.folder = plan.config.absolute().parent
 
+    def of(self, rule: str, wildcards: paths.Wildcards) -> str:
+        return str(getattr(self, rule)(wildcards))
+
+    def sources(self, rule: str, wildcards: paths.Wildcards) -> list[Source]:
+        """The user's files that a job reads."""
+        match rule:
+            case "grid":
+                keys = ["region", "grid"]
+            case "variable":
+                keys = [f"variables.{wildcards['name']}"]
+            case "variant":
+                keys = ["region", "grid", *(f"variables.{n}" for n in self._behind_the_analyses())]
+            case "ready_panel":
+                keys = ["panel", "table"]
+            case "checksums":
+                keys = [*self.study.sources()]
+            case _:
+                return []
+        return self.study.all_sources(*keys)
+
     def grid(self, wildcards: Any) -> str:
-        study, sources = self.study, self.study.sources()
+        study = self.study
         settings = {"region": study.region, "grid": study.grid, "time": study.time}
-        return _as_param("prepare", settings, sources["region"] + sources["grid"])
+        return _as_param("prepare", settings)
 
     def variable(self, wildcards: Any) -> str:
-        variable = self.study.file_variables()[wildcards.name]
+        variable = self.study.file_variables()[wildcards["name"]]
         settings = {"variable": variable, "time": self.study.time}
-        return _as_param("prepare", settings, variable.sources())
+        return _as_param("prepare", settings)
 
     def ready_panel(self, wildcards: Any) -> str:
         settings = {"panel": self.study.panel, "table": self.study.table}
-        return _as_param("prepare", settings, self.study.all_sources("panel", "table"))
+        return _as_param("prepare", settings)
 
     def panel(self, wildcards: Any) -> str:
         # As lists, because their order counts and the keys of settings are sorted.
         names, derived = [*self.study.file_variables()], [*self.study.derived_variables().items()]
         return _as_param("prepare", {"time": self.study.time, "names": names, "derived": derived})
 
-    def analysis(self, wildcards: Any) -> str:
-        analysis, graph = self.study.analyses[wildcards.name], self.graphs.get(wildcards.name)
+    def estimate(self, wildcards: Any) -> str:
+        analysis, graph = self.study.analyses[wildcards["name"]], self.graphs.get(wildcards["name"])
         return _as_param("estimate", {"analysis": analysis, "graph": graph})
+
+    split = part = estimate
 
     def variant(self, wildcards: Any) -> str:
         study, variables = self.study, self._behind_the_analyses()
-        settings = {"spec": study.variants()[wildcards.variant], "region": study.region}
-        sources = study.all_sources("region", "grid", *(f"variables.{name}" for name in variables))
-        lists = {"variables": [*variables.items()], "reused": self._reused(wildcards.variant)}
-        return _as_param("prepare", settings | lists, sources)
+        settings = {"spec": study.variants()[wildcards["variant"]], "region": study.region}
+        lists = {"variables": [*variables.items()], "reused": self._reused(wildcards["variant"])}
+        return _as_param("prepare", settings | lists)
 
     def reused_variables(self, wildcards: Any) -> list[str]:
-        return [layout.VARIABLE.format(name=name) for name in self._reused(wildcards.variant)]
+        return [paths.VARIABLE.format(name=name) for name in self._reused(wildcards["variant"])]
 
     def robustness(self, wildcards: Any) -> str:
-        if not (analysis := self.study.by_cell().get(wildcards.name)):
+        if not (analysis := self.study.by_cell().get(wildcards["name"])):
             return _as_param("estimate", {"variants": []})
         variants, traits = [*self.study.variants().values()], self.study.traits_of(analysis)
         return _as_param("estimate", {"variants": variants, "traits": traits})
@@ -62,7 +82,7 @@ class Settings:
         return _as_param("report", {})
 
     def checksums(self, wildcards: Any) -> str:
-        return _as_param("prepare", {"folder": self.folder}, self.study.all_sources())
+        return _as_param("prepare", {"folder": self.folder})
 
     def report(self, wildcards: Any) -> str:
         # As text, because the order of its keys counts.
@@ -71,9 +91,9 @@ class Settings:
         return _as_param("report", settings)
 
     def everything(self) -> str:
-        """It changes if the config, an input or the library does."""
+        """It changes if the config or the library does."""
         settings = {"study": self.study, "graphs": self.graphs}
-        return _as_param("report", settings, self.study.all_sources())
+        return _as_param("report", settings)
 
     def _behind_the_analyses(self) -> dict[str, Variable]:
         analyses = self.study.by_cell().values()
@@ -86,7 +106,7 @@ class Settings:
         return [name for name in self._behind_the_analyses() if name in self.study.file_variables()]
 
 
-def _as_param(stage: str, settings: dict[str, Any], sources: Iterable[Source] = ()) -> str:
+def _as_param(stage: str, settings: dict[str, Any]) -> str:
     """Text, because Snakemake ignores a change to a param that is not a plain value."""
-    everything = {**settings, "code": code_digest(stage), "files": file_states(sources)}
+    everything = {**settings, "code": code_digest(stage)}
     return json.dumps(to_jsonable_python(everything), sort_keys=True)

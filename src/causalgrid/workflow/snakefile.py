@@ -1,133 +1,188 @@
 """All that the Snakefile asks of the library, whether it runs alone or as another's module."""
 
-import json
 import os
 import re
 import shutil
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
 from uuid import uuid4
 
 from snakemake.exceptions import WorkflowError
+from snakemake.io import ancient, local
 
 from causalgrid.atomic import write_text
 from causalgrid.bundle import DEFAULT_CONFIG, LAUNCHED
 from causalgrid.errors import CausalgridError, exit_on_error, marked
-from causalgrid.report import layout
-from causalgrid.workflow.locking import take_over
+from causalgrid.workflow import inputs, paths
+from causalgrid.workflow.fingerprints import text_digest
+from causalgrid.workflow.folder import access, first_release, tidying
+from causalgrid.workflow.folder.ownership import Folder
+from causalgrid.workflow.folder.receipts import is_current, out_of_date
+from causalgrid.workflow.jobs import Files, Job, make_ready, run_job, stamped
 from causalgrid.workflow.plan import Plan, make_plan
-from causalgrid.workflow.processes import in_a_process
+from causalgrid.workflow.processes import end_processes, in_a_process
 from causalgrid.workflow.resources import Resources
 from causalgrid.workflow.settings import Settings
 
 
-@dataclass(frozen=True)
 class Run:
-    plan: Plan
-    settings: Settings
-    resources: Resources
-    is_module: bool
-    is_quiet: bool  # `causalgrid run` prints the results itself
+    def __init__(self, plan: Plan, is_module: bool, is_quiet: bool) -> None:
+        self.plan, self.is_module = plan, is_module
+        self.is_quiet = is_quiet  # `causalgrid run` prints the results itself
+        self.settings, self.resources = Settings(plan), Resources(plan)
+        self._folder: Folder | None = None  # as the run found it; a spawned job has none
+        self._was_current: dict[str, bool] = {}
 
     def names(self, by_cell: bool) -> str:
         """A pattern for the names of the analyses that fit each cell, or of the others."""
-        study = self.plan.study
-        names = (name for name in study.analyses if (name in study.by_cell()) == by_cell)
+        analyses = self.plan.study.analyses.items()
+        names = (name for name, analysis in analyses if analysis.fits_each_cell == by_cell)
         return "|".join(map(re.escape, names)) or "(?!)"
 
-    def step(
-        self, rule: str, inputs: Any, params: Any, wildcards: Any, threads: int, log: Any
-    ) -> None:
-        from causalgrid.workflow.steps import Job, run_step
+    def files(self, rule: str, wildcards: paths.Wildcards | None = None) -> list[str]:
+        """The user's files that a job reads."""
+        sources = self.settings.sources(rule, wildcards or {})
+        with exit_on_error():
+            if self.is_module:  # `local` keeps the module's prefix off them
+                return [*map(local, inputs.for_a_host(sources, self.plan.config))]
+            return inputs.for_our_workflow(sources)
 
-        settings = json.loads(params.settings) | dict(wildcards.items())
-        paths = {name: _absolute(given) for name, given in inputs.items()}
-        job = Job(rule, settings, paths, threads, self.plan.results, Path(log[0]).absolute())
+    def files_of_variable(self, wildcards: Any) -> list[str]:
+        return self.files("variable", wildcards)
+
+    def trigger(self, rule: str) -> Callable[[Any], str]:
+        """An input that is newer than any output, and is ignored while a job's receipt holds.
+
+        Snakemake goes by dates and by its own records, and trusts an output of which it has none.
+        This makes it run the job whatever those say, with any --rerun-triggers.
+        """
+
+        def started(given: Any) -> str:
+            name = paths.job_name(rule, wildcards := dict(given.items()))
+            if self._folder and name not in self._was_current:
+                with exit_on_error():
+                    self._was_current[name] = is_current(self.plan, self._folder, rule, wildcards)
+            return ancient(paths.STARTED) if self._was_current.get(name) else paths.STARTED
+
+        return started
+
+    def step(
+        self,
+        rule: str,
+        input: Any,
+        output: Any,
+        params: Any,
+        wildcards: Any,
+        threads: int,
+        log: Any,
+    ) -> None:
+        job = Job(
+            rule=rule,
+            wildcards=dict(wildcards.items()),
+            param=params.settings,
+            sources=self.settings.sources(rule, wildcards),
+            inputs=_by_name(input, but=("files", "trigger")),
+            outputs=_by_name(output),
+            threads=threads,
+            results=self.plan.results,
+            log=Path(log[0]).absolute(),
+        )
         try:
-            in_a_process(run_step, job)
-            if settings["files"]:
+            if rule == "report" and set(out_of_date(self.plan)) - {"report"}:
+                raise self._changed()
+            in_a_process(run_job, job)
+            if job.sources:
                 self.check_unchanged()
         except CausalgridError as error:
             # On a cluster, only the log reaches the user.
             with suppress(OSError), job.log.open("a", encoding="utf-8") as file:
-                print(marked(error), file=file)
+                print(stamped(marked(error)), file=file)
             print(marked(error), file=sys.stderr, flush=True)
             raise WorkflowError("The message above says why.") from None
 
-    def begin(self) -> None:
-        take_over(self.plan.results)
+    def begin(self, is_dry: bool) -> None:
+        root = self.plan.results
+        self._folder, unrecorded = access.inspect(self.plan, is_shared=self.is_module)
+        if not is_dry:
+            access.lock(root)
+        (root / paths.STATE).mkdir(parents=True, exist_ok=True)
+        (root / paths.STARTED).write_text(uuid4().hex)
+        if is_dry:
+            return
+        tidying.clear_drafts(root)
         if not self.is_module:
             # Snakemake's own locks are plain files, which outlive a run that is killed.
-            shutil.rmtree(self.plan.results / layout.SNAKEMAKE_LOCKS, ignore_errors=True)
-        if self._planned() != (digest := _digest(self.settings.everything())):
-            write_text(self.plan.results / layout.PLANNED, digest)
-
-    def claim_results(self) -> None:
-        """Renew the input of the first jobs, unless the results are those of our own records.
-
-        Snakemake trusts an output of which it has no record, and cannot know what another workflow
-        has since written there. So a copy of that input lies among the records.
-        """
-        home = Path() if self.is_module else self.plan.results
-        name = _digest(os.path.relpath(self.plan.results, home))
-        paths = self.plan.results / layout.CLAIM, home / layout.CLAIMS_KEPT / name
-        if not all(map(Path.exists, paths)) or len({*map(Path.read_bytes, paths)}) > 1:
-            claim = uuid4().hex
-            for path in paths:
-                write_text(path, claim)
+            shutil.rmtree(root / paths.SNAKEMAKE_LOCKS, ignore_errors=True)
+        if unrecorded:
+            first_release.adopt(root, unrecorded)
+        # A result that is dated in the future would seem newer than anything.
+        now = (root / paths.STARTED).stat().st_mtime_ns
+        for name in self._folder.written:
+            path = root / name
+            if path.is_file() and path.stat().st_mtime_ns > now and self._folder.is_ours(name):
+                os.utime(path, ns=(now - 10**9, now - 10**9))
+        if self._planned() != (digest := self._digest_of_study()):
+            write_text(root / paths.PLANNED, digest)
 
     def check_unchanged(self) -> None:
         """Results of different jobs would otherwise rest on different versions of the study."""
-        if self._planned() != _digest(self.settings.everything()):
-            raise CausalgridError(
-                f"{self.plan.config}, or a file that it names, changed during the run. "
-                "Give the same command again."
-            )
+        if self._planned() != self._digest_of_study():
+            raise self._changed()
 
     def before_jobs(self) -> None:
         """Runs only when there is work to do, so a run with none never loads the readers."""
-        from causalgrid.workflow.steps import make_ready
-
         with exit_on_error():
             in_a_process(make_ready, self.plan)
 
     def after_jobs(self) -> None:
+        end_processes()
         # Snakemake's scheduler leaves an alarm set, for which Python would wait a second.
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.cancel()
-        if not self.is_quiet and (self.plan.results / layout.REPORT).exists():
+        if not self.is_quiet and not any(out_of_date(self.plan)):
             self.plan.print_results()
 
+    def _changed(self) -> CausalgridError:
+        return CausalgridError(
+            f"{self.plan.config}, or a file that it names, changed during the run. "
+            "Give the same command again."
+        )
+
+    def _digest_of_study(self) -> str:
+        """A host's rules may yet make the inputs, so for a module they do not count."""
+        files = [] if self.is_module else inputs.all_files(self.plan.study.all_sources())
+        states = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return text_digest(f"{self.settings.everything()} {states}")
+
     def _planned(self) -> str:
-        path = self.plan.results / layout.PLANNED
+        path = self.plan.results / paths.PLANNED
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
 def attach(workflow: Any, config: Mapping[str, Any]) -> Run:
-    """The run that Snakemake's `workflow` and `config` ask for. One config file is read, whole."""
+    """The run that Snakemake's `workflow` and `config` ask for. One config file is read, whole.
+
+    Snakemake documents no way for a Snakefile to learn how it was started. So this, and the two
+    functions that it calls, read attributes of `workflow`; pyproject.toml bounds its version.
+    """
     is_module = not workflow.modifier.is_main_snakefile()
     with exit_on_error():
         if is_module:
-            prefix = workflow.modifier.path_modifier.replace_prefix(layout.PANEL)
-            plan = make_plan(_of_a_module(workflow, config), Path(prefix).parent)
+            prefix = Path(workflow.modifier.path_modifier.replace_prefix(paths.PANEL)).parent
+            plan = make_plan(_of_a_module(workflow, config), prefix, inputs_exist=False)
         else:
             plan = make_plan(_of_its_own(workflow), workflow.overwrite_workdir)
-        plan.check_folder()
-        run = Run(plan, Settings(plan), Resources(plan), is_module, is_quiet=LAUNCHED in config)
-        if not workflow.is_main_process:
+        run = Run(plan, is_module, is_quiet=LAUNCHED in config)
+        if workflow.is_main_process:
+            run.begin(is_dry=workflow.output_settings.dryrun)
+        else:
             run.check_unchanged()
-            return run
-        if not workflow.output_settings.dryrun:
-            run.begin()
-        run.claim_results()
         return run
 
 
@@ -150,9 +205,8 @@ def _of_a_module(workflow: Any, config: Mapping[str, Any]) -> Path:
     raise CausalgridError('give the module the file of its study, as config: {"study": PATH}.')
 
 
-def _absolute(paths: Any) -> Any:
-    return Path(paths).absolute() if isinstance(paths, str) else [*map(_absolute, paths)]
+def _by_name(files: Any, but: tuple[str, ...] = ()) -> Files:
+    def absolute(given: Any) -> Any:
+        return Path(given).absolute() if isinstance(given, str) else [*map(absolute, given)]
 
-
-def _digest(text: str) -> str:
-    return sha256(os.fsencode(text)).hexdigest()[:16]
+    return {name: absolute(given) for name, given in files.items() if name not in but}

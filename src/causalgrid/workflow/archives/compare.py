@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from causalgrid.parallel.streaming import streamed
-from causalgrid.report import layout
+from causalgrid.workflow import paths
 
 # Processors and libraries may differ in the last digits.
 RELATIVE, ABSOLUTE = 1e-6, 1e-12
@@ -24,11 +24,11 @@ def differences(archived: Path, rerun: Path, analyses: list[str]) -> Iterator[st
         return [json.loads((folder / name).read_bytes()) for folder in (archived, rerun)]
 
     for analysis in analyses:
-        old, new = both(layout.SUMMARY.format(name=analysis))
+        old, new = both(paths.SUMMARY.format(name=analysis))
         for key in COMPARED:
             yield from _of_values(f"{analysis}: {key}", old[key], new[key])
-    yield from _of_panels(archived / layout.PANEL, rerun / layout.PANEL)
-    yield from _of_values("ledger", *both(layout.LEDGER))
+    yield from _of_panels(archived / paths.PANEL, rerun / paths.PANEL)
+    yield from _of_values("ledger", *both(paths.LEDGER))
 
 
 def _of_values(where: str, old: Any, new: Any) -> Iterator[str]:
@@ -46,8 +46,8 @@ def _of_values(where: str, old: Any, new: Any) -> Iterator[str]:
         yield f"{where} was {old}, and is {new}"
 
 
-def _of_panels(*paths: Path) -> Iterator[str]:
-    old, new = (streamed(xr.open_dataset(path, decode_timedelta=False)) for path in paths)
+def _of_panels(*files: Path) -> Iterator[str]:
+    old, new = (streamed(xr.open_dataset(path, decode_timedelta=False)) for path in files)
     for name, was in old.variables.items():
         if (now := new.variables.get(name)) is None or now.shape != was.shape:
             yield f"panel: {name} has another shape"

@@ -2,16 +2,18 @@
 
 import json
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import ZipFile
 
+from causalgrid.atomic import DRAFT, atomic
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.io import provenance
 from causalgrid.io.truncation import decoding
-from causalgrid.report import layout
+from causalgrid.workflow import paths
 from causalgrid.workflow.archives import contents
 from causalgrid.workflow.archives.compare import differences
 from causalgrid.workflow.launch import launch
@@ -28,21 +30,22 @@ def verify(archive: Path, inputs: Path | None, out: Path | None, cores: int | No
         _link_inputs(manifest["inputs"], inputs or archive.parent, folder)
     plan = make_plan(folder / contents.CONFIG, folder / contents.RERUN)
     launch(plan, cores, [])
-    rerun = json.loads((plan.results / layout.PROVENANCE).read_bytes())
+    rerun = json.loads((plan.results / paths.PROVENANCE).read_bytes())
     found = [*differences(folder / contents.RESULTS, plan.results, [*plan.study.analyses])]
     # A VRT with absolute paths reads its sources wherever those lead.
     read, archived = (
         {f["sha256"] for f in v} for v in (rerun["inputs"], manifest["inputs"].values())
     )
-    found += ["the rerun read other inputs than the archive lists"] * (read != archived)
+    if read != archived:
+        found.append("the rerun read other inputs than the archive lists")
     versions = [
         f"{name} {was} is now {rerun['versions'].get(name)}"
         for name, was in manifest["versions"].items()
         if rerun["versions"].get(name) != was
     ]
-    changed = f"\nVersions differ: {listing(versions, len(versions))}." * bool(versions)
+    changed = f"\nVersions differ: {listing(versions, len(versions))}." if versions else ""
     if found:
-        more = [f"and {len(found) - MOST_SHOWN} more"] * (len(found) > MOST_SHOWN)
+        more = [f"and {len(found) - MOST_SHOWN} more"] if len(found) > MOST_SHOWN else []
         lines = "\n".join([*found[:MOST_SHOWN], *more])
         raise CausalgridError(f"{archive} is not verified. The rerun differs:\n{lines}{changed}")
     print(f"\nVerified: the rerun gives the panel and the numbers of {archive}.{changed}")
@@ -56,22 +59,38 @@ def _unpacked(archive: Path, folder: Path) -> Manifest:
         if (manifest := json.loads(text))["format"] > contents.FORMAT:
             raise CausalgridError("it is from a later version of causalgrid. Upgrade to that.")
         earlier = folder / contents.MANIFEST
-        if any(folder.glob("*")) and not (earlier.exists() and earlier.read_bytes() == text):
+        holds_files = any(not path.name.startswith(DRAFT) for path in folder.glob("*"))
+        if holds_files and not (earlier.exists() and earlier.read_bytes() == text):
             raise CausalgridError(f"{folder} holds other files. Give a new folder as --out.")
         listed = {contents.CONFIG: manifest["config"], **manifest["results"], **manifest["inputs"]}
         for part in (contents.RESULTS, contents.INPUTS):
             if stray := [name for name in manifest[part] if not _is_within(name, part)]:
                 raise CausalgridError(f"its manifest names {stray[0]}, which is not in {part}/.")
-        file.extract(contents.MANIFEST, folder)
+        if not earlier.exists():
+            with atomic(earlier) as draft:
+                draft.write_bytes(text)
         held = set(file.namelist())
         for name, facts in listed.items():
             # What an earlier try unpacked is left as it is, so that its rerun can carry on.
             if (name in manifest["inputs"] and name not in held) or _matches(folder / name, facts):
                 continue
-            (folder / name).unlink(missing_ok=True)
-            if name not in held or not _matches(Path(file.extract(name, folder)), facts):
-                raise CausalgridError(f"{name} is not as its manifest says: it has been changed.")
+            _check_free(folder / name)
+            with atomic(folder / name) as draft:
+                if name in held:
+                    with file.open(name) as packed, draft.open("wb") as unpacked:
+                        shutil.copyfileobj(packed, unpacked)
+                if not _matches(draft, facts):
+                    raise CausalgridError(
+                        f"{name} is not as its manifest says: it has been changed."
+                    )
     return manifest
+
+
+def _check_free(path: Path) -> None:
+    if os.path.lexists(path):
+        raise CausalgridError(
+            f"{path} is not the archive's own. Move or delete it, or give a new folder as --out."
+        )
 
 
 def _is_within(name: str, folder: str) -> bool:
@@ -99,11 +118,13 @@ def _link_inputs(inputs: Manifest, among: Path, folder: Path) -> None:
 
             found = download(facts["url"], facts["sha256"], link.name)
         if not found:
-            absent.append(link.name + " (there, but with other contents)" * bool(candidates))
+            absent.append(link.name + (" (there, but with other contents)" if candidates else ""))
             continue
         taken.add(found)
         link.parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)
+        if link.is_symlink():  # of an earlier try, to a file that has since moved or changed
+            link.unlink()
+        _check_free(link)
         link.symlink_to(found.absolute())
     if absent:
         raise CausalgridError(

@@ -12,21 +12,23 @@ from causalgrid.config.base import Source
 from causalgrid.config.load import load_study
 from causalgrid.errors import CausalgridError
 from causalgrid.io import provenance
-from causalgrid.report import layout
+from causalgrid.workflow import paths
 from causalgrid.workflow.archives import contents
-from causalgrid.workflow.fingerprints import file_states
-from causalgrid.workflow.locking import take_over
+from causalgrid.workflow.folder import access, first_release
+from causalgrid.workflow.folder.ownership import Folder
+from causalgrid.workflow.inputs import all_files
 from causalgrid.workflow.plan import Plan
 
 
 def write_archive(plan: Plan, path: Path, with_inputs: bool) -> None:
-    if path.exists():
+    if os.path.lexists(path):
         raise CausalgridError(f"{path} is already there. Give a new name.")
-    recorded, folder = _of_the_finished_run(plan), plan.config.absolute().parent
-    paths = sorted(file_states(plan.study.all_sources()))
-    inputs = provenance.checksums(paths, folder)
+    names, folder = _finished_results(plan), plan.config.absolute().parent
+    recorded = json.loads((plan.results / paths.PROVENANCE).read_bytes())
+    files = sorted(map(str, all_files(plan.study.all_sources())))
+    inputs = provenance.checksums(files, folder)
     digests = {
-        p: {k: row[k] for k in ("bytes", "sha256")} for p, row in zip(paths, inputs, strict=True)
+        p: {k: row[k] for k in ("bytes", "sha256")} for p, row in zip(files, inputs, strict=True)
     }
     config = provenance.portable_config(plan.study, folder)
     if config != recorded["config"] or _contents(inputs) != _contents(recorded["inputs"]):
@@ -42,7 +44,7 @@ def write_archive(plan: Plan, path: Path, with_inputs: bool) -> None:
         contents.REQUIREMENTS: _requirements(recorded["versions"]),
     }
     config_file = texts[contents.CONFIG].encode()
-    results = {f"{contents.RESULTS}/{n}": plan.results / n for n in _results(plan)}
+    results = {f"{contents.RESULTS}/{n}": plan.results / n for n in names}
     manifest = {
         "format": contents.FORMAT,
         "versions": recorded["versions"],
@@ -94,25 +96,26 @@ def _normal(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
-def _of_the_finished_run(plan: Plan) -> dict[str, Any]:
-    if plan.results.is_dir():
-        take_over(plan.results)
-    if not all((plan.results / name).exists() for name in (layout.REPORT, layout.PROVENANCE)):
-        raise CausalgridError(
-            f"{plan.results} holds no finished run. Run the study, or give its --out."
-        )
-    return json.loads((plan.results / layout.PROVENANCE).read_bytes())
+def _finished_results(plan: Plan) -> list[str]:
+    if not all((plan.results / name).is_file() for name in (paths.REPORT, paths.PROVENANCE)):
+        raise _unfinished(plan)
+    if (plan.results / paths.HIDDEN).is_dir():  # or no run can be using it
+        access.lock(plan.results)
+    first_release.recognise(folder := Folder(plan.results))
+    if not folder.is_finished():
+        raise _unfinished(plan)
+    return folder.published()
+
+
+def _unfinished(plan: Plan) -> CausalgridError:
+    return CausalgridError(
+        f"{plan.results} holds no finished run, or some of its results are missing or have been "
+        "replaced. Run the study, or give its --out."
+    )
 
 
 def _contents(files: list[dict[str, Any]]) -> list[tuple[str, str]]:
     return sorted((file["file"], file["sha256"]) for file in files)
-
-
-def _results(plan: Plan) -> list[str]:
-    names = [layout.REPORT, layout.PROVENANCE, layout.PANEL, layout.LEDGER, *layout.STUDY_TABLES]
-    patterns = [*layout.MAPS, *(p for n in plan.study.analyses for p in layout.of_an_analysis(n))]
-    found = (path for pattern in patterns for path in plan.results.glob(pattern))
-    return [*names, *sorted(path.relative_to(plan.results).as_posix() for path in found)]
 
 
 def _requirements(versions: dict[str, str]) -> str:
