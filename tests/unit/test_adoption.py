@@ -6,6 +6,7 @@ from helpers import as_panel
 
 from causalgrid import CausalgridError, estimate_ave
 from causalgrid.estimators.ave.imputation import fit_imputation, target_totals
+from causalgrid.estimators.series import Series
 
 CELLS, PERIODS = 60, 10
 
@@ -50,9 +51,9 @@ def test_effects_and_the_event_study_are_those_of_imputation(onsets, gaps):
 
 def test_the_weights_that_the_tests_use_give_the_estimate_for_any_outcome():
     dose, outcome, rain, _ = lasting(gaps=0.1)
-    arrays = [dose.T, outcome.T, rain.T, np.ones(CELLS)]
-    model = fit_imputation(arrays, np.ones((PERIODS, 1)))
-    tile, _, covariates = model.tile(arrays)
+    parts = Series((dose.T,), outcome.T, (rain.T,)), np.ones(CELLS)
+    model = fit_imputation(*parts, np.ones((PERIODS, 1)))
+    tile, _, covariates = model.tile(*parts)
     target = 1.0 * tile.treated
     weights = model.weights(tile, covariates, target, target_totals(tile, covariates, target))
     other = outcome * np.random.default_rng(1).normal(size=outcome.shape)

@@ -17,7 +17,7 @@ from causalgrid.analyses.summary import Summary
 from causalgrid.config.analyses import Adjusting, Ate
 from causalgrid.estimators.adjustment.ate import by_all_methods, chosen_method
 from causalgrid.estimators.adjustment.nuisances import Nuisances
-from causalgrid.estimators.learners.on_rows import learner_of
+from causalgrid.estimators.learners.learner import learner_of
 from causalgrid.estimators.rows import Rows
 from causalgrid.results import AteEstimate
 
@@ -43,7 +43,7 @@ def analyse(panel: xr.Dataset, analysis: Ate, dag: object) -> Findings:
 
 def nuisances(rows: Rows, analysis: Adjusting) -> Nuisances:
     roles = analysis.treatment, analysis.outcome, analysis.covariates
-    return Nuisances(rows, *roles, learner_of(analysis.learner, analysis.seed), analysis.folds)
+    return Nuisances(rows, *roles, learner_of(analysis.learner), analysis.seed, analysis.folds)
 
 
 def without_concerns(estimate: AteEstimate) -> AteEstimate:

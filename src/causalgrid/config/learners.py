@@ -20,13 +20,13 @@ class Linear(Section):
 
 class Curved(Section):
     knots: Annotated[int, Field(ge=3, le=20)] | None = None
-    """Of the bend that all cells share. By default 3 to 14, with the number of observations."""
+    """Of the spline that all cells share. By default 3 to 14, with the number of observations."""
 
 
 class Spline(Curved):
     name: Literal["spline"] = "spline"
     penalty: PositiveFloat = 100
-    """A cell's own bend is drawn to the shared one as if by this many further periods."""
+    """A cell's own spline is shrunk to the shared one as if by this many further periods."""
 
 
 class RandomForest(Curved):

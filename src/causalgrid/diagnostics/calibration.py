@@ -15,6 +15,7 @@ from causalgrid.diagnostics.residualised import without_effect
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.common_factors import find_shared
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import Series
 from causalgrid.inference.resampling import Resampling
 from causalgrid.inference.spatial import compact_blocks
 from causalgrid.parallel.chunks import over_cells
@@ -93,13 +94,13 @@ def _least_effect(low: Floats, high: Floats) -> float | None:
 def _outcomes(design: Design, rng: np.random.Generator) -> Iterator[Floats]:
     """Outcomes like the study's, on which the treatment has no effect."""
 
-    def split(*series: Floats) -> Tally:
-        net = shared.remove(*series)
+    def split(series: Series) -> Tally:
+        net = shared.remove(series)
         # New phases spread the noise over all periods, of which the fit then takes its share again.
-        size = np.sqrt((len(series[1]) - 1) / np.maximum(net.freedom, 1))
+        size = np.sqrt((len(series.outcome) - 1) / np.maximum(net.freedom, 1))
         weight = inverse(net.x.squares, net.x.squares > 0)
         parts = {
-            "kept": series[1] - net.y.values,
+            "kept": series.outcome - net.y.values,
             "noise": size * net.y.values,
             "dose": net.x.values,
         }
@@ -107,7 +108,7 @@ def _outcomes(design: Design, rng: np.random.Generator) -> Iterator[Floats]:
 
     with one_blas_thread():
         shared = find_shared(design)
-        parts = over_cells(split, design.series, "calibrating").cells
+        parts = over_cells(split, "calibrating", series=design.series).cells
     periods = len(design.steps)
     spectrum = _untied(
         np.fft.rfft(parts["noise"]), np.fft.rfft(parts["dose"]), parts["weight"], design.places

@@ -1,4 +1,4 @@
-"""Why the paper's estimate and the guarded one differ, when they do."""
+"""Why the LSCM estimate and the guarded one differ, when they do."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from causalgrid.estimators.ave.common_factors import Shared
 from causalgrid.estimators.ave.lscm import fit_lscm
 from causalgrid.estimators.ave.static import guarded_cells
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import Series
 from causalgrid.inference.resampling import Resampling
 from causalgrid.inference.result import ALPHA
 from causalgrid.results import AveFit, Check, format_number, format_p
@@ -35,24 +36,24 @@ def common_trends_check(
 ) -> dict[str, Check]:
     """`period_means` are those of the treatment and the outcome."""
     assert guarded.ci
-    path = {"the paper's estimate": lscm.effect, **_steps(panel, guarded)}
+    path = {"the LSCM estimate": lscm.effect, **_steps(panel, guarded)}
     rows = [{"step": name, "effect": effect} for name, effect in path.items()]
-    paper = f"The paper's estimate ({format_number(lscm.effect)})"
-    if not guarded.ci[0] <= lscm.effect <= guarded.ci[1] or _only_the_papers(lscm, guarded):
+    unguarded = f"The LSCM estimate ({format_number(lscm.effect)})"
+    if not guarded.ci[0] <= lscm.effect <= guarded.ci[1] or _only_lscm_rejects(lscm, guarded):
         moves = np.diff([*path.values()]) * np.sign(guarded.effect - lscm.effect)
         step = [*path][1 + moves.argmax()]
         cause = CAUSES.get(step) or _together(panel.design, period_means)
         if abs(guarded.effect - lscm.effect) < np.ptp(guarded.ci) / 8 < np.inf:
             cause = "its test assumes exchangeable periods and one effect in all cells"
         message = (
-            f"{paper} should not be read as causal: {cause}{_backwards(panel)}; the guarded "
+            f"{unguarded} should not be read as causal: {cause}{_backwards(panel)}; the guarded "
             f"rung leaves {format_number(guarded.effect)} (p-value {format_p(guarded.p_value)})."
         )
         return {"shared_course": Check("warn", message, rows)}
-    return {"shared_course": Check("pass", f"{paper} agrees with the guarded one.", rows)}
+    return {"shared_course": Check("pass", f"{unguarded} agrees with the guarded one.", rows)}
 
 
-def _only_the_papers(lscm: AveFit, guarded: AveFit) -> bool:
+def _only_lscm_rejects(lscm: AveFit, guarded: AveFit) -> bool:
     return (lscm.p_value or 1) <= ALPHA < (guarded.p_value or 0)
 
 
@@ -61,7 +62,7 @@ def _steps(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, float]:
     if guarded.strategy.imputes:
         return {LAST_STEPS["adoption"]: guarded.effect}
 
-    def effect(effects: Floats, columns: int) -> float:
+    def effect(effects: Series, columns: int) -> float:
         room = shared.room + len(shared.names) - columns
         part = Shared(effects, shared.columns[:, :columns], shared.names[:columns], room)
         cells = guarded_cells(design, part)
@@ -72,7 +73,7 @@ def _steps(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, float]:
 
     means = sum(name.startswith("mean of") for name in shared.names)
     steps = {
-        TRIMMING: effect(0 * shared.period_effects, 0),
+        TRIMMING: effect(shared.period_effects.map(np.zeros_like), 0),
         PERIODS: effect(shared.period_effects, means),
         UNEVENLY: effect(shared.period_effects, len(shared.names)),
     }
@@ -83,7 +84,7 @@ def _together(design: Design, period_means: Floats) -> str:
     centred = np.nan_to_num([*period_means, design.steps])
     centred -= centred.mean(axis=1, keepdims=True)
     x, y, time = (series / (np.linalg.norm(series) or 1) for series in centred)
-    treatment, outcome = design.names[:2]
+    treatment, outcome = design.treatment_name, design.outcome_name
     verbs = ["rose" if series @ time > 0 else "fell" for series in (x, y)]
     if abs(y @ time) < TRENDING:
         return f"{treatment} and {outcome} move together over time across the whole map"
@@ -95,13 +96,15 @@ def _together(design: Design, period_means: Floats) -> str:
 
 
 def _backwards(panel: ResidualisedPanel) -> str:
-    """A clause, if the paper's own method finds an effect of treatment that has yet to happen."""
+    """A clause, if the LSCM estimator finds an effect of treatment that has yet to happen."""
     design = panel.design
     rows = design.rows_reaching(0, design.lag + 1)
     part = design.in_periods(rows)
     given = {f"dose {n}": design.treatment[rows + n] for n in range(design.lag + 1)}
     later = design.treatment[rows + design.lag + 1]
-    part = replace(part, treatment=later, covariates=part.covariates | given)
+    part = replace(
+        part, treatments={design.treatment_name: later}, covariates=part.covariates | given
+    )
     try:
         fits = fit_lscm(part, Resampling(199, panel.seed).period_orders(len(rows)))
     except CausalgridError:

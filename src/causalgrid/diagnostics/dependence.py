@@ -19,7 +19,7 @@ def serial_check(panel: ResidualisedPanel) -> dict[str, Check]:
     design, periods = panel.design, len(panel.design.steps)
     # Without the trend and the factors, which would take up the memory that is to be measured.
     bare = Shared(panel.shared.period_effects, np.empty((periods, 0)), (), 0)
-    net = bare.remove(*design.series)
+    net = bare.remove(design.series)
     x = _unit(net.x.values * panel.used)
     noise = _unit((net.y.values - panel.effect * net.x.values) * panel.used)
     lags = np.arange(1, max(2, min(MOST_LAGS, periods // 3) + 1))
@@ -32,7 +32,7 @@ def serial_check(panel: ResidualisedPanel) -> dict[str, Check]:
     seen = f"{of_x[0]:.2f} for the treatment and {of_noise[0]:.2f} for the noise"
     if inflation > INFLATED:
         message = (
-            f"One period is like the next (correlation {seen}), so the paper's test understates "
+            f"One period is like the next (correlation {seen}), so the LSCM test understates "
             f"its variance at least {inflation:.1f} times; the guarded test allows for that."
         )
         return {"serial_dependence": Check("warn", message, rows)}

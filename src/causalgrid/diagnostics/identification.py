@@ -26,7 +26,7 @@ def _feedback(guarded: AveFit, lag: int) -> Check:
             f"The treatment does not clearly follow earlier outcomes ({p_text}). Whether it "
             "answers the outcome within a period cannot be tested.",
         )
-    found = f"The treatment follows earlier outcomes{' or acts sooner' * bool(lag)} ({p_text})"
+    found = f"The treatment follows earlier outcomes{' or acts sooner' if lag else ''} ({p_text})"
     if not guarded.strategy.corrects_feedback:
         return Check(
             "fail",
@@ -44,8 +44,8 @@ def _parallel_trends(guarded: AveFit) -> Check:
     if p_value >= UNPARALLEL:
         return Check("pass", "Before their treatment, cells moved as the untreated ones did.")
     found = (
-        f"Cells were on a course of their own before their treatment (p-value {format_p(p_value)})"
+        f"Cells were on a trend of their own before their treatment (p-value {format_p(p_value)})"
     )
     if not guarded.shared:
         return Check("fail", f"{found}, and too few periods come before it to allow for that.")
-    return Check("warn", f"{found}. The estimate assumes that each would have kept to its course.")
+    return Check("warn", f"{found}. The estimate assumes that each would have kept to its trend.")

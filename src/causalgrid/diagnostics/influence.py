@@ -85,7 +85,7 @@ def _refitted(panel: ResidualisedPanel, periods: Ints, first_order: Floats) -> F
 
 
 def _left_out(design: Design, lscm: AveFit, fit: AveFit, error: float) -> str:
-    """A cell can be so large that the guard takes its course for the map's, and drops it."""
+    """A cell can be so large that the guard takes its trend for the map's, and drops it."""
     slopes = lscm.cells["effect"].where(lscm.cells["used"]).to_numpy()
     moves = np.nan_to_num(slopes - fit.effect) / (fit.cells_used + 1)
     cell = int(np.abs(moves).argmax())

@@ -7,6 +7,7 @@ import numpy as np
 from causalgrid.diagnostics.residualised import PooledRegressors, ResidualisedPanel, Slope
 from causalgrid.diagnostics.wording import NotRun, periods, with_interval
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import missing_with
 from causalgrid.results import AveFit, Check
 
 FEWEST_ROWS = 6
@@ -31,7 +32,7 @@ def timing_checks(panel: ResidualisedPanel, fit: AveFit) -> dict[str, Check]:
     if len(rows) < FEWEST_ROWS + len(design.covariates):
         raise NotRun("there are too few periods")
     extras, part = [design.treatment[rows + shift] for shift in shifts], design.in_periods(rows)
-    part = replace(part, outcome=part.outcome + 0 * sum(extras))
+    part = replace(part, outcome=missing_with(part.outcome, *extras))
     fitted = PooledRegressors(panel.changed(part), extras)
 
     slopes = {delay: fitted.sum_of([n]) for n, delay in enumerate(delays)}
@@ -59,7 +60,7 @@ def _found(slopes: list[Slope], beside: float) -> Slope | None:
 
 
 def _leads(design: Design, fit: AveFit, found: Slope | None, first: Slope) -> Check:
-    treatment, outcome = design.names[:2]
+    treatment, outcome = design.treatment_name, design.outcome_name
     if found is None:
         return Check(
             "pass",
@@ -80,7 +81,7 @@ def _lags(is_found: bool, has_leads: bool, own: Slope, total: Slope, count: int)
     in_all = f"over {periods(count)} it adds up to {with_interval(total)}"
     if not is_found:
         return Check("pass", f"Other delays do not clearly add to the effect; {in_all}.")
-    doubt = ", though the leads make both doubtful" * has_leads
+    doubt = ", though the leads make both doubtful" if has_leads else ""
     return Check(
         "warn",
         "The treatment also acts at other delays, which the headline may mix in: at the delay "

@@ -32,8 +32,9 @@ def grid_check(headline: Estimate, rows: list[Row]) -> Check:
         return Check("warn", f"No estimate with {failed[0]['variant']}: {failed[0]['note']}", table)
     effects = [row["effect"] for row in fitted]
     message = (
-        f"On {len(fitted)} other grid{'s' * (len(fitted) > 1)}, the effect stays between "
-        f"{format_number(min(effects))} and {format_number(max(effects))}, in this grid's units."
+        f"On {len(fitted)} other {'grids' if len(fitted) > 1 else 'grid'}, the effect stays "
+        f"between {format_number(min(effects))} and {format_number(max(effects))}, in this "
+        "grid's units."
     )
     return Check("pass", message, table)
 

@@ -1,4 +1,4 @@
-"""What the checks stand on: the design in memory, net of what the guard takes out."""
+"""The residualised panel: the design in memory, net of what the guard takes out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class ResidualisedPanel:
     def __init__(self, design: Design, used: Bools, effect: float, seed: int) -> None:
         self.design, self.used, self.effect, self.seed = design, used, effect, seed
         self.shared: Shared = find_shared(design)
-        self.net = net = self.shared.remove(*design.series)
+        self.net = net = self.shared.remove(design.series)
         weights = used * (net.x.squares > 0) * (1 if design.weights is None else design.weights)
         self.shares = weights / (weights.sum() or 1)
         self.to_slope = net.x.values * inverse(net.x.squares, net.x.squares > 0)
@@ -92,7 +92,7 @@ class PooledRegressors:
 
     def __init__(self, panel: ResidualisedPanel, extras: Sequence[Floats]) -> None:
         self.panel, net, series = panel, panel.net, panel.design.series
-        effects = period_effects([*series, *extras])[len(series) :, :, None]
+        effects = period_effects(series.adding(extras)).covariates[len(series.covariates) :]
         pairs = zip(extras, effects, strict=True)
         netted = np.array([net.basis.residual(*pair).values for pair in pairs])
         apart = np.array([panel.off_dose(values) for values in netted])
@@ -105,7 +105,7 @@ class PooledRegressors:
         rest = panel.noise - np.tensordot(self.slopes, netted, 1)
         self.noise = rest + (self.slopes @ self.taken) * net.x.values
         self.involved = apart.any(axis=(0, 1)) | (panel.shares > 0)
-        self.orders = Resampling(seed=panel.seed).period_orders(len(series[0]))
+        self.orders = Resampling(seed=panel.seed).period_orders(len(series.outcome))
 
     def sum_of(self, chosen: Sequence[int], with_own: bool = False) -> Slope:
         """Of some of the slopes; and `with_own`, of the treatment's when all are allowed for."""

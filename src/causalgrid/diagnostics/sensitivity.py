@@ -12,6 +12,7 @@ import numpy as np
 from causalgrid.arrays import Floats, dot, inverse
 from causalgrid.diagnostics.residualised import ResidualisedPanel
 from causalgrid.diagnostics.wording import NotRun
+from causalgrid.estimators.series import Series, missing_with
 from causalgrid.inference.result import WEAK_CONFOUNDER, robustness_value
 from causalgrid.results import AveFit, Check
 
@@ -27,7 +28,7 @@ def sensitivity_check(panel: ResidualisedPanel, fit: AveFit) -> dict[str, Check]
     assert fit.ci
     net = panel.net
     if not panel.shares.any():
-        raise NotRun("the treatment's course is the same in all treated cells")
+        raise NotRun("the treatment's path is the same in all treated cells")
     noise = panel.off_dose(net.y.values)
     ratios = np.sqrt(dot(noise, noise) * inverse(net.x.squares, panel.shares > 0))
     scale = float(panel.shares @ ratios)
@@ -74,12 +75,15 @@ def sensitivity_check(panel: ResidualisedPanel, fit: AveFit) -> dict[str, Check]
 def _strengths(panel: ResidualisedPanel, name: str) -> tuple[float, float]:
     """A covariate's partial R2 with the treatment, and with the outcome given the treatment."""
     design, shared = panel.design, panel.shared
-    at = design.names.index(name, 2)
-    series = [values for n, values in enumerate(design.series) if n != at]
-    series[1] = series[1] + 0 * design.series[at]
-    effects = shared.period_effects
-    net = replace(shared, period_effects=np.delete(effects, at, axis=0)).remove(*series)
-    covariate = net.basis.residual(design.series[at], effects[at, :, None]).values
+    at, effects = [*design.covariates].index(name), shared.period_effects
+
+    def without_it(series: Series) -> Series:
+        return series._replace(covariates=series.covariates[:at] + series.covariates[at + 1 :])
+
+    series = without_it(design.series)
+    series = series._replace(outcome=missing_with(series.outcome, design.covariates[name]))
+    net = replace(shared, period_effects=without_it(effects)).remove(series)
+    covariate = net.basis.residual(design.covariates[name], effects.covariates[at]).values
     unit = net.x.values * net.x.inverse_norm
 
     def share(a: Floats, b: Floats) -> float:

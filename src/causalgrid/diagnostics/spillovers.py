@@ -8,6 +8,7 @@ import numpy as np
 from causalgrid.arrays import Array
 from causalgrid.diagnostics.residualised import PooledRegressors, ResidualisedPanel
 from causalgrid.diagnostics.wording import NotRun, with_interval
+from causalgrid.estimators.series import missing_with
 from causalgrid.parallel.overview import means_over
 from causalgrid.results import AveFit, Check
 
@@ -23,8 +24,10 @@ def spillover_check(
     extras = [means_over(members, treatment) for members in rings.values()]
     # A ring that is never known, as around an island, says nothing and costs no period.
     extras = [np.where(np.isnan(dose).all(axis=0), 0, dose) for dose in extras]
-    if np.isnan(gaps := 0 * sum(extras)).any():
-        panel = panel.changed(replace(panel.design, outcome=panel.design.outcome + gaps))
+    if np.isnan(extras).any():
+        panel = panel.changed(
+            replace(panel.design, outcome=missing_with(panel.design.outcome, *extras))
+        )
     fitted, every = PooledRegressors(panel, extras), range(len(extras))
     slopes = {name: fitted.sum_of([n]) for n, name in enumerate(rings)}
     around, nearest = fitted.sum_of(every), next(iter(slopes.values()))
@@ -38,7 +41,7 @@ def spillover_check(
     if not any(slope.is_below(LEVEL) and abs(slope.effect) > least for slope in (nearest, around)):
         message = f"No spillover stands out: treating all neighbours adds {with_interval(around)}."
         return {"spillovers": Check("pass", message, rows)}
-    treatment_name, outcome_name = panel.design.names[:2]
+    treatment_name, outcome_name = panel.design.treatment_name, panel.design.outcome_name
     rival = "feedback" if fit.strategy.corrects_feedback else "a local cause of both"
     message = (
         f"There is a spillover, or {rival}: {outcome_name} also follows the "

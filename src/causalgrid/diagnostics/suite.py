@@ -1,4 +1,4 @@
-"""All the checks that need nothing but the panel and its fits."""
+"""The checks that need nothing but the panel and its fits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,8 +34,27 @@ class Checked:
 
 
 def check_fit(fit: AveFit, seed: int = 0) -> dict[str, Check]:
-    """The checks of a run, but for placebos and those that build the panel anew.
+    """Run the robustness checks on a guarded fit, but for placebos and other grids.
 
+    Parameters
+    ----------
+    fit : AveFit
+        From `estimate_ave`, with the guard.
+    seed : int
+        Of the permutations.
+
+    Returns
+    -------
+    dict of Check
+        By name, each with its `status`, `message` and `rows`. That of `sensitivity` follows [1]_.
+
+    References
+    ----------
+    .. [1] Cinelli and Hazlett (2020). Making sense of sensitivity: extending omitted variable bias.
+       Journal of the Royal Statistical Society B 82(1).
+
+    Examples
+    --------
     >>> from causalgrid import estimate_ave
     >>> from causalgrid.simulate.worlds import simulate_world
     >>> checks = check_fit(estimate_ave(simulate_world("trend", 1), "treatment", "outcome"))
@@ -50,7 +69,8 @@ def check_fit(fit: AveFit, seed: int = 0) -> dict[str, Check]:
 
 def overviews(design: Design) -> dict[str, Overview]:
     return {
-        name: overview(values) for name, values in zip(design.names, design.series, strict=True)
+        name: overview(values)
+        for name, values in zip(design.names, design.series.arrays, strict=True)
     }
 
 

@@ -11,20 +11,26 @@ import xarray as xr
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
 from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.estimators.series import Series
 from causalgrid.panel.periods import UNEVEN, time_order, time_steps
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.streaming import in_chunks_of, thinned
 
 ACROSS_CELLS = "To compare cells with each other, use 'kind: ate', or estimate_ate."
 
+Names = str | Sequence[str]
+
+
+def as_list(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
 
 @dataclass(frozen=True)
 class Design:
     """One question's data. Row `t` pairs an outcome with the treatment `lag` periods before."""
 
-    treatment_name: str
+    treatments: dict[str, Array]  # (period, cell): the first is the one whose effect is reported
     outcome_name: str
-    treatment: Array  # (period, cell)
     outcome: Array  # (period, cell)
     covariates: dict[str, Array]  # (period, cell): those with a time axis
     traits: dict[str, Array]  # (cell,): those without, which a cell's own fit absorbs
@@ -38,12 +44,20 @@ class Design:
     crs: str = ""  # of the locations
 
     @property
-    def names(self) -> list[str]:
-        return [self.treatment_name, self.outcome_name, *self.covariates]
+    def treatment_name(self) -> str:
+        return next(iter(self.treatments))
 
     @property
-    def series(self) -> list[Array]:
-        return [self.treatment, self.outcome, *self.covariates.values()]
+    def treatment(self) -> Array:
+        return self.treatments[self.treatment_name]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.treatments, self.outcome_name, *self.covariates]
+
+    @property
+    def series(self) -> Series:
+        return Series((*self.treatments.values(),), self.outcome, (*self.covariates.values(),))
 
     def absorbing(self, names: list[str]) -> "Design":
         """With these covariates, which have one value in each cell, as traits."""
@@ -73,15 +87,19 @@ class Design:
 
     def loaded(self, cells: Ints) -> "Design":
         part = self if len(cells) == len(self.cells) else self.in_cells(cells)
-        return part.with_series([np.asarray(values, float) for values in part.series])
+        return part.with_series(part.series.map(lambda values: np.asarray(values, float)))
 
-    def with_series(self, series: Sequence[Array]) -> "Design":
-        covariates = dict(zip(self.covariates, series[2:], strict=True))
-        return replace(self, treatment=series[0], outcome=series[1], covariates=covariates)
+    def with_series(self, series: Series) -> "Design":
+        return replace(
+            self,
+            treatments=dict(zip(self.treatments, series.treatments, strict=True)),
+            outcome=series.outcome,
+            covariates=dict(zip(self.covariates, series.covariates, strict=True)),
+        )
 
     def in_cells(self, keep: Bools | Ints) -> "Design":
         return replace(
-            self.with_series([values[:, keep] for values in self.series]),
+            self.with_series(self.series.map(lambda values: values[:, keep])),
             traits={name: values[keep] for name, values in self.traits.items()},
             cells=self.cells[keep],
             locations=None if self.locations is None else self.locations[keep],
@@ -92,9 +110,8 @@ class Design:
         """With periods in the place of cells, for a confounder that is constant over space."""
         timeless = {n: np.broadcast_to(v, self.outcome.shape) for n, v in self.traits.items()}
         return Design(
-            self.treatment_name,
+            {name: values.T for name, values in self.treatments.items()},
             self.outcome_name,
-            self.treatment.T,
             self.outcome.T,
             {name: values.T for name, values in (self.covariates | timeless).items()},
             traits={},
@@ -106,7 +123,7 @@ class Design:
 
     def in_periods(self, keep: Bools | Ints) -> "Design":
         return replace(
-            self.with_series([values[keep] for values in self.series]),
+            self.with_series(self.series.map(lambda values: values[keep])),
             steps=self.steps[keep],
             periods=self.periods[keep],
         )
@@ -114,15 +131,15 @@ class Design:
 
 def make_design(
     panel: xr.Dataset,
-    treatment: str,
+    treatments: Names,
     outcome: str,
-    covariates: Sequence[str] = (),
+    covariates: Names = (),
     lag: int = 0,
     weights: str | None = None,
 ) -> Design:
-    covariates = [covariates] if isinstance(covariates, str) else list(covariates)
-    _check_roles(panel, [treatment, outcome, *covariates])
-    space = _space_dims(panel, treatment, outcome)
+    treatments, covariates = as_list(treatments), as_list(covariates)
+    _check_roles(panel, [*treatments, outcome, *covariates])
+    space = _space_dims(panel, outcome, treatments)
     time = panel.get_index("time")
     order = _time_order(time, lag)
     steps = time_steps(time[order])
@@ -135,9 +152,8 @@ def make_design(
 
     timed = [name for name in covariates if "time" in panel.variables[name].dims]
     return Design(
-        treatment_name=treatment,
         outcome_name=outcome,
-        treatment=series(treatment)[: len(time) - lag],
+        treatments={name: series(name)[: len(time) - lag] for name in treatments},
         outcome=series(outcome)[lag:],
         covariates={name: series(name)[lag:] for name in timed},
         traits={name: np.asarray(flat(name, ())) for name in covariates if name not in timed},
@@ -148,7 +164,7 @@ def make_design(
         periods=time[order][lag:],
         units={
             n: str(panel.variables[n].attrs.get("units", ""))
-            for n in (treatment, outcome, *covariates)
+            for n in (*treatments, outcome, *covariates)
         },
         crs=str(panel.attrs.get("crs", "")),
         locations=_locations(panel, space),
@@ -157,7 +173,7 @@ def make_design(
 
 def cell_places(panel: xr.Dataset, outcome: str) -> Floats:
     """As `Design.places`, for the cells of this variable."""
-    space = _space_dims(panel, outcome, outcome)
+    space = _space_dims(panel, outcome)
     return _places(_locations(panel, space), _cell_index(panel, space))
 
 
@@ -179,8 +195,8 @@ def per_cell(panel: xr.Dataset, name: str, outcome: str) -> Array:
     """A variable as (period, cell), in the order of a design's cells; one row if it is fixed."""
     if name not in panel.variables:
         raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.variables)}")
-    leading = ["time"] * ("time" in panel.variables[name].dims)
-    sizes = {dim: panel.sizes[dim] for dim in (*leading, *_space_dims(panel, outcome, outcome))}
+    leading = ["time"] if "time" in panel.variables[name].dims else []
+    sizes = {dim: panel.sizes[dim] for dim in (*leading, *_space_dims(panel, outcome))}
     return _flat(panel, name, sizes).reshape(sizes.get("time", 1), -1)
 
 
@@ -229,8 +245,8 @@ def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
         )
 
 
-def _space_dims(panel: xr.Dataset, treatment: str, outcome: str) -> list[Hashable]:
-    for role, name in (("treatment", treatment), ("outcome", outcome)):
+def _space_dims(panel: xr.Dataset, outcome: str, treatments: Sequence[str] = ()) -> list[Hashable]:
+    for role, name in [*(("treatment", name) for name in treatments), ("outcome", outcome)]:
         if "time" not in panel.variables[name].dims:
             raise CausalgridError(
                 f"The {role} {name!r} never varies over time, so no cell can be compared with "

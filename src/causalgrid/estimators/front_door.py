@@ -7,8 +7,9 @@ import numpy as np
 
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.design import Names, as_list
 from causalgrid.estimators.least_squares import numbers_of, partialled, regress
-from causalgrid.estimators.rows import Names, Rows, as_list
+from causalgrid.estimators.rows import Rows
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import RowsEstimate
 
@@ -23,11 +24,41 @@ def estimate_front_door(
     cluster: str | None = None,
     coordinates: Sequence[str] | None = None,
 ) -> RowsEstimate:
-    """The effect through `mediators`, which must carry all of it and share no hidden cause.
+    """Estimate an effect through mediators, by the front-door formula [1]_.
 
     The outcome is taken to be linear in each mediator, with a slope that may change with the
-    treatment. For a 0/1 treatment and one mediator that is 0/1 or a category, that is Pearl's
-    formula exactly. The other arguments are as for `estimate_iv`.
+    treatment. For a 0/1 treatment and one mediator that is 0/1 or a category, that is exact.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame or xarray.Dataset
+        A table, or a panel. Rows with a missing value are left out, and counted.
+    treatment, outcome : str
+        The names of the two variables.
+    mediators : str or list of str
+        They carry the whole effect, and share no hidden cause with either variable.
+    covariates : str or list of str
+        Observed confounders.
+    cluster : str, optional
+        A variable within whose groups the rows may depend on each other.
+    coordinates : pair of str, optional
+        The columns of x and y, for errors that allow for spatial dependence.
+
+    Returns
+    -------
+    RowsEstimate
+
+    References
+    ----------
+    .. [1] Pearl (1995). Causal diagrams for empirical research. Biometrika 82(4).
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> u, z, e, f = np.random.default_rng(0).normal(size=(4, 5000))
+    >>> frame = pd.DataFrame({"x": u + z, "m": u + z + e, "y": 2 * (u + z + e) + u + f})
+    >>> round(estimate_front_door(frame, "x", "y", mediators="m").effect, 1)
+    2.0
     """
     mediators, covariates = as_list(mediators), as_list(covariates)
     if not mediators:

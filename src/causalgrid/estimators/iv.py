@@ -10,8 +10,9 @@ from scipy.special import chdtrc, fdtrc
 from causalgrid.arrays import Bools, Floats
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.design import Names, as_list
 from causalgrid.estimators.least_squares import numbers_of, partialled
-from causalgrid.estimators.rows import Names, Rows, as_list
+from causalgrid.estimators.rows import Rows
 from causalgrid.inference.result import ALPHA
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import IvEstimate, format_estimate
@@ -31,11 +32,46 @@ def estimate_iv(
     cluster: str | None = None,
     coordinates: Sequence[str] | None = None,
 ) -> IvEstimate:
-    """Two-stage least squares, on a DataFrame or a panel.
+    """Estimate an effect by two-stage least squares.
 
-    Errors are robust (HC1), or allow for the `cluster` or the `coordinates` that are named. On a
-    panel, the means of cells and periods are removed, and errors allow for space and time. With a
-    weak first stage, the interval and the p-value are Anderson and Rubin's.
+    Errors are robust (HC1) by default. On a panel, cell and period effects are absorbed, and errors
+    allow for dependence over space and time.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame or xarray.Dataset
+        A table, or a panel. Rows with a missing value are left out, and counted.
+    treatment, outcome : str
+        The names of the two variables.
+    instruments : str or list of str
+        They move the treatment, and reach the outcome only through it.
+    covariates : str or list of str
+        Exogenous controls. Text becomes categories.
+    cluster : str, optional
+        A variable within whose groups the rows may depend on each other.
+    coordinates : pair of str, optional
+        The columns of x and y, for errors that allow for spatial dependence.
+
+    Returns
+    -------
+    IvEstimate
+        With the effective first-stage F [1]_. Where that is under 10, the interval and the p-value
+        are those of Anderson and Rubin [2]_.
+
+    References
+    ----------
+    .. [1] Montiel Olea and Pflueger (2013). A robust test for weak instruments. Journal of
+       Business and Economic Statistics 31(3).
+    .. [2] Anderson and Rubin (1949). Estimation of the parameters of a single equation in a complete
+       system of stochastic equations. Annals of Mathematical Statistics 20(1).
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> u, z, e, f = np.random.default_rng(0).normal(size=(4, 5000))
+    >>> frame = pd.DataFrame({"z": z, "x": z + u + e, "y": 2 * (z + u + e) + u + f})
+    >>> round(estimate_iv(frame, "x", "y", instruments="z").effect, 1)
+    2.0
     """
     instruments, covariates = as_list(instruments), as_list(covariates)
     if not instruments:
@@ -128,7 +164,7 @@ class _AndersonRubin:
 
         angles = np.linspace(-np.pi / 2, np.pi / 2, ANGLES + 1)
         inside = accepts(angles)
-        ends = [-np.inf] * bool(inside[0])
+        ends = [-np.inf] if inside[0] else []
         for edge in np.flatnonzero(np.diff(inside)):
             low, high = angles[edge : edge + 2]
             for _ in range(ROUNDS):
@@ -136,7 +172,7 @@ class _AndersonRubin:
                 passed = np.append(accepts(finer[1:-1]) != inside[edge], True).argmax()
                 low, high = finer[passed : passed + 2]
             ends.append(float(self.estimate + scale * np.tan(low)))
-        ends += [np.inf] * bool(inside[-1])
+        ends += [np.inf] if inside[-1] else []
         return list(zip(ends[::2], ends[1::2], strict=True))
 
     def _p_values(self, effects: Floats) -> Floats:
@@ -157,5 +193,5 @@ def _about(strength: float, effect: float, hull: tuple[float, float] | None) -> 
         return f"{first}, and Anderson and Rubin's test rejects every effect."
     if strength >= WEAK:
         return f"{first}; Anderson and Rubin's interval is {format_estimate(effect, hull)[1]}."
-    bound = ", and the data cannot bound the effect" * bool(np.isinf(hull).any())
+    bound = ", and the data cannot bound the effect" if np.isinf(hull).any() else ""
     return f"{first}: the instruments are weak, so the test is Anderson and Rubin's{bound}."

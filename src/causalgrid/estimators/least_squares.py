@@ -35,11 +35,11 @@ def partialled(
     own = own - others @ (solver @ (others.T @ own))
     for name, left, size in zip(names, np.sum(own**2, axis=0), sizes, strict=False):
         if left <= COLLINEAR * size:
-            rivals = ["the means of cells and periods"] * rows.is_panel
-            rivals += ["the covariates"] * bool(covariates)
-            raise CausalgridError(
-                f"{name!r} does not vary{' beyond ' * bool(rivals)}{' and '.join(rivals)}."
-            )
+            rivals = ["the means of cells and periods"] if rows.is_panel else []
+            if covariates:
+                rivals.append("the covariates")
+            beyond = f" beyond {' and '.join(rivals)}" if rivals else ""
+            raise CausalgridError(f"{name!r} does not vary{beyond}.")
     return Partialled(own, means + round(np.trace(solver @ products)))
 
 

@@ -1,6 +1,5 @@
 """The ladder's first rungs, `naive` and `adjusted`, which treat observations as independent."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, starmap
@@ -10,6 +9,7 @@ import numpy as np
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import Series
 from causalgrid.inference.moments import about_the_means, moment_test, power_sums, totals
 from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import TestResult, permutation_test
@@ -68,9 +68,9 @@ class Strata:
     edges: Floats
     centres: Floats  # (2, stratum): near the means of treatment and outcome
 
-    def sums(self, counts: Bools | None, *arrays: Floats) -> Tally:
+    def sums(self, counts: Bools | None, series: Series) -> Tally:
         """A tile's power sums; or, given the strata that count, which of its cells are in them."""
-        rows, (x, y, *columns) = _complete(arrays)
+        rows, x, y, columns = _complete(series)
         strata = _stratum(self.edges, _score(columns, self.slopes, len(x)))
         if counts is not None:
             rows[rows] = counts[strata]
@@ -87,12 +87,12 @@ _NO_ESTIMATE = (
 )
 
 
-def _streamed(arrays: list[Floats], strata: Strata) -> tuple[float, TestResult, int, int]:
-    tally = over_cells(partial(strata.sums, None), arrays, "pooling")
+def _streamed(series: Series, strata: Strata) -> tuple[float, TestResult, int, int]:
+    tally = over_cells(partial(strata.sums, None), "pooling", series=series)
     raw, sums = tally.sums["powers"], about_the_means(tally.sums["powers"])
     counts = sums[2, 0] > 1e-12 * raw[2, 0]
     if left_out := int(sums[0, 0, ~counts].sum()):
-        tally = over_cells(partial(strata.sums, counts), arrays, "pooling")
+        tally = over_cells(partial(strata.sums, counts), "pooling", series=series)
     effect, test = moment_test(sums[:, :, counts]) if counts.any() else _NO_ESTIMATE
     return effect, test, left_out, int(tally.sums["cells"])
 
@@ -102,7 +102,7 @@ class Pooled:
 
     def __init__(self, design: Design, adjust: bool) -> None:
         self.places = design.places
-        rows, (x, y, *columns) = _complete(_columns(design, adjust))
+        rows, x, y, columns = _complete(_columns(design, adjust))
         slopes = _slopes(x, columns)
         score = _score(columns, slopes, len(x))
         edges = quantile_edges(score) if adjust and len(x) else np.zeros(1)
@@ -173,14 +173,18 @@ def _stratum(edges: Floats, score: Floats) -> Ints:
     return np.searchsorted(edges[:-1], score)
 
 
-def _columns(design: Design, adjust: bool) -> list[Floats]:
-    return [*design.series, *design.traits.values()] if adjust else design.series[:2]
+def _columns(design: Design, adjust: bool) -> Series:
+    series = design.series
+    return series.adding(design.traits.values()) if adjust else series._replace(covariates=())
 
 
-def _complete(arrays: Sequence[Floats]) -> tuple[Bools, list[Floats]]:
-    panels = np.broadcast_arrays(*(np.asarray(values, float) for values in arrays))
-    rows = np.logical_and.reduce([np.isfinite(values) for values in panels])
-    return rows, [values[rows] for values in panels]
+def _complete(series: Series) -> tuple[Bools, Floats, Floats, list[Floats]]:
+    """Where all are observed; and there, the treatment, the outcome and the controls."""
+    shape = series.outcome.shape
+    series = series.map(lambda values: np.broadcast_to(np.asarray(values, float), shape))
+    rows = np.logical_and.reduce([np.isfinite(values) for values in series.arrays])
+    series = series.map(lambda values: values[rows])
+    return rows, series.treatment, series.outcome, [*series.controls]
 
 
 def _slopes(x: Floats, columns: list[Floats]) -> Floats:

@@ -7,22 +7,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.arrays import Floats, Ints
+from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError, listing, suggestion
-from causalgrid.estimators.design import cell_places, per_cell
+from causalgrid.estimators.design import as_list, cell_places, per_cell
 from causalgrid.estimators.encoding import Encoding, holds_numbers, numbers_in
-from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.estimators.fixed_effects import absorbed, period_effects
+from causalgrid.estimators.series import Series
 from causalgrid.inference.scores import Dependence
 from causalgrid.io.spelling import refuse_lookalikes
 from causalgrid.panel.periods import time_order
 
 MOST_ROWS = 50_000_000
-
-Names = str | Sequence[str]
-
-
-def as_list(names: Names | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
 def has_periods(data: Any, names: Sequence[str]) -> bool:
@@ -91,7 +86,7 @@ class Rows:
 
     @property
     def dropping(self) -> str:
-        return f"{self.dropped:,} rows with missing values are left out." * bool(self.dropped)
+        return f"{self.dropped:,} rows with missing values are left out." if self.dropped else ""
 
     def numbers(self, names: Sequence[str]) -> Floats:
         """(row, name)"""
@@ -118,14 +113,11 @@ class Rows:
             return values - values.mean(axis=0), 1
         panels = np.full((values.shape[1], period.max() + 1, cell.max() + 1), np.nan)
         panels[:, period, cell] = values.T
-        values = values - period_effects([*panels], in_all_cells=True).T[period]
+        treatment, outcome, *others = panels
+        series = Series((treatment,), outcome, tuple(others))
+        within = absorbed(series, period_effects(series, in_all_cells=True))
         count = len(np.unique(cell)) + len(np.unique(period)) - 1
-        return values - _means(values, cell)[cell], count
-
-
-def _means(values: Floats, group: Ints) -> Floats:
-    sizes = np.maximum(np.bincount(group), 1)
-    return np.column_stack([np.bincount(group, column) / sizes for column in values.T])
+        return np.array(within.arrays)[:, period, cell].T, count
 
 
 def frame_of(data: Any, names: list[str]) -> pd.DataFrame:

@@ -1,27 +1,35 @@
 """Two-way fixed effects with Conley and Driscoll-Kraay errors, as R's fixest 0.14 gives them."""
 
-import numpy as np
-from scipy.special import stdtr, stdtrit
+from dataclasses import dataclass
 
-from causalgrid.arrays import Floats
-from causalgrid.estimators.cell_regression import (
-    COLLINEAR,
-    Regressors,
-    observed_rows,
-    pooled_inverse,
-)
+import numpy as np
+
+from causalgrid.arrays import Floats, Ints
+from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, pooled_inverse
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import period_effects
-from causalgrid.inference.result import ALPHA
-from causalgrid.inference.scores import driscoll_kraay
+from causalgrid.estimators.fixed_effects import absorbed, period_effects
+from causalgrid.estimators.series import Series
+from causalgrid.inference.hac import conley, driscoll_kraay
+from causalgrid.inference.result import TestResult
+from causalgrid.inference.scores import t_test
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import Estimate
 
-EARTH_KM = 6376  # the radius that fixest uses
-# By default, Conley's errors reach no more cells than this, so their cost grows only with the map.
-MOST_SPACINGS = 20
+ERRORS = {
+    "conley": ("Conley", "the process, weighted by variation"),
+    "driscoll_kraay": ("Driscoll-Kraay", "these cells, in any period"),
+}
+
+
+@dataclass(frozen=True)
+class TwoWayFit:
+    effect: float
+    cell_scores: Floats
+    period_scores: Floats
+    rows: Ints  # (cell,): the observations of each
+    rank: int  # of the regressors
 
 
 def two_way_fixed_effects(
@@ -29,83 +37,60 @@ def two_way_fixed_effects(
 ) -> list[Estimate]:
     """One estimate with each kind of error. Conley's need `lonlat`, which is (cell, 2)."""
     with one_blas_thread():
-        effect, cells, by_period, regressors = _fit(design)
-    counted = cells["rows"] > 1  # a cell with one row is fitted by its own effect
-    rows, periods = cells["rows"][counted].sum(), len(design.steps)
-    freedom = rows - regressors - counted.sum() - periods + 1
+        fit = fit_two_way(design.series)
+    counted = fit.rows > 1  # a cell with one row is fitted by its own effect
+    rows, periods = fit.rows[counted].sum(), len(design.steps)
+    spare = rows - fit.rank - counted.sum() - periods + 1
 
-    def estimate(method: str, variance: float, freedom: float, note: str) -> Estimate:
-        p_value, ci = None, None
-        if variance > 0 and freedom > 0:
-            reach = float(stdtrit(freedom, 1 - ALPHA / 2) * variance**0.5)
-            p_value = float(2 * stdtr(freedom, -abs(effect) / variance**0.5))
-            ci = (effect - reach, effect + reach)
-        note = note if ci else f"{note} They could not be estimated."
+    def estimate(method: str, variance: float, freedom: int, note: str) -> Estimate:
+        can_test = variance > 0 and spare > 0
+        test = t_test(fit.effect, variance, freedom) if can_test else TestResult()
+        errors, scope = ERRORS[method]
         return Estimate(
             method=method,
-            description="two-way fixed effects",
-            effect=effect,
-            ci=ci,
-            p_value=p_value,
+            description=f"two-way fixed effects, {errors} errors",
+            scope=scope,
+            effect=fit.effect,
+            ci=test.ci(),
+            p_value=test.p_value(),
             cells_used=int(counted.sum()),
-            note=note,
+            note=note if can_test else f"{note} They could not be estimated.",
         )
 
     estimates = []
     if lonlat is not None:
-        variance, cutoff_km = _conley(cells["score"], lonlat, cutoff_km)
-        variance *= rows / max(freedom, 1)
-        estimates.append(estimate("conley", variance, freedom, f"Errors reach {cutoff_km:g} km."))
-    variance, lags = driscoll_kraay(by_period)
-    variance *= (rows - 1) / max(freedom, 1)
+        variance, cutoff_km = conley(fit.cell_scores, lonlat, cutoff_km)
+        variance *= rows / max(spare, 1)
+        estimates.append(estimate("conley", variance, spare, f"Errors reach {cutoff_km:g} km."))
+    variance, lags = driscoll_kraay(fit.period_scores)
+    variance *= (rows - 1) / max(spare, 1)
     note = f"Errors reach {lags} period(s)."
-    return [*estimates, estimate("driscoll_kraay", variance * (freedom > 0), periods - 1, note)]
+    return [*estimates, estimate("driscoll_kraay", variance, periods - 1, note)]
 
 
-def _fit(design: Design) -> tuple[float, dict[str, Floats], Floats, int]:
-    """The effect, its scores by cell and by period, and the number of regressors."""
-    effects = period_effects(design.series, in_all_cells=True)[:, :, None]
+def fit_two_way(series: Series) -> TwoWayFit:
+    effects = period_effects(series, in_all_cells=True)
 
-    def within(*series: Floats) -> Floats:
-        regressors = Regressors(observed_rows(*series))
-        pairs = zip(series, effects, strict=True)
-        return np.array([regressors.centred(values - effect)[0] for values, effect in pairs])
+    def within(series: Series) -> tuple[Floats, Floats]:
+        net = absorbed(series, effects)
+        return np.array([net.treatment, *net.controls]), net.outcome
 
-    def products(*series: Floats) -> Tally:
-        flat = within(*series).reshape(len(series), -1)
-        constants = Regressors(observed_rows(*series))
-        own = [constants.residual(values).squares.sum() for values in series]
-        return Tally(sums={"products": flat @ flat.T, "own": np.array(own)})
+    def products(series: Series) -> Tally:
+        x, y = within(series)
+        x, constants = x.reshape(len(x), -1), Regressors(series.observed())
+        own = [constants.residual(v).squares.sum() for v in (series.treatment, *series.controls)]
+        return Tally(sums={"xx": x @ x.T, "xy": x @ y.ravel(), "own": np.array(own)})
 
-    sums = over_cells(products, design.series, "fixed effects").sums
-    counts = np.diag(sums["products"]) > COLLINEAR * sums["own"]
-    counts[1] = False  # the outcome is no regressor
-    solver = pooled_inverse(sums["products"], counts)
-    rank = round(np.trace(solver @ sums["products"]))
-    slopes = solver @ sums["products"][1]
-    to_residual = np.eye(len(slopes))[1] - slopes
+    sums = over_cells(products, "fixed effects", series=series).sums
+    solver = pooled_inverse(sums["xx"], np.diag(sums["xx"]) > COLLINEAR * sums["own"])
+    slopes = solver @ sums["xy"]
 
-    def scores(*series: Floats) -> Tally:
-        values = within(*series)
-        score = np.tensordot(solver[0], values, 1) * np.tensordot(to_residual, values, 1)
-        cells = {"score": score.sum(axis=0), "rows": np.isfinite(sum(series)).sum(axis=0)}
+    def scores(series: Series) -> Tally:
+        x, y = within(series)
+        score = np.tensordot(solver[0], x, 1) * (y - np.tensordot(slopes, x, 1))
+        cells = {"score": score.sum(axis=0), "rows": series.complete().sum(axis=0)}
         return Tally(cells, {"score": score.sum(axis=1)})
 
-    tally = over_cells(scores, design.series, "fixed effects")
-    return float(slopes[0]), tally.cells, tally.sums["score"], rank
-
-
-def _conley(scores: Floats, lonlat: Floats, cutoff_km: float | None) -> tuple[float, float]:
-    from scipy.spatial import KDTree  # here, because it takes long to load
-
-    lon, lat = np.radians(lonlat.T)
-    points = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-    # Turned to lie flat along the axes, so that the tree's boxes hold them tightly.
-    points = points @ np.linalg.eigh(np.cov(points.T, bias=True))[1]
-    tree = KDTree(points)
-    if cutoff_km is None:
-        spacing = np.median(tree.query(points[:: len(points) // 1000 + 1], k=[2])[0]) or np.inf
-        reach = min(np.linalg.norm(np.ptp(points, axis=0)) / 10, MOST_SPACINGS * spacing)
-        cutoff_km = float(f"{EARTH_KM * reach:.1g}")
-    chord = 2 * np.sin(min(cutoff_km / EARTH_KM, np.pi) / 2)
-    return float(tree.count_neighbors(tree, chord, weights=scores)), cutoff_km
+    tally, rank = over_cells(scores, "fixed effects", series=series), np.trace(solver @ sums["xx"])
+    by_cell, by_period = tally.cells["score"], tally.sums["score"]
+    return TwoWayFit(float(slopes[0]), by_cell, by_period, tally.cells["rows"], round(rank))

@@ -1,17 +1,18 @@
-"""The guard's test: the more cautious of a test across periods and a test across space.
+"""The intersection-union test: it rejects what a test across periods and one across space both do.
 
 The first allows any dependence between cells. The second allows any dependence over time, and
 effects that differ between cells. Either alone raises false alarms on some real panels.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from causalgrid.arrays import Array, Bools, Floats, Ints, dot
+from causalgrid.arrays import Bools, Floats, Ints, dot
 from causalgrid.inference.resampling import permuted_sums
 from causalgrid.inference.result import TIE, TestResult, intersection_union, permutation_test
 from causalgrid.inference.spatial import smooth_patterns
@@ -34,7 +35,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the two tests go on. Those of an estimate's parts add up."""
+    """What both tests go on. Those of an estimate's parts add up."""
 
     draws: Floats  # (draw,): the estimate from permuted noise, widened
     errors: Floats  # (cell,): each one's share in the estimate's error
@@ -53,15 +54,15 @@ class Evidence:
 def intersection_union_test(
     effect: float,
     scores: Callable[..., Scores],
-    arrays: Sequence[Array],
+    parts: dict[str, Any],
     shares: Floats,
     involved: Bools,
     places: Floats,
     orders: Ints,
     leverage: float = 1.0,
 ) -> tuple[TestResult, Evidence]:
-    """`scores` is called on tiles of `arrays`."""
-    tally = over_cells(partial(_tile, scores), arrays, "testing")
+    """`scores` is called on tiles of the `parts`."""
+    tally = over_cells(partial(_tile, scores), "testing", **parts)
     return judged(effect, tally, shares, involved, places, orders, leverage)
 
 
@@ -118,8 +119,8 @@ def _for_few_patterns(weights: Floats, noise: Floats, draws: int) -> Floats:
     return np.maximum(cube_root, 0.1) ** -1.5
 
 
-def _tile(scores: Callable[..., Scores], *arrays: Floats) -> Tally:
-    return score_products(scores(*arrays))
+def _tile(scores: Callable[..., Scores], **parts: Any) -> Tally:
+    return score_products(scores(**parts))
 
 
 def score_products(tile: Scores) -> Tally:

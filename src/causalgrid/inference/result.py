@@ -1,4 +1,4 @@
-"""A test's test, and how the draws of a permutation test give one."""
+"""The result of a test, and how the draws of a permutation test give one."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -83,8 +83,9 @@ def permutation_test(effect: float, draws: Floats, carried: Floats) -> TestResul
     )
     lows, highs = _lowest_accepted(excess, 1 - carried), _lowest_accepted(-excess, 1 - carried)
     limits = {tail: (low, -high) for tail, low, high in zip(TAILS, lows, highs, strict=True)}
-    note = "No interval: too few distinct permutations for any effect to be rejected at 5%."
-    note *= bool(np.isinf(limits[ALPHA / 2]).any())
+    note = ""
+    if np.isinf(limits[ALPHA / 2]).any():
+        note = "No interval: too few distinct permutations for any effect to be rejected at 5%."
     return TestResult(greater, less, limits, draws, note, draws.size)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.inference.hac import driscoll_kraay
 from causalgrid.inference.result import TAILS, TestResult, intersection_union
 from causalgrid.inference.spatial import smooth_patterns
 
@@ -75,9 +76,7 @@ class Dependence:
         if self.places is None or self.fault:
             return covariance, freedom
         pairs = zip(scores.T, np.diag(covariance), strict=True)
-        plain = [
-            (self.test(0, one, fitted).error, _student(0, v, freedom).error) for one, v in pairs
-        ]
+        plain = [(self.test(0, one, fitted).error, t_test(0, v, freedom).error) for one, v in pairs]
         return covariance * max([1.0, *((a / b) ** 2 for a, b in plain if b > 0)]), freedom
 
     def test(self, effect: float, scores: Floats, fitted: int) -> TestResult:
@@ -87,31 +86,23 @@ class Dependence:
         tests = []
         if self.places is None or self.cluster is not None:
             covariance, freedom = self.sandwich(scores[:, None], fitted)
-            tests.append(_student(effect, covariance.item(), freedom))
+            tests.append(t_test(effect, covariance.item(), freedom))
         if self.places is not None and self.cell is not None:
             present = np.bincount(self.cell, minlength=len(self.places)) > 0
             sums = np.bincount(self.cell, scores, len(self.places))[present]
             tests.append(smooth_patterns(self.places[present]).test(effect, sums.astype(float)))
         if self.period is not None and _count(self.period) >= FEWEST_PERIODS:
             sums = np.bincount(self.period, scores)
-            tests.append(_student(effect, driscoll_kraay(sums)[0], len(sums) - 1))
+            tests.append(t_test(effect, driscoll_kraay(sums)[0], len(sums) - 1))
         return reduce(intersection_union, tests)
-
-
-def driscoll_kraay(by_period: np.ndarray) -> tuple[float, int]:
-    """The variance of a sum over periods that are like their neighbours, and its lags."""
-    periods = len(by_period)
-    lags = int(periods**0.25)
-    apart = np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
-    variance = by_period @ np.maximum(1 - apart / (lags + 1), 0) @ by_period
-    return float(variance * periods / (periods - 1)), lags
 
 
 def _count(groups: Ints) -> int:
     return int(np.count_nonzero(np.bincount(groups)))
 
 
-def _student(effect: float, variance: float, freedom: int) -> TestResult:
+def t_test(effect: float, variance: float, freedom: int) -> TestResult:
+    """Student's test and interval, from any variance."""
     error = max(variance, 0) ** 0.5 or 1e-15 * (abs(effect) or 1e-100)
     reaches = (error * float(stdtrit(freedom, 1 - tail)) for tail in TAILS)
     limits = {tail: (effect - r, effect + r) for tail, r in zip(TAILS, reaches, strict=True)}

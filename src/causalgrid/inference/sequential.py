@@ -50,7 +50,7 @@ def sequential_test(
     note = f"The learner was refitted in {is_known[:stop].sum():,} draws"
     if stop == len(rough):
         note += f" of {stop:,}; the others were too far from the estimate for that to matter."
-        return replace(test, note=test.note or note * (not is_known.all()))
+        return replace(test, note=test.note or ("" if is_known.all() else note))
     early = permutation_test(estimate, (rough + parts)[:stop], carried[:stop])
     # The interval must hold 0, as the test that stopped early does not reject it.
     limits = {tail: (min(low, 0), max(high, 0)) for tail, (low, high) in test.limits.items()}

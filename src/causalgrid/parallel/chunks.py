@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import dask
 import numpy as np
 from dask.delayed import Delayed
 
 from causalgrid.arrays import Array, Bools, Floats
+from causalgrid.parallel.parts import flattened, restored
 from causalgrid.parallel.progress import log
 from causalgrid.parallel.resuming import Pending, shelf
 from causalgrid.parallel.tally import Tally, merged
@@ -33,8 +35,12 @@ def cells_per_task(periods: int) -> int:
     return _cells_per_tile(periods) * TILES_PER_TASK
 
 
-def over_cells(work: Work, arrays: Sequence[Array], label: str) -> Tally:
-    """Call `work` on each tile of `arrays`, whose last axis is the cells. It only reads them."""
+def over_cells(work: Work, label: str, **parts: Any) -> Tally:
+    """Call `work` on each tile of the `parts`, by their names. It only reads them.
+
+    Their last axis is the cells, and the first of them is (period, cell).
+    """
+    work, arrays = _by_position(work, parts)
     periods, cells = arrays[0].shape
     chunk = partial(_work_on_chunk, work, _cells_per_tile(periods), os.getpid())
     edges = [*range(0, cells, cells_per_task(periods)), cells]
@@ -45,7 +51,7 @@ def over_cells(work: Work, arrays: Sequence[Array], label: str) -> Tally:
     if path and path.exists():
         return Tally.load(path)
     task = dask.delayed(chunk, traverse=False)
-    sums = tasks = [task(*parts) for parts in _cut(arrays, edges)]
+    sums = tasks = [task(*piece) for piece in _cut(arrays, edges)]
     while len(sums) > TASKS_PER_SUM:
         groups = (sums[n : n + TASKS_PER_SUM] for n in range(0, len(sums), TASKS_PER_SUM))
         sums = [dask.delayed(merged)(group) for group in groups]
@@ -55,13 +61,12 @@ def over_cells(work: Work, arrays: Sequence[Array], label: str) -> Tally:
     return tally
 
 
-def over_batches(
-    work: Work, arrays: Sequence[Array], costly: Bools, seconds: float, label: str
-) -> Tally:
+def over_batches(work: Work, label: str, costly: Bools, seconds: float, **parts: Any) -> Tally:
     """As `over_cells`, for work that takes about `seconds` in each of the `costly` cells.
 
     Batches are small, are kept as they finish, and can be shared out among jobs.
     """
+    work, arrays = _by_position(work, parts)
     periods, cells = arrays[0].shape
     size = max(FEWEST_CELLS_PER_BATCH, int(costly.sum()) // MOST_BATCHES)
     starts = np.flatnonzero(costly)[size::size].tolist()
@@ -87,8 +92,9 @@ def over_batches(
     return merged(map(Tally.load, paths))
 
 
-def mapped(work: Callable[..., Floats], arrays: Sequence[Array]) -> Array:
+def mapped(work: Callable[..., Floats], **parts: Any) -> Array:
     """The (period, cell) array that `work` makes of each tile of these: lazy, if any of them is."""
+    work, arrays = _by_position(work, parts)
     periods = len(arrays[0])
     whole = partial(_mapped_chunk, work, _cells_per_tile(periods))
     if all(isinstance(array, np.ndarray) for array in arrays):
@@ -97,6 +103,16 @@ def mapped(work: Callable[..., Floats], arrays: Sequence[Array]) -> Array:
 
     chunks = (da.asarray(array).rechunk((-1, cells_per_task(periods))) for array in arrays)
     return da.map_blocks(whole, *chunks, meta=np.empty((0, 0)))
+
+
+def _by_position(work: Callable[..., Any], parts: Any) -> tuple[Callable[..., Any], list[Array]]:
+    """Dask hands a task its chunks as plain arguments."""
+    arrays, structure = flattened(parts)
+    return partial(_by_name, work, structure), arrays
+
+
+def _by_name(work: Callable[..., Any], structure: Any, *arrays: Floats) -> Any:
+    return work(**restored(structure, arrays))
 
 
 def _mapped_chunk(work: Callable[..., Floats], tile: int, *arrays: Floats) -> Floats:

@@ -29,7 +29,7 @@ class Overview:
 
 def overview(values: Array) -> Overview:
     """Of a (period, cell) array."""
-    tally = over_cells(_tile, [values], "describing")
+    tally = over_cells(_tile, "describing", values=values)
     period_mean = _mean(tally.sums["total"], tally.sums["count"])
     return Overview(**tally.cells, period_mean=period_mean, is_binary=not tally.sums["others"])
 

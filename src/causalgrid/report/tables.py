@@ -83,7 +83,7 @@ def _cell(key: str, value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
-        return "yes" * value
+        return "yes" if value else ""
     if pd.isna(value):
         return "none"
     if key in THREE_DECIMALS:

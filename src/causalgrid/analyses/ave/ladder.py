@@ -21,10 +21,11 @@ from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.estimate import fit_ave
 from causalgrid.estimators.ave.groups import group_labels
 from causalgrid.estimators.ave.nonlinear.cross_validation import cross_validate
-from causalgrid.estimators.ave.nonlinear.trial import LINEAR, Learner, learner_of
+from causalgrid.estimators.ave.nonlinear.trial import cell_learner
 from causalgrid.estimators.ave.rungs import Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.design import Design, make_design
+from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.estimators.pooled import Pooled, estimate_pooled
 from causalgrid.estimators.two_way import two_way_fixed_effects
 from causalgrid.inference.resampling import Resampling
@@ -42,7 +43,7 @@ def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | Non
 
 def fit_cells(design: Design, labels: pd.Series | None, analysis: Ave) -> dict[str, AveFit]:
     """The rungs that take the learner. They are the part that several jobs can share."""
-    how = _resampling(analysis), learner_of(analysis.learner), labels, analysis.contrast
+    how = _resampling(analysis), cell_learner(analysis.learner), labels, analysis.contrast
     rungs: list[Rung] = ["guarded", "lscm"]
     return each({rung: partial(fit_ave, design, rung, *how) for rung in rungs})
 
@@ -77,7 +78,7 @@ def quick_fit(design: Design, analysis: Ave, curved: bool, contrast: Contrast | 
 def _stand_in(analysis: Ave, curved: bool) -> Learner:
     """The spline stands in for trees, whose refits on many panels would take days."""
     spec = analysis.learner if isinstance(analysis.learner, Spline) else "spline"
-    return learner_of(spec) if curved else LINEAR
+    return cell_learner(spec) if curved else LINEAR
 
 
 def _placebo(panel: xr.Dataset, analysis: Ave, guarded: AveFit, name: str) -> Slope:
@@ -97,7 +98,7 @@ def _learners(design: Design, analysis: Ave, lscm: AveFit) -> pd.DataFrame | Non
         return None
     specs = [analysis.learner if name == analysis.learner.name else name for name in NAMES]
     try:
-        return cross_validate(design, [learner_of(spec) for spec in specs], analysis.seed)
+        return cross_validate(design, [cell_learner(spec) for spec in specs], analysis.seed)
     except CausalgridError:
         if wanted:
             raise
@@ -114,7 +115,7 @@ def _calibration(
     doses = overview(sample.treatment)
     cells = np.flatnonzero((doses.high > doses.low) | (guarded.strategy.imputes))
     varying = sample.in_cells(cells)
-    varying = varying.with_series([*map(np.ascontiguousarray, varying.series)])
+    varying = varying.with_series(varying.series.map(np.ascontiguousarray))
 
     def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
         part = replace(varying, outcome=design.outcome.take(cells, axis=1))

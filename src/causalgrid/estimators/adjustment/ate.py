@@ -10,8 +10,8 @@ from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.estimators.adjustment.methods import DESCRIPTIONS, METHODS, Scored
 from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
 from causalgrid.estimators.adjustment.overlap import diagnose
+from causalgrid.estimators.design import Names
 from causalgrid.estimators.least_squares import numbers_of
-from causalgrid.estimators.rows import Names
 from causalgrid.inference.result import ALPHA
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import AteEstimate, Check, aligned, format_number
@@ -38,12 +38,50 @@ def estimate_ate(
     cluster: str | None = None,
     coordinates: Sequence[str] | None = None,
 ) -> AteEstimate:
-    """The average effect on "all" rows, or on the "treated", if `covariates` hold all confounders.
+    """Estimate the average treatment effect, given that the covariates hold every confounder.
 
-    `method` is "difference", "regression", "ipw", "matching", "aipw" (the default) or "dml" (the
-    default for a dose). `learner` is "linear", "random_forest", "lightgbm", a scikit-learn model,
-    or a pair of a regressor and a classifier. `folds` is a number, or each row's fold. `frame` is a
-    DataFrame or a panel. On a panel, or with `coordinates`, folds and errors allow for space.
+    Parameters
+    ----------
+    frame : pandas.DataFrame or xarray.Dataset
+        A table, or a panel. Rows with a missing value are left out, and counted.
+    treatment, outcome : str
+        The names of the two variables.
+    covariates : str or list of str
+        The confounders. Text becomes categories.
+    method : {"difference", "regression", "ipw", "matching", "aipw", "dml"}, optional
+        By default "aipw" [1]_, or "dml" [2]_ for a treatment that is not 0 or 1.
+    learner : str, scikit-learn model, or pair of a regressor and a classifier
+        Of the outcome and the propensity score: "linear", "random_forest" or "lightgbm".
+    seed : int
+        Of the folds and the learners.
+    target : {"all", "treated"}
+        The rows whose average effect it is.
+    folds : int or array
+        For cross-fitting: their number, or each row's. Where rows have places, they are map blocks.
+    cluster : str, optional
+        A variable within whose groups the rows may depend on each other.
+    coordinates : pair of str, optional
+        The columns of x and y, for errors that allow for spatial dependence.
+
+    Returns
+    -------
+    AteEstimate
+        With checks of overlap, balance and sensitivity.
+
+    References
+    ----------
+    .. [1] Robins, Rotnitzky and Zhao (1994). Estimation of regression coefficients when some
+       regressors are not always observed. Journal of the American Statistical Association 89(427).
+    .. [2] Chernozhukov et al. (2018). Double/debiased machine learning for treatment and structural
+       parameters. The Econometrics Journal 21(1).
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> u, z, e, f = np.random.default_rng(0).normal(size=(4, 5000))
+    >>> frame = pd.DataFrame({"u": u, "x": u + z > 0, "y": 2 * (u + z > 0) + u + e / 2})
+    >>> round(estimate_ate(frame, "x", "y", covariates="u").effect, 1)
+    2.0
     """
     options = learner, seed, folds, cluster, coordinates
     with one_blas_thread():
@@ -64,7 +102,26 @@ def compare_ate(
     cluster: str | None = None,
     coordinates: Sequence[str] | None = None,
 ) -> "Comparison":
-    """Every method that applies, on shared fits. The arguments are those of `estimate_ate`."""
+    """Estimate the average treatment effect by every method that applies, on shared fits.
+
+    Parameters
+    ----------
+    frame, treatment, outcome, covariates, learner, seed, target, folds, cluster, coordinates
+        As for `estimate_ate`, which has the references.
+
+    Returns
+    -------
+    Comparison
+        The `estimates` by method, their `table`, and a check of their `agreement`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> u, z, e, f = np.random.default_rng(0).normal(size=(4, 5000))
+    >>> frame = pd.DataFrame({"u": u, "x": u + z > 0, "y": 2 * (u + z > 0) + u + e / 2})
+    >>> compare_ate(frame, "x", "y", "u").table["effect"].round()[["difference", "aipw"]].tolist()
+    [3.0, 2.0]
+    """
     options = learner, seed, folds, cluster, coordinates
     with one_blas_thread():
         return by_all_methods(nuisances_of(frame, treatment, outcome, covariates, *options), target)
@@ -113,7 +170,7 @@ def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEsti
     method = chosen_method(data, method, target)
     scored = METHODS[method](data, target == "treated")
     # A line that is fitted to all the rows leaves residuals that are too small.
-    is_in_sample = data.learner.is_linear and method in ("regression", "matching")
+    is_in_sample = data.learner.is_line and method in ("regression", "matching")
     fitted = 2 * data.inputs.shape[1] if is_in_sample else 2 * (method == "difference")
     numbers = numbers_of(data.rows, scored.effect, scored.scores, fitted)
     if scored.scores is None:

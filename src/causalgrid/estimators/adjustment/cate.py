@@ -14,8 +14,9 @@ from causalgrid.estimators.adjustment.ate import by_method
 from causalgrid.estimators.adjustment.meta_learners import META_LEARNERS
 from causalgrid.estimators.adjustment.methods import Scored
 from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
+from causalgrid.estimators.design import Names, as_list
 from causalgrid.estimators.learners.on_rows import Predictor
-from causalgrid.estimators.rows import Names, as_list, frame_of
+from causalgrid.estimators.rows import frame_of
 from causalgrid.inference.result import ALPHA
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import AteEstimate, Check, format_p
@@ -41,9 +42,37 @@ def estimate_cate(
     cluster: str | None = None,
     coordinates: Sequence[str] | None = None,
 ) -> "CateFit":
-    """Each row's expected effect, given its covariates, by the meta-learner "s", "t", "x" or "dr".
+    """Estimate each row's expected effect, given its covariates.
 
-    `by` names the groups of `groups`. The other arguments are those of `estimate_ate`.
+    Parameters
+    ----------
+    frame, treatment, outcome, covariates, learner, seed, folds, cluster, coordinates
+        As for `estimate_ate`. The treatment must be 0 or 1.
+    method : {"s", "t", "x", "dr"}
+        The meta-learner [1]_ [2]_.
+    by : str, optional
+        A variable whose groups each get their effect. By default, the fifths of the predictions.
+
+    Returns
+    -------
+    CateFit
+        It can `predict`, and has the `average` effect, `groups`, `uplift` and `heterogeneity`.
+
+    References
+    ----------
+    .. [1] Künzel, Sekhon, Bickel and Yu (2019). Metalearners for estimating heterogeneous treatment
+       effects using machine learning. Proceedings of the National Academy of Sciences 116(10).
+    .. [2] Kennedy (2023). Towards optimal doubly robust estimation of heterogeneous causal effects.
+       Electronic Journal of Statistics 17(2).
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> u, z, e, f = np.random.default_rng(0).normal(size=(4, 5000))
+    >>> frame = pd.DataFrame({"u": u, "x": z > 0, "y": (2 + u) * (z > 0) + e})
+    >>> fit = estimate_cate(frame, "x", "y", "u", learner="linear")
+    >>> fit.predict(pd.DataFrame({"u": [-1, 1]})).round().tolist()
+    [1.0, 3.0]
     """
     if method not in META_LEARNERS:
         raise CausalgridError(f"There is no method {method!r}. {suggestion(method, META_LEARNERS)}")

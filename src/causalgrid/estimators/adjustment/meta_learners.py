@@ -14,7 +14,7 @@ PARTS = 3
 
 
 def s(data: Nuisances, rows: Bools) -> Predictor:
-    model = data.learner.fit(np.c_[data.inputs, data.x], data.y, rows)
+    model = data.fit(np.c_[data.inputs, data.x], data.y, rows)
     return lambda new: model(np.c_[new, np.ones(len(new))]) - model(np.c_[new, np.zeros(len(new))])
 
 
@@ -24,13 +24,13 @@ def t(data: Nuisances, rows: Bools) -> Predictor:
 
 
 def x(data: Nuisances, rows: Bools) -> Predictor:
-    learner, inputs, (before, after) = data.learner, data.inputs, _arms(data, rows)
+    inputs, (before, after) = data.inputs, _arms(data, rows)
     gains = np.empty(len(data.y))
     untreated, treated = data.arms
     gains[treated] = data.y[treated] - before(inputs[treated])
     gains[untreated] = after(inputs[untreated]) - data.y[untreated]
-    of_untreated, of_treated = (learner.fit(inputs, gains, rows & arm) for arm in data.arms)
-    propensity = learner.fit(inputs, data.x, rows, is_binary=True)
+    of_untreated, of_treated = (data.fit(inputs, gains, rows & arm) for arm in data.arms)
+    propensity = data.fit(inputs, data.x, rows, is_binary=True)
 
     def predict(new: Floats) -> Floats:
         # Where few are treated, the untreated outcome is well known, and so their gains are.
@@ -41,19 +41,19 @@ def x(data: Nuisances, rows: Bools) -> Predictor:
 
 
 def dr(data: Nuisances, rows: Bools) -> Predictor:
-    learner, inputs, targets = data.learner, data.inputs, np.zeros(len(data.y))
-    part = np.random.default_rng(learner.seed).permutation(len(rows)) % PARTS
+    inputs, targets = data.inputs, np.zeros(len(data.y))
+    part = np.random.default_rng(data.seed).permutation(len(rows)) % PARTS
     for number in range(PARTS):
         train, here = rows & (part != number), rows & (part == number)
         before, after = (model(inputs[here]) for model in _arms(data, train))
-        propensity = learner.fit(inputs, data.x, train, is_binary=True)(inputs[here])
+        propensity = data.fit(inputs, data.x, train, is_binary=True)(inputs[here])
         propensity, y = data.bounded(propensity, LEAST_PROPENSITY), data.y[here]
         missed = np.where(
             data.treated[here], (y - after) / propensity, (before - y) / (1 - propensity)
         )
         targets[here] = after - before + missed
     # A mean of fits to different rows, since one fit follows the targets' noise.
-    models = [learner.fit(inputs, targets, rows & (part != number)) for number in range(PARTS)]
+    models = [data.fit(inputs, targets, rows & (part != number)) for number in range(PARTS)]
     return lambda new: np.mean([model(new) for model in models], axis=0)
 
 
@@ -63,4 +63,4 @@ META_LEARNERS: dict[str, Callable[[Nuisances, Bools], Predictor]] = {
 
 
 def _arms(data: Nuisances, rows: Bools) -> list[Predictor]:
-    return [data.learner.fit(data.inputs, data.y, rows & arm) for arm in data.arms]
+    return [data.fit(data.inputs, data.y, rows & arm) for arm in data.arms]

@@ -36,7 +36,7 @@ def difference(data: Nuisances, on_treated: bool) -> Scored:
 
 def regression(data: Nuisances, on_treated: bool) -> Scored:
     target, (before, after) = _target(data, on_treated), data.outcomes
-    if not data.learner.is_linear:
+    if not data.learner.is_line:
         return Scored(
             float(target @ (after - before)), None, _inverse(data, data.propensity, on_treated)
         )
@@ -52,7 +52,7 @@ def ipw(data: Nuisances, on_treated: bool) -> Scored:
     propensity = data.propensity
     weights = _inverse(data, propensity, on_treated)
     effect, scores = _weighted_means(data, weights)
-    if not data.learner.is_linear:
+    if not data.learner.is_line:
         return Scored(effect, None, weights)
     # The propensities are estimated, which takes out of the error what their own scores explain.
     turning = 1 - data.x if on_treated else propensity - data.x

@@ -10,13 +10,15 @@ import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.design import Names, as_list
 from causalgrid.estimators.encoding import Encoding
 from causalgrid.estimators.learners import linear
-from causalgrid.estimators.learners.on_rows import Learner, learner_of
-from causalgrid.estimators.rows import Names, Rows, as_list
+from causalgrid.estimators.learners.learner import Learner
+from causalgrid.estimators.learners.on_rows import Predictor, fit_on_rows, rows_learner
+from causalgrid.estimators.rows import Rows
 from causalgrid.inference.spatial import compact_blocks
 
-# Chances from other folds are kept this far from 0 and 1. The result says how many were moved.
+# Propensity scores from other folds are kept this far from 0 and 1.
 CLIPPED_AT = 0.01
 HALVINGS = 5  # spatial folds are made of 32 blocks
 FEWEST_IN_AN_ARM = 5
@@ -29,13 +31,14 @@ class Nuisances:
     outcome_name: str
     covariates: list[str]
     learner: Learner
+    seed: int
     given_folds: Any
 
     def __post_init__(self) -> None:
         rows, name = self.rows, self.treatment_name
         self.x, self.y = np.ascontiguousarray(rows.numbers([name, self.outcome_name]).T)
         self.encoding = Encoding(
-            rows.frame, self.covariates, is_standard=self.learner.regressor is None
+            rows.frame, self.covariates, is_standard=self.learner.model is None
         )
         self.inputs, self.treated = self.encoding.inputs, self.x == 1
         self.is_binary = bool(np.all(self.treated | (self.x == 0)))
@@ -57,7 +60,7 @@ class Nuisances:
             return np.unique(np.asarray(count)[self.rows.kept], return_inverse=True)[1]
         if not 2 <= int(count) <= 20:
             raise CausalgridError(f"folds must be from 2 to 20, not {count}.")
-        rng, group = np.random.default_rng(self.learner.seed), dependence.cluster
+        rng, group = np.random.default_rng(self.seed), dependence.cluster
         if group is None and dependence.places is not None:
             group = compact_blocks(dependence.places, HALVINGS)[dependence.cell]
         if group is not None:
@@ -70,6 +73,9 @@ class Nuisances:
             folds[arm] = rng.permutation(np.arange(arm.sum(), dtype=np.int32) % count)
         return folds
 
+    def fit(self, inputs: Floats, y: Floats, rows: Bools, is_binary: bool = False) -> Predictor:
+        return fit_on_rows(self.learner, self.seed, inputs, y, rows, is_binary)
+
     def held_out(self, y: Floats, among: Bools | None = None, is_binary: bool = False) -> Floats:
         """Each row's prediction from the other folds, fitted on their rows `among` these."""
         predicted = np.empty(len(y))
@@ -78,17 +84,13 @@ class Nuisances:
             train = ~inside if among is None else among & ~inside
             if train.sum() < 2:
                 raise CausalgridError("One fold holds nearly all of an arm. Use more varied folds.")
-            if self.learner.is_linear and is_binary:
+            if self.learner.is_line and is_binary:
                 slopes = linear.logistic(self.inputs, y, train, self.log_odds_slopes)
                 np.copyto(predicted, linear.propensities(self.inputs @ slopes), where=inside)
-            elif self.learner.is_linear:
-                np.copyto(
-                    predicted, self.learner.fit(self.inputs, y, train)(self.inputs), where=inside
-                )
+            elif self.learner.is_line:
+                np.copyto(predicted, self.fit(self.inputs, y, train)(self.inputs), where=inside)
             else:
-                predicted[inside] = self.learner.fit(self.inputs, y, train, is_binary)(
-                    self.inputs[inside]
-                )
+                predicted[inside] = self.fit(self.inputs, y, train, is_binary)(self.inputs[inside])
         return predicted
 
     @cached_property
@@ -98,18 +100,18 @@ class Nuisances:
     @cached_property
     def raw_propensity(self) -> Floats:
         """Of treatment: a line's from all the rows, and another learner's from other folds."""
-        if self.learner.is_linear:
+        if self.learner.is_line:
             return linear.propensities(self.inputs @ self.log_odds_slopes)
         return self.held_out(self.x, is_binary=True)
 
     @cached_property
     def propensity(self) -> Floats:
-        return self.raw_propensity if self.learner.is_linear else self.bounded(self.raw_propensity)
+        return self.raw_propensity if self.learner.is_line else self.bounded(self.raw_propensity)
 
     @cached_property
     def held_out_propensity(self) -> Floats:
         return (
-            self.held_out(self.x, is_binary=True) if self.learner.is_linear else self.raw_propensity
+            self.held_out(self.x, is_binary=True) if self.learner.is_line else self.raw_propensity
         )
 
     def bounded(self, propensity: Floats, least: float = CLIPPED_AT) -> Floats:
@@ -125,9 +127,9 @@ class Nuisances:
     @cached_property
     def outcomes(self) -> list[Floats]:
         """As `held_out_outcomes`, but a line's are from all the rows."""
-        if not self.learner.is_linear:
+        if not self.learner.is_line:
             return self.held_out_outcomes
-        return [self.learner.fit(self.inputs, self.y, arm)(self.inputs) for arm in self.arms]
+        return [self.fit(self.inputs, self.y, arm)(self.inputs) for arm in self.arms]
 
     @cached_property
     def dose_left(self) -> Floats:
@@ -148,6 +150,6 @@ def nuisances_of(
     coordinates: Sequence[str] | None,
     optional: Sequence[str] = (),
 ) -> Nuisances:
-    covariates, chosen = as_list(covariates), learner_of(learner, seed)
+    covariates, chosen = as_list(covariates), rows_learner(learner)
     rows = Rows(data, [treatment, outcome, *covariates], cluster, coordinates, optional)
-    return Nuisances(rows, treatment, outcome, covariates, chosen, folds)
+    return Nuisances(rows, treatment, outcome, covariates, chosen, seed, folds)

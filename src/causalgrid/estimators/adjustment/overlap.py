@@ -72,7 +72,7 @@ def _overlap(data: Nuisances, method: str, on_treated: bool) -> Check:
     effective = min(w.sum() ** 2 / (w @ w) / len(w) for w in weights)
     clipped = np.count_nonzero(used != raw)
     seen = f"{lacking:.0%} of the rows have hardly any like them in the other arm"
-    moved = f" ({clipped:,} propensities near 0 or 1 were moved inwards)" * bool(clipped)
+    moved = f" ({clipped:,} propensities near 0 or 1 were moved inwards)" if clipped else ""
     if lacking > MOST_WITHOUT_A_LIKE or effective < LEAST_EFFECTIVE:
         message = (
             f"Overlap is poor: {seen}, and weighting leaves an arm {effective:.0%} of its size"

@@ -7,11 +7,12 @@ cells that are not treated yet, and only their untreated periods say what they h
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causalgrid.arrays import Array, Bools, Floats, Ints, dot, inverse
+from causalgrid.arrays import Bools, Floats, Ints, dot, inverse
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import Cells, Fits, Status, cell_fits, shares_of
 from causalgrid.estimators.ave.factors import above_a_gap
@@ -23,8 +24,9 @@ from causalgrid.estimators.ave.imputation import (
     target_totals,
 )
 from causalgrid.estimators.ave.strategy import Strategy
-from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, observed_rows
+from causalgrid.estimators.cell_regression import COLLINEAR, Regressors
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import Series
 from causalgrid.inference.intersection_union import FEWEST_CELLS, Scores, intersection_union_test
 from causalgrid.inference.result import TestResult
 from causalgrid.inference.spatial import smooth_patterns
@@ -35,11 +37,12 @@ from causalgrid.results import format_number
 # The share of the cells whose treatment varies in which it must switch on for good.
 MOSTLY = 0.9
 FIRST_CELLS = 2048
-# Below this p-value, cells that are treated later were already on a course of their own.
+# Below this p-value, cells that are treated later were already on a trend of their own.
 UNPARALLEL = 0.01
 MOST_FACTORS = 3
 MOST_AGES = 15
 
+Parts = dict[str, Any]
 Target = Callable[[Tile], Floats]
 
 
@@ -49,7 +52,7 @@ def switches_on(design: Design) -> Bools | None:
     first = _switches(np.array(design.treatment[:, :FIRST_CELLS], float)).cells
     if first["reverses"].sum() > (1 - MOSTLY) * len(design.cells):
         return None
-    cells = over_cells(_switches, [design.treatment], "screening").cells
+    cells = over_cells(_switches, "screening", dose=design.treatment).cells
     adopters = np.sum(cells["adopts"] & ~cells["reverses"])
     return ~cells["reverses"] if adopters >= max(1, MOSTLY * cells["varies"].sum()) else None
 
@@ -64,17 +67,17 @@ def _switches(dose: Floats) -> Tally:
 
 
 def fit_adoption(design: Design, eligible: Bools, orders: Ints, with_event_study: bool) -> Fits:
-    arrays = [*design.series, eligible]
+    parts: Parts = {"series": design.series, "eligible": eligible}
     basis = np.full((len(design.steps), 1), len(design.steps) ** -0.5)
-    study = _Study(design, arrays, fit_imputation(arrays, basis))
-    trends = _common_trends(design, study.model, arrays)
+    study = _Study(design, parts, fit_imputation(**parts, basis=basis))
+    trends = _common_trends(design, study.model, parts)
     columns = np.hstack([basis, *trends.values()])
     parallel = study.parallel_p_value(columns[:, 1:])
     shared: tuple[str, ...] = ()
     # Cells get their own coefficients on these trends only if they need them: each is
     # extrapolated from the periods before treatment, which costs precision.
     if parallel is not None and parallel < UNPARALLEL:
-        own = _Study(design, arrays, fit_imputation(arrays, columns))
+        own = _Study(design, parts, fit_imputation(**parts, basis=columns))
         if (own.cells["status"] == Status.USED).sum() >= FEWEST_CELLS:
             study, shared = own, tuple(trends)
 
@@ -102,16 +105,16 @@ def fit_adoption(design: Design, eligible: Bools, orders: Ints, with_event_study
     )
 
 
-def _common_trends(design: Design, model: Imputation, arrays: list[Array]) -> dict[str, Floats]:
+def _common_trends(design: Design, model: Imputation, parts: Parts) -> dict[str, Floats]:
     """The hidden factors of the cells that stay untreated, and a trend, as orthonormal columns."""
 
-    def products(*arrays: Floats) -> Tally:
-        tile, residuals, _ = model.tile(arrays)
+    def products(**parts: Any) -> Tally:
+        tile, residuals, _ = model.tile(**parts)
         controls = residuals[:, tile.fitted & ~tile.treated.any(axis=0)]
         return Tally(sums={"products": controls @ controls.T})
 
     strengths, vectors = np.linalg.eigh(
-        over_cells(products, arrays, "finding factors").sums["products"]
+        over_cells(products, "finding factors", **parts).sums["products"]
     )
     count = above_a_gap(strengths[strengths > COLLINEAR * strengths[-1]][::-1], MOST_FACTORS)
     series = [*vectors.T[::-1][:count, :, None], design.steps[:, None]]
@@ -120,12 +123,11 @@ def _common_trends(design: Design, model: Imputation, arrays: list[Array]) -> di
     return {name: column for name, column in pairs if column.any()}
 
 
-def _fit_tile(model: Imputation, *arrays: Floats) -> Tally:
-    tile, residuals, _ = model.tile(arrays)
-    *series, eligible = arrays
-    rows = observed_rows(*series)
-    x, y = (Regressors(rows).residual(values) for values in series[:2])
-    cells = cell_fits(series[0], rows, x, y)
+def _fit_tile(model: Imputation, series: Series, eligible: Floats) -> Tally:
+    tile, residuals, _ = model.tile(series, eligible)
+    rows = series.observed()
+    x, y = (Regressors(rows).residual(values) for values in (series.treatment, series.outcome))
+    cells = cell_fits(series.treatment, rows, x, y)
     doses = (tile.dose * tile.treated).sum(axis=0)
     cells["effect"] = (residuals * tile.treated).sum(axis=0) * inverse(doses, doses > 0)
     left_out = x.varies & (doses == 0)
@@ -139,12 +141,12 @@ def _fit_tile(model: Imputation, *arrays: Floats) -> Tally:
 @dataclass
 class _Study:
     design: Design
-    arrays: list[Array]
+    parts: Parts
     model: Imputation
 
     def __post_init__(self) -> None:
         self.cells: Cells = over_cells(
-            partial(_fit_tile, self.model), self.arrays, "fitting cells"
+            partial(_fit_tile, self.model), "fitting cells", **self.parts
         ).cells
         self.involved = self.cells.pop("involved")
 
@@ -158,19 +160,19 @@ class _Study:
         def growth(tile: Tile) -> Floats:
             return tile.dose * tile.treated * np.array([np.ones(tile.age.shape), tile.age])
 
-        def totals(*arrays: Floats) -> Tally:
-            tile, residuals, covariates = model.tile(arrays[:-1])
+        def totals(shares: Floats, **parts: Any) -> Tally:
+            tile, residuals, covariates = model.tile(**parts)
             line = growth(tile).reshape(2, -1)
-            sums = {"totals": target_totals(tile, covariates, target(tile, arrays[-1]))}
+            sums = {"totals": target_totals(tile, covariates, target(tile, shares))}
             return Tally(sums=sums | {"xx": line @ line.T, "xy": line @ residuals.ravel()})
 
-        arrays = [*self.arrays, shares]
-        sums = over_cells(totals, arrays, "testing").sums
+        parts = self.parts | {"shares": shares}
+        sums = over_cells(totals, "testing", **parts).sums
         steady = np.linalg.lstsq(sums["xx"], sums["xy"], COLLINEAR)[0]
 
-        def scores(*arrays: Floats) -> Scores:
-            tile, residuals, covariates = model.tile(arrays[:-1])
-            weights = model.weights(tile, covariates, target(tile, arrays[-1]), sums["totals"])
+        def scores(shares: Floats, **parts: Any) -> Scores:
+            tile, residuals, covariates = model.tile(**parts)
+            weights = model.weights(tile, covariates, target(tile, shares), sums["totals"])
             # An effect that grows steadily is not noise.
             noise = residuals - np.tensordot(steady, growth(tile), 1)
             present = tile.untreated | tile.treated
@@ -180,16 +182,16 @@ class _Study:
             )
 
         return intersection_union_test(
-            effect, scores, arrays, shares, self.involved, self.design.places, orders
+            effect, scores, parts, shares, self.involved, self.design.places, orders
         )[0]
 
     def parallel_p_value(self, trends: Floats) -> float | None:
         """Test that, before their treatment, cells followed these trends as the others did."""
 
-        def target(course: Floats, tile: Tile) -> Floats:
-            return tile.left(course[:, None]) * tile.untreated * tile.treated.any(axis=0)
+        def target(trend: Floats, tile: Tile) -> Floats:
+            return tile.left(trend[:, None]) * tile.untreated * tile.treated.any(axis=0)
 
-        targets = [partial(target, course) for course in trends.T]
+        targets = [partial(target, trend) for trend in trends.T]
         p_values = [test.p_value() for _, test in self._means(targets, None)]
         return min((p for p in p_values if p is not None), default=None)
 
@@ -218,32 +220,32 @@ class _Study:
         patterns = smooth_patterns(self.design.places[self.involved])
         model, blocks, block = self.model, len(patterns.shapes), np.zeros(len(self.involved))
         block[self.involved] = patterns.block
-        arrays = [*self.arrays, np.ones(len(block)) if shares is None else shares, block]
+        parts = self.parts | {"shares": np.ones(len(block)) if shares is None else shares}
 
-        def totals(*arrays: Floats) -> Tally:
-            tile, residuals, covariates = model.tile(arrays[:-2])
+        def totals(shares: Floats, **parts: Any) -> Tally:
+            tile, residuals, covariates = model.tile(**parts)
             rows = []
-            for weights in (target(tile) * arrays[-2] for target in targets):
+            for weights in (target(tile) * shares for target in targets):
                 size = np.abs(weights).sum(axis=0)
                 sums = [size.sum(), size @ size, np.sum(weights * residuals)]
                 rows.append([*sums, *target_totals(tile, covariates, weights)])
             return Tally(sums={"rows": np.array(rows)})
 
-        rows = over_cells(totals, arrays, "comparing periods").sums["rows"]
+        rows = over_cells(totals, "comparing periods", **parts).sums["rows"]
         sizes = np.where(rows[:, 0] > 0, rows[:, 0], np.nan)
         means = rows[:, 2] / sizes
 
-        def errors(*arrays: Floats) -> Tally:
-            tile, residuals, covariates = model.tile(arrays[:-2])
+        def errors(shares: Floats, block: Floats, **parts: Any) -> Tally:
+            tile, residuals, covariates = model.tile(**parts)
             by_block = []
             for target, row, mean in zip(targets, rows, np.nan_to_num(means), strict=True):
-                own = target(tile) * arrays[-2]
+                own = target(tile) * shares
                 error = dot(model.weights(tile, covariates, own, row[3:]), residuals)
                 error -= mean * np.abs(own).sum(axis=0)
-                by_block.append(np.bincount(arrays[-1].astype(int), error, blocks))
+                by_block.append(np.bincount(block.astype(int), error, blocks))
             return Tally(sums={"errors": np.array(by_block)})
 
-        by_block = over_cells(errors, arrays, "comparing periods").sums["errors"]
+        by_block = over_cells(errors, "comparing periods", **parts, block=block).sums["errors"]
         return [
             (
                 mean,

@@ -101,7 +101,9 @@ def shares_of(design: Design, cells: Cells, guard: bool) -> Floats:
             f"No cell has enough periods with complete data to fit {design.treatment_name!r} "
             "beside the other regressors. Use fewer covariates, or more periods."
         )
-    rivals = ["the covariates"] * bool(design.covariates) + ["a course that they share"] * guard
+    rivals = ["the covariates"] if design.covariates else []
+    if guard:
+        rivals.append("a common trend")
     raise CausalgridError(
         f"In all cells where the treatment {design.treatment_name!r} varies, it follows "
         f"{' or '.join(rivals)}, so its own effect cannot be told apart. "

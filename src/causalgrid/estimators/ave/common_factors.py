@@ -7,9 +7,10 @@ import numpy as np
 
 from causalgrid.arrays import Bools, Floats, dot, inverse
 from causalgrid.estimators.ave.factors import hidden_factors
-from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, Residual, observed_rows
+from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, Residual
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.estimators.series import Series
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
@@ -24,7 +25,7 @@ SPARE_PERIODS = 2
 class Shared:
     """Series that the guard takes out of every cell."""
 
-    period_effects: Floats  # (variable, period), subtracted
+    period_effects: Series  # each (period, 1), subtracted
     columns: Floats  # (period, column), orthonormal: each cell has its own coefficients on them
     names: tuple[str, ...]
     room: int  # for further columns
@@ -42,17 +43,17 @@ class Shared:
                 )
         return shared
 
-    def remove(self, *series: Floats) -> "Netted":
+    def remove(self, series: Series) -> "Netted":
         """A tile's treatment and outcome, net of these series and of its covariates."""
-        rows = observed_rows(*series)
-        effects = self.period_effects[:, :, None]
+        rows, effects = series.observed(), self.period_effects
         regressors = Regressors(rows, shared=self.columns)
-        for covariate, effect in zip(series[2:], effects[2:], strict=True):
+        for covariate, effect in zip(series.controls, effects.controls, strict=True):
             regressors.add(covariate, effect)
-        x, y = (regressors.residual(series[n], effects[n]) for n in (0, 1))
-        periods = len(series[0]) if rows is None else rows.sum(axis=0)
+        x = regressors.residual(series.treatment, effects.treatment)
+        y = regressors.residual(series.outcome, effects.outcome)
+        periods = len(series.outcome) if rows is None else rows.sum(axis=0)
         freedom = np.broadcast_to(periods - regressors.rank, x.mean.shape)
-        return Netted(x, y, regressors, freedom, len(series[0]) - 1 - len(self.names))
+        return Netted(x, y, regressors, freedom, len(series.outcome) - 1 - len(self.names))
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,12 @@ class Netted:
 def find_shared(design: Design, spare: int = SPARE_PERIODS) -> Shared:
     """As many of the shared series as leave each cell's fit `spare` periods."""
     periods, effects = len(design.steps), period_effects(design.series)
-    own_regressors = 2 + len(design.covariates)
+    own_regressors = 2 + len(design.series.controls)
     shared = Shared(effects, np.empty((periods, 0)), (), periods - own_regressors - spare)
-    means = [(f"mean of {name}", mean) for name, mean in zip(design.names, effects, strict=True)]
+    means = [
+        (f"mean of {name}", mean.ravel())
+        for name, mean in zip(design.names, effects.arrays, strict=True)
+    ]
     trend = [("trend", design.steps)] if periods >= PERIODS_FOR_A_TREND else []
     # Factors are sought before the means go: those are noisy, and would leave of a strong driver
     # a remnant that is too weak to find, but still biases.
@@ -87,14 +91,16 @@ def find_shared(design: Design, spare: int = SPARE_PERIODS) -> Shared:
     count = min(MOST_FACTORS, periods // PERIODS_PER_FACTOR, shared.room)
     if count <= 0:
         return shared
-    products = over_cells(partial(_products, before), design.series, "finding hidden factors").sums
+    products = over_cells(
+        partial(_products, before), "finding hidden factors", series=design.series
+    ).sums
     factors, leverage = hidden_factors(products["xx"], products["xy"], products["yy"], count)
     shared = shared.adding([(f"factor {n}", factor) for n, factor in enumerate(factors, 1)])
     return replace(shared, leverage=leverage)
 
 
-def _products(shared: Shared, *series: Floats) -> Tally:
-    net = shared.remove(*series)
+def _products(shared: Shared, series: Series) -> Tally:
+    net = shared.remove(series)
     unit = net.x.values * net.x.inverse_norm
     noise = net.y.squares - dot(unit, net.y.values) ** 2
     # Every cell has the same say, or the factors would be the largest cities' own series.

@@ -35,7 +35,7 @@ def average_line(
     levels = cells["mean_outcome"] + cells["effect"] * (centre - cells["mean_dose"])
     ave = shares @ levels + fits.effect * (doses - centre)
     from_slope = fits.test.error * (doses - centre)
-    # The paper's test is about these cells, whose level is known; only the slope is in doubt.
+    # The LSCM test is about these cells, whose level is known; only the slope is in doubt.
     if not (guard and np.isfinite(fits.test.error)):
         return ave, np.abs(from_slope), Z
     involved, errors = varying(fits.cells), np.zeros(len(used))

@@ -12,10 +12,11 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import REASONS, Status
 from causalgrid.estimators.ave.curve import Statistic, thin_ends
 from causalgrid.estimators.ave.groups import fit_groups, group_labels
-from causalgrid.estimators.ave.nonlinear.trial import LINEAR, Learner, learner_of
+from causalgrid.estimators.ave.nonlinear.trial import cell_learner
 from causalgrid.estimators.ave.rungs import DESCRIPTIONS, Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.design import Design, make_design
+from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import Alternative
 from causalgrid.panel.geometry import cell_shapes
@@ -46,26 +47,60 @@ def estimate_ave(
     cell_block: int | None = None,
     constant_over: Literal["time", "space"] = "time",
 ) -> AveFit:
-    """Estimate and test the effect of `treatment` on `outcome`, `lag` periods later.
+    """Estimate and test the average causal effect (AVE) of a treatment, from fits in each cell.
 
-    `panel` is on (cell, time) or (time, y, x), in any order, in NumPy or Dask arrays; NaN is
-    missing. With `guard`, the fits are net of what all cells share over time. Without it, this is
-    the estimator and the test of Christiansen et al. (2022), which a shared trend misleads.
+    Parameters
+    ----------
+    panel : xarray.Dataset
+        On (cell, time) or (time, y, x), in any order, in NumPy or Dask arrays. NaN is missing.
+    treatment, outcome : str
+        The names of the two variables.
+    covariates : list of str
+        Observed confounders.
+    lag : int
+        The treatment is taken this many periods before the outcome.
+    learner : str, dict or scikit-learn regressor
+        "linear", "spline", "random_forest" or "lightgbm"; or such a `name` with its parameters.
+    guard : bool
+        Whether the fits are net of what the cells share over time [2]_ [3]_. If not, this is the
+        LSCM estimator and its test [1]_, which a common trend misleads.
+    permutations, seed : int
+        The draws of the test, or 0 for no test; and their seed.
+    weights, by : str, optional
+        Variables that weight the cells, and that group them.
+    contrast : pair of float, optional
+        The doses between which a curve's mean slope is the effect.
+    alternative : {"two-sided", "greater", "less"}
+        The side of the test.
+    statistic : callable, optional
+        A function of the curve, to test in place of the effect.
+    period_block, cell_block : int, optional
+        Without the guard, this many periods, or cells, move together in a permutation.
+    constant_over : {"time", "space"}
+        With "space" and no guard, each period is fitted across cells.
 
-    `learner` is "linear", "spline", "random_forest" or "lightgbm"; a dict of such a `name` and its
-    parameters; or a scikit-learn regressor. The effect is the curve's mean slope between the two
-    doses of `contrast`, and `statistic` a function of the curve to test in its place.
+    Returns
+    -------
+    AveFit
+        Its `effect`, `ci` and `p_value`; the dose-response `curve`; and each of the `cells`.
 
-    `weights` and `by` name variables that weight and group the cells.
-    Without the guard, `period_block` periods move together in a permutation; and with
-    `constant_over="space"`, each period is fitted across cells; `cell_block` move together.
+    References
+    ----------
+    .. [1] Christiansen, Baumann, Kuemmerle, Mahecha and Peters (2022). Toward causal inference for
+       spatio-temporal data. Journal of the American Statistical Association 117(538).
+    .. [2] Pesaran (2006). Estimation and inference in large heterogeneous panels with a multifactor
+       error structure. Econometrica 74(4).
+    .. [3] Borusyak, Jaravel and Spiess (2024). Revisiting event-study designs. Review of Economic
+       Studies 91(6).
 
+    Examples
+    --------
     >>> from causalgrid.simulate.worlds import simulate_world
     >>> fit = estimate_ave(simulate_world("trend", seed=1, effect=0.5), "treatment", "outcome")
     >>> fit.ci[0] < 0.5 < fit.ci[1]
     True
     """
-    chosen, across = learner_of(learner), constant_over != "time"
+    chosen, across = cell_learner(learner), constant_over != "time"
     if across and (constant_over != "space" or guard or weights or chosen.own):
         raise CausalgridError(
             "constant_over is 'time', or 'space' with guard=False, learner='linear' and no weights."

@@ -10,6 +10,7 @@ the same term, but a half of a short panel has no room for the shared regressors
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,10 @@ from causalgrid.estimators.ave.cells import Cells, Fits, Status, shares_of, vary
 from causalgrid.estimators.ave.common_factors import Shared, find_shared
 from causalgrid.estimators.ave.static import guarded_cells, lead_pair
 from causalgrid.estimators.ave.strategy import Strategy
-from causalgrid.estimators.cell_regression import Regressors, observed_rows, pooled_inverse
+from causalgrid.estimators.cell_regression import Regressors, pooled_inverse
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.estimators.series import Series, missing_with
 from causalgrid.inference.intersection_union import FEWEST_CELLS, Scores, intersection_union_test
 from causalgrid.inference.resampling import Resampling
 from causalgrid.inference.spatial import smooth_patterns
@@ -52,14 +54,13 @@ def feedback_p_value(
     if in_space is None or in_space >= FEEDBACK:
         return in_space  # the more cautious of two tests cannot reject then, which saves a pass
 
-    def scores(*arrays: Floats) -> Scores:
-        later, left = lead_pair(shared.remove(*arrays[:-2]))
-        return Scores(later * arrays[-2], left * (arrays[-2] > 0), arrays[-1])
+    def scores(series: Series, shares: Floats, errors: Floats) -> Scores:
+        later, left = lead_pair(shared.remove(series))
+        return Scores(later * shares, left * (shares > 0), errors)
 
-    arrays, orders = [*design.series, shares, errors], orders_of(len(design.steps))
-    return intersection_union_test(lead, scores, arrays, shares, involved, design.places, orders)[
-        0
-    ].p_value()
+    parts = {"series": design.series, "shares": shares, "errors": errors}
+    how = shares, involved, design.places, orders_of(len(design.steps))
+    return intersection_union_test(lead, scores, parts, *how)[0].p_value()
 
 
 def rows_with_a_past(design: Design) -> Ints:
@@ -70,54 +71,59 @@ def rows_with_a_past(design: Design) -> Ints:
 @dataclass(frozen=True)
 class _Model:
     shared: Shared
-    past_effects: Floats  # (2, period)
+    past_effects: tuple[Floats, ...]  # each (period, 1)
     turn: Floats  # (period, period)
 
-    def net(self, *arrays: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def net(
+        self, series: Series, past: "Past", weight: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats]:
         """Regressors and their instruments, both (3, period, cell), the outcome, and its scale."""
-        *series, earlier_outcome, earlier_dose, weight = arrays
-        net = self.shared.remove(*series)
-        past = zip((earlier_outcome, earlier_dose), self.past_effects[:, :, None], strict=True)
-        regressors = np.array([net.x.values, *(net.basis.residual(*pair).values for pair in past)])
+        net, pairs = self.shared.remove(series), zip(past, self.past_effects, strict=True)
+        regressors = np.array([net.x.values, *(net.basis.residual(*pair).values for pair in pairs)])
         turned = [net.basis.residual(self.turn.T @ values).values * weight for values in regressors]
         return regressors, np.array(turned), net.y.values, net.full_size(weight > 0)
 
-    def moments(self, *arrays: Floats) -> Tally:
-        regressors, instruments, outcome, _ = self.net(*arrays)
+    def moments(self, **parts: Any) -> Tally:
+        regressors, instruments, outcome, _ = self.net(**parts)
         flat = instruments.reshape(3, -1)
         return Tally(sums={"zx": flat @ regressors.reshape(3, -1).T, "zy": flat @ outcome.ravel()})
 
-    def scores(self, slopes: Floats, mix: Floats, *arrays: Floats) -> Scores:
-        regressors, instruments, outcome, size = self.net(*arrays)
+    def scores(self, slopes: Floats, mix: Floats, **parts: Any) -> Scores:
+        regressors, instruments, outcome, size = self.net(**parts)
         residuals = outcome - np.tensordot(slopes, regressors, 1)
         weights = np.tensordot(mix, instruments, 1)
         return Scores(weights, residuals * size, dot(weights, residuals))
 
 
-def past_of(design: Design, rows: Ints) -> list[Array]:
+class Past(NamedTuple):
+    outcome: Array
+    treatment: Array
+
+
+def past_of(design: Design, rows: Ints) -> Past:
     """The outcome and the treatment just before the treatment of these rows."""
-    return [design.outcome[rows - design.lag - 1], design.treatment[rows - 1]]
+    return Past(design.outcome[rows - design.lag - 1], design.treatment[rows - 1])
 
 
 def fit_with_feedback(whole: Design, resampling: Resampling) -> Fits:
     rows = rows_with_a_past(whole)
     past = past_of(whole, rows)
     design = whole.in_periods(rows)
-    outcome = design.outcome + 0 * past[0] + 0 * past[1]  # missing where the past is
-    past_effects = period_effects([design.treatment + 0 * outcome, *past])[1:]
+    outcome = missing_with(design.outcome, *past)
+    past_effects = period_effects(Series((design.treatment,), outcome, tuple(past))).covariates
 
     # The shared series are those of what the past leaves, which the first round estimates.
     memory = np.zeros(2)
     for _ in range(ROUNDS):
-        step = replace(design, outcome=outcome - memory[0] * past[0] - memory[1] * past[1])
+        step = replace(
+            design, outcome=outcome - memory[0] * past.outcome - memory[1] * past.treatment
+        )
         shared = find_shared(step, spare=len(rows) // 2)
         cells = guarded_cells(step, shared)
         shares = shares_of(step, cells, guard=True)
-        model, arrays = (
-            _Model(shared, past_effects, _turn(shared.columns)),
-            [*step.series, *past, _weights(cells, shares)],
-        )
-        sums = over_cells(model.moments, arrays, "correcting for feedback").sums
+        model = _Model(shared, past_effects, _turn(shared.columns))
+        parts = {"series": step.series, "past": past, "weight": _weights(cells, shares)}
+        sums = over_cells(model.moments, "correcting for feedback", **parts).sums
         solver = pooled_inverse(sums["zx"], np.diag(sums["zx"]) != 0)
         slopes = solver @ sums["zy"]
         memory = memory + slopes[1:]
@@ -125,11 +131,13 @@ def fit_with_feedback(whole: Design, resampling: Resampling) -> Fits:
     effect, scores = float(slopes[0]), partial(model.scores, slopes, solver[0])
     orders = resampling.period_orders(len(rows))
     test, evidence = intersection_union_test(
-        effect, scores, arrays, shares, varying(cells), design.places, orders, shared.leverage
+        effect, scores, parts, shares, varying(cells), design.places, orders, shared.leverage
     )
     own = evidence.errors * inverse(shares, shares > 0)
     cells["effect"] = np.where(shares > 0, effect + own, np.nan)
-    cells["mean_outcome"] = over_cells(_means, [outcome, *design.series], "averaging").cells["mean"]
+    cells["mean_outcome"] = over_cells(
+        _means, "averaging", series=design.series._replace(outcome=outcome)
+    ).cells["mean"]
     return Fits(
         effect,
         test,
@@ -145,7 +153,9 @@ def fit_with_feedback(whole: Design, resampling: Resampling) -> Fits:
 
 
 def _weights(cells: Cells, shares: Floats) -> Floats:
-    """Near 1 / variation, but blind to chance: under feedback, that holds the outcome's noise."""
+    """About 1 / variation. Under feedback a cell's variation holds its outcome's noise, so the
+    median cell's stands in for it unless the two differ by more than sampling would explain.
+    """
     variation = cells["variation"]
     typical = np.clip(
         np.median(variation[shares > 0]), variation / BY_CHANCE, variation * BY_CHANCE
@@ -153,8 +163,8 @@ def _weights(cells: Cells, shares: Floats) -> Floats:
     return shares * inverse(typical, shares > 0)
 
 
-def _means(*series: Floats) -> Tally:
-    return Tally({"mean": Regressors(observed_rows(*series)).centred(series[0])[1]})
+def _means(series: Series) -> Tally:
+    return Tally({"mean": Regressors(series.observed()).centred(series.outcome)[1]})
 
 
 def _turn(columns: Floats) -> Floats:

@@ -4,13 +4,14 @@ Borusyak, Jaravel and Spiess (2024): fit cell and period effects on untreated ob
 and compare each treated one with its prediction. Arrays are (period, cell).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from causalgrid.arrays import Array, Bools, Floats
+from causalgrid.arrays import Bools, Floats
 from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
+from causalgrid.estimators.series import Series
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
@@ -21,11 +22,11 @@ FEWEST_CONTROLS = 5
 class Tile:
     """Some cells, each with its own coefficients on `basis`, fitted while it is untreated."""
 
-    def __init__(self, basis: Floats, periods: Bools, arrays: Sequence[Floats]) -> None:
-        dose, *series, eligible = arrays
-        rows = np.isfinite(dose + sum(series)) & periods[:, None] & (eligible > 0)
+    def __init__(self, basis: Floats, periods: Bools, series: Series, eligible: Floats) -> None:
+        dose = series.treatment
+        rows = series.complete() & periods[:, None] & (eligible > 0)
         self.basis, self.dose = basis, np.where(rows, dose, 0)
-        self.series = [np.where(rows, values, 0) for values in series]
+        self.series = [np.where(rows, values, 0) for values in (series.outcome, *series.controls)]
         untreated = rows & (self.dose == 0)
         size = basis.shape[1]
         grams = untreated.T @ (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1)
@@ -66,12 +67,13 @@ class Imputation:
     slopes: Floats  # (covariate,)
     slope_solver: Floats  # (covariate, covariate)
 
-    def tile(self, arrays: Sequence[Floats]) -> tuple[Tile, Floats, Floats]:
+    def tile(self, series: Series, eligible: Floats) -> tuple[Tile, Floats, Floats]:
         """The tile, its outcome less the prediction, and its covariates net of the effects."""
-        tile = Tile(self.basis, self.periods, arrays)
+        tile = Tile(self.basis, self.periods, series, eligible)
         pairs = zip(tile.series, self.effects, strict=True)
-        net = np.array([tile.left(values - effect[:, None]) for values, effect in pairs])
-        return tile, net[0] - np.tensordot(self.slopes, net[1:], 1), net[1:]
+        outcome, *others = (tile.left(values - effect[:, None]) for values, effect in pairs)
+        covariates = np.reshape(others, (len(others), *outcome.shape))
+        return tile, outcome - np.tensordot(self.slopes, covariates, 1), covariates
 
     def weights(self, tile: Tile, covariates: Floats, target: Floats, totals: Floats) -> Floats:
         """The weight of every outcome in `sum(target * (outcome - prediction))`.
@@ -90,39 +92,40 @@ def target_totals(tile: Tile, covariates: Floats, target: Floats) -> Floats:
     return np.concatenate([tile.passed_on(target).sum(axis=1), np.tensordot(covariates, target, 2)])
 
 
-def fit_imputation(arrays: Sequence[Array], basis: Floats) -> Imputation:
-    """`arrays` are the treatment, the outcome, any covariates, and which cells may take part."""
+def fit_imputation(series: Series, eligible: Bools, basis: Floats) -> Imputation:
+    """Only `eligible` cells take part."""
+    parts = {"series": series, "eligible": eligible}
 
-    def controls(*tile: Floats) -> Tally:
+    def controls(**parts: Any) -> Tally:
         return Tally(
-            sums={"count": Tile(basis, np.ones(len(basis), bool), tile).untreated.sum(axis=1)}
+            sums={"count": Tile(basis, np.ones(len(basis), bool), **parts).untreated.sum(axis=1)}
         )
 
     periods = (
-        over_cells(controls, arrays, "finding untreated cells").sums["count"] >= FEWEST_CONTROLS
+        over_cells(controls, "finding untreated cells", **parts).sums["count"] >= FEWEST_CONTROLS
     )
 
-    def normal_equations(*arrays: Floats) -> Tally:
-        tile = Tile(basis, periods, arrays)
+    def normal_equations(**parts: Any) -> Tally:
+        tile = Tile(basis, periods, **parts)
         totals = [(tile.left(values) * tile.untreated).sum(axis=1) for values in tile.series]
         return Tally(sums={"overlap": tile.overlap(), "totals": np.array(totals)})
 
-    sums = over_cells(normal_equations, arrays, "finding period effects").sums
-    solver, count = np.linalg.pinv(sums["overlap"], COLLINEAR, hermitian=True), len(arrays) - 3
+    sums = over_cells(normal_equations, "finding period effects", **parts).sums
+    solver, count = np.linalg.pinv(sums["overlap"], COLLINEAR, hermitian=True), len(series.controls)
     model = Imputation(
         basis, periods, solver, sums["totals"] @ solver, np.zeros(count), np.eye(count)
     )
     if not count:
         return model
 
-    def products(*arrays: Floats) -> Tally:
-        tile, outcome, covariates = model.tile(arrays)
+    def products(**parts: Any) -> Tally:
+        tile, outcome, covariates = model.tile(**parts)
         flat = covariates[:, tile.untreated]
         raw = [np.sum(tile.left(values) ** 2 * tile.untreated) for values in tile.series[1:]]
         return Tally(
             sums={"cc": flat @ flat.T, "cy": flat @ outcome[tile.untreated], "raw": np.array(raw)}
         )
 
-    sums = over_cells(products, arrays, "fitting covariates").sums
+    sums = over_cells(products, "fitting covariates", **parts).sums
     slope_solver = pooled_inverse(sums["cc"], np.diag(sums["cc"]) > COLLINEAR * sums["raw"])
     return replace(model, slopes=slope_solver @ sums["cy"], slope_solver=slope_solver)

@@ -1,4 +1,4 @@
-"""The paper's estimator and its permutation test, in one pass over the panel."""
+"""The LSCM estimator (Christiansen et al., 2022) and its permutation test, in one pass."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.estimators.ave.cells import Cells, Fits, cell_fits, shares_of
 from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, observed_rows
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import Series
 from causalgrid.inference.resampling import permuted_sums
 from causalgrid.inference.result import permutation_test
 from causalgrid.parallel.chunks import over_cells
@@ -48,8 +49,8 @@ def _means(sums: Floats, weight: Floats) -> Floats:
 
 def _draws(design: Design, orders: Ints, weights: Floats | None) -> tuple[Cells, Floats]:
     """The fits, and (3, draw): weighted sums of slopes, of slopes of the treatment, and of 1."""
-    arrays = design.series if weights is None else [*design.series, weights]
-    tally = over_cells(partial(_fit_tile, orders, weights is not None), arrays, "fitting cells")
+    work = partial(_fit_tile, orders)
+    tally = over_cells(work, "fitting cells", series=design.series, weights=weights)
     totals = tally.sums["refits"]
     if "products" in tally.sums:
         totals[:2] += [permuted_sums(products, orders) for products in tally.sums["products"]]
@@ -57,9 +58,10 @@ def _draws(design: Design, orders: Ints, weights: Floats | None) -> tuple[Cells,
     return tally.cells, totals
 
 
-def _fit_tile(orders: Ints, is_weighted: bool, *arrays: Floats) -> Tally:
-    treatment, outcome, *covariates = arrays[:-1] if is_weighted else arrays
-    weights = arrays[-1] if is_weighted else np.ones(treatment.shape[1])
+def _fit_tile(orders: Ints, series: Series, weights: Floats | None) -> Tally:
+    treatment, outcome, covariates = series.treatment, series.outcome, series.controls
+    is_weighted = weights is not None
+    weights = np.ones(treatment.shape[1]) if weights is None else weights
     outcome_rows = observed_rows(outcome, *covariates)
     rows = observed_rows(treatment, outcome, *covariates)
     regressors = Regressors(rows, covariates)
@@ -77,7 +79,7 @@ def _fit_tile(orders: Ints, is_weighted: bool, *arrays: Floats) -> Tally:
         refit = (present.sum(axis=0) < len(present)) | (not by_products)
         scale[refit] = 0
         moving = [present, shuffled.values, x.values]
-        sums["refits"] = _refits([*covariates, treatment], moving, weights, refit, orders)
+        sums["refits"] = _refits(series, moving, weights, refit, orders)
     if by_products:
         unit = x.values * scale
         weighted = unit * weights if is_weighted else unit
@@ -87,16 +89,18 @@ def _fit_tile(orders: Ints, is_weighted: bool, *arrays: Floats) -> Tally:
 
 
 def _refits(
-    fixed: list[Floats], moving: list[np.ndarray], weights: Floats, cells: Bools, orders: Ints
+    series: Series, moving: list[np.ndarray], weights: Floats, cells: Bools, orders: Ints
 ) -> Floats:
     # Imported here: loading Numba takes longer than fitting most panels with no gaps.
     from causalgrid.estimators.ave.gaps import refit_draws
 
-    known = np.logical_and.reduce([np.isfinite(values) for values in fixed])
-    cells = cells & Regressors(known).residual(fixed[-1]).varies
-    known, (*covariates, treatment) = known[:, cells], (values[:, cells] for values in fixed)
-    basis = Regressors(known, covariates)
-    dose = basis.residual(treatment)
+    known = np.logical_and.reduce(
+        [np.isfinite(values) for values in (series.treatment, *series.controls)]
+    )
+    cells = cells & Regressors(known).residual(series.treatment).varies
+    known = known[:, cells]
+    basis = Regressors(known, [values[:, cells] for values in series.controls])
+    dose = basis.residual(series.treatment[:, cells])
     units = [known / np.sqrt(known.sum(axis=0)), *basis.units, dose.values * dose.inverse_norm]
     return refit_draws(
         np.ascontiguousarray(units),

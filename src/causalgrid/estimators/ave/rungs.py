@@ -23,8 +23,9 @@ from causalgrid.estimators.ave.lscm import MOST_FOR_PRODUCTS, fit_lscm, permuted
 from causalgrid.estimators.ave.nonlinear.basis import OUTERMOST, basis_of
 from causalgrid.estimators.ave.nonlinear.curved import Curved
 from causalgrid.estimators.ave.nonlinear.partialling_out import partialled_out
-from causalgrid.estimators.ave.nonlinear.trial import LINEAR, Learner, tried_on
+from causalgrid.estimators.ave.nonlinear.trial import tried_on
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.inference.resampling import Resampling
 from causalgrid.inference.result import TestResult, permutation_test
 from causalgrid.parallel.threads import one_blas_thread
@@ -77,7 +78,9 @@ class Fitted:
             levels, slopes = permuted_lines(design, fits.cells, orders)
         lines = (levels[:, None] + np.outer(slopes, doses))[~np.isnan(slopes)]
         draws = statistics(statistic, doses, lines)
-        return permutation_test(float(statistic(frame[["dose", "ave"]])), draws, 0 * draws)
+        return permutation_test(
+            float(statistic(frame[["dose", "ave"]])), draws, np.zeros(len(draws))
+        )
 
 
 def fit_rung(
@@ -140,7 +143,7 @@ def _doses(sample: Design, fits: Fits, contrast: Contrast | None) -> Floats:
         )
     span = contrast
     if span is None or contrast is None:
-        seen = sample.treatment[np.isfinite(sum(sample.series))]
+        seen = sample.treatment[sample.series.complete()]
         first, low, high, last = np.quantile(seen, [OUTERMOST, *CONTRAST, 1 - OUTERMOST])
         span, contrast = ((first, last), (low, high)) if low < high else [(lowest, highest)] * 2
     return np.array([*np.linspace(*span, POINTS), *contrast])

@@ -4,8 +4,9 @@ import numpy as np
 
 from causalgrid.arrays import Bools, Floats
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, observed_rows
+from causalgrid.estimators.cell_regression import COLLINEAR, Regressors
 from causalgrid.estimators.design import ACROSS_CELLS, Design
+from causalgrid.estimators.series import Series
 from causalgrid.panel.limits import check_periods
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
@@ -17,11 +18,11 @@ FIRST_CELLS = 128
 def screened(design: Design) -> Design:
     """Without periods in which no cell has complete data, or covariates that never vary."""
     check_periods(len(design.steps))
-    first = _screen_tile(*(np.array(values[:, :FIRST_CELLS], float) for values in design.series))
+    first = _screen_tile(design.series.map(lambda values: np.array(values[:, :FIRST_CELLS], float)))
     sound = first.sums["complete"].all() and first.sums["covariates_vary"].all()
     if sound and _fault(design, first) is None:
         return design
-    whole = over_cells(_screen_tile, design.series, "screening")
+    whole = over_cells(_screen_tile, "screening", series=design.series)
     varying = dict(zip(design.covariates, whole.sums["covariates_vary"], strict=True))
     if not all(varying.values()):
         return screened(design.absorbing([name for name, cells in varying.items() if not cells]))
@@ -31,11 +32,11 @@ def screened(design: Design) -> Design:
     return design if complete.all() else design.in_periods(complete)
 
 
-def _screen_tile(*series: Floats) -> Tally:
-    rows = observed_rows(*series)
-    x, y = (Regressors(rows).residual(values) for values in series[:2])
-    present = np.ones(series[0].shape, bool) if rows is None else rows
-    # Changes from one period to the next are alike in cells that share a course, gaps or not.
+def _screen_tile(series: Series) -> Tally:
+    rows = series.observed()
+    x, y = (Regressors(rows).residual(values) for values in (series.treatment, series.outcome))
+    present = np.ones(series.outcome.shape, bool) if rows is None else rows
+    # Changes from one period to the next are alike in cells that share a trend, gaps or not.
     pairs = present[1:] & present[:-1] & x.varies
     changes = np.diff(x.values, axis=0) * pairs
     return Tally(
@@ -44,7 +45,7 @@ def _screen_tile(*series: Floats) -> Tally:
             "cells": present.any(axis=0).sum(),
             "treatment_varies": x.varies.sum(),
             "outcome_varies": (x.varies & y.varies).sum(),
-            "covariates_vary": np.array([_varies(values).sum() for values in series[2:]]),
+            "covariates_vary": np.array([_varies(values).sum() for values in series.covariates]),
             "changes": np.array([pairs.sum(axis=1), changes.sum(axis=1), (changes**2).sum(axis=1)]),
         }
     )

@@ -9,6 +9,7 @@ from causalgrid.estimators.ave.cells import Cells, Fits, Status, cell_fits, shar
 from causalgrid.estimators.ave.common_factors import SPARE_PERIODS, Netted, Shared
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import Series
 from causalgrid.inference.intersection_union import Scores, intersection_union_test
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
@@ -19,7 +20,7 @@ TRIM_SHARE = 0.25
 
 def guarded_cells(design: Design, shared: Shared) -> Cells:
     """As `cell_fits`, and `lead`: how closely each cell's next treatments follow its residuals."""
-    cells = over_cells(partial(_fit_tile, shared), design.series, "fitting cells").cells
+    cells = over_cells(partial(_fit_tile, shared), "fitting cells", series=design.series).cells
     used = cells["status"] == Status.USED
     if used.any():
         threshold = TRIM_SHARE * np.median(cells["variation"][used])
@@ -30,9 +31,9 @@ def guarded_cells(design: Design, shared: Shared) -> Cells:
 def fit_static(design: Design, shared: Shared, cells: Cells, orders: Ints) -> Fits:
     shares = shares_of(design, cells, guard=True)
     effect = float(shares @ cells["effect"])
-    scores, arrays = partial(_scores, shared, effect), [*design.series, shares]
+    scores, parts = partial(_scores, shared, effect), {"series": design.series, "shares": shares}
     test, evidence = intersection_union_test(
-        effect, scores, arrays, shares, varying(cells), design.places, orders, shared.leverage
+        effect, scores, parts, shares, varying(cells), design.places, orders, shared.leverage
     )
     return Fits(
         effect,
@@ -47,9 +48,9 @@ def fit_static(design: Design, shared: Shared, cells: Cells, orders: Ints) -> Fi
     )
 
 
-def _fit_tile(shared: Shared, *series: Floats) -> Tally:
-    net = shared.remove(*series)
-    cells = cell_fits(series[0], net.rows, net.x, net.y)
+def _fit_tile(shared: Shared, series: Series) -> Tally:
+    net = shared.remove(series)
+    cells = cell_fits(series.treatment, net.rows, net.x, net.y)
     short = net.freedom < 1 + SPARE_PERIODS + min(0, shared.room)
     cells["status"][short & net.x.varies] = Status.TOO_SHORT
 
@@ -69,9 +70,8 @@ def lead_pair(net: Netted) -> tuple[Floats, Floats]:
     return later, left
 
 
-def _scores(shared: Shared, effect: float, *arrays: Floats) -> Scores:
-    *series, shares = arrays
-    net = shared.remove(*series)
+def _scores(shared: Shared, effect: float, series: Series, shares: Floats) -> Scores:
+    net = shared.remove(series)
     weights = net.x.values * (shares * inverse(net.x.squares, shares > 0))
     residuals = net.y.values - effect * net.x.values
     return Scores(weights, residuals * net.full_size(shares > 0), dot(weights, residuals))

@@ -46,7 +46,7 @@ def effects(view: View, figure: Figure) -> None:
     counts, edges = np.histogram(np.clip(used, *span), int(np.clip(len(used) ** 0.5, 8, 40)), span)
     axes[-1].stairs(counts, edges, fill=True, color="0.75")
     axes[-1].axvline(view.summary.headline.effect, color=VERMILION, label="their mean")
-    extremes = " (extremes in the end bars)" * (len(used) > 100)
+    extremes = " (extremes in the end bars)" if len(used) > 100 else ""
     axes[-1].set(xlabel=f"effect in the cell{extremes}", ylabel="cells")
     axes[-1].yaxis.set_major_locator(MaxNLocator(integer=True))
     axes[-1].legend()

@@ -38,7 +38,9 @@ def ladder(view: View, figure: Figure) -> None:
             axes.plot(ends, [1.1, 1.1], color=colour, linewidth=2.5, solid_capstyle="butt")
         axes.plot([estimate.effect] * 2, [0, 1.1], color=colour, marker="o", markevery=[1])
         text = estimate.as_text()
-        title = f"{rung}{' (headline)' * is_headline}\n{text['effect']}, p: {text['p-value']}"
+        title = (
+            f"{rung}{' (headline)' if is_headline else ''}\n{text['effect']}, p: {text['p-value']}"
+        )
         axes.set_title(title, fontweight="bold" if is_headline else "normal")
         axes.set(ylim=(0, 1.2), yticks=[])
         axes.spines["left"].set_visible(False)
@@ -70,7 +72,7 @@ def curve(view: View, figure: Figure) -> None:
     shown, step = [0, -1] if about.is_binary else slice(None), doses[1] - doses[0]
     below.bar(doses[shown], view.of_headline("cells")[shown], 0.85 * step, color="0.7")
     for number, dose in enumerate(doses[view.of_headline("extrapolated")]):
-        label = "under half of the cells:\nmostly extrapolated" * (number == 0)
+        label = "under half of the cells:\nmostly extrapolated" if number == 0 else ""
         axes.axvspan(dose - step / 2, dose + step / 2, fc="0.92", zorder=0, label=label)
     if about.is_binary:
         below.set_xticks([0, 1])

@@ -123,8 +123,8 @@
     if (!fit) return;
     const [doses, outcomes] = [fit.treatment, fit.outcome].map((n) => seriesOf(data.layers[n], chosen));
     const slopes = [0, 1].map((rung) => valueOf(data.layers[fit.layer + rung], 0, chosen));
-    const [guarded, paper] = slopes.map((slope) => (Number.isNaN(slope) ? "not counted" : shown(slope)));
-    const title = `${fit.name}: outcome against treatment. Slope: ${guarded} (guarded, orange), ${paper} (lscm, dashed)`;
+    const [guarded, lscm] = slopes.map((slope) => (Number.isNaN(slope) ? "not counted" : shown(slope)));
+    const title = `${fit.name}: outcome against treatment. Slope: ${guarded} (guarded, orange), ${lscm} (lscm, dashed)`;
     const { points, across, line } = chart(title, doses.slice(0, doses.length - fit.lag), outcomes.slice(fit.lag));
     const [dose, outcome] = [0, 1].map((n) => points.reduce((sum, point) => sum + point[n], 0) / points.length);
     const looks = [{ stroke: ORANGE, "stroke-width": 2 }, { stroke: BLUE, "stroke-dasharray": "5 3" }];

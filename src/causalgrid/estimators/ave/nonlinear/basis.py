@@ -1,4 +1,4 @@
-"""The ways in which an outcome may bend away from a line, in the dose and in the covariates."""
+"""The nonlinear terms of a fit, in the dose and in the covariates."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from causalgrid.arrays import Bools, Floats
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.series import Series
 
 FEWEST_KNOTS, MOST_KNOTS, MOST_FOR_A_COVARIATE = 3, 14, 5
 # Beyond these quantiles a curve goes straight on, so a few extreme doses cannot swing it.
@@ -35,8 +36,9 @@ class Basis:
             own += [values - np.median(knots), *_splines(values, knots)]
         return np.reshape(own, (len(own), *shape))
 
-    def terms(self, dose: Floats, _outcome: Floats, *covariates: Floats) -> Floats:
-        """(term, period, cell), from a tile's series."""
+    def terms(self, series: Series) -> Floats:
+        """(term, period, cell)"""
+        dose, covariates = series.treatment, series.controls
         terms = self.of_dose(dose)
         return terms * self.of_covariates([*covariates], dose.shape) if self.knots[1:] else terms
 
@@ -46,9 +48,9 @@ class Basis:
 
 
 def basis_of(sample: Design, knots: int | None) -> Basis:
-    rows = np.isfinite(sum(sample.series))
+    rows = sample.series.complete()
     count = knots or int(np.clip(rows.sum() ** 0.27, FEWEST_KNOTS, MOST_KNOTS))
-    others = [_knots(v[rows], min(count, MOST_FOR_A_COVARIATE)) for v in sample.covariates.values()]
+    others = [_knots(v[rows], min(count, MOST_FOR_A_COVARIATE)) for v in sample.series.controls]
     return Basis([_knots(sample.treatment[rows], count), *others])
 
 

@@ -15,18 +15,14 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.common_factors import find_shared
 from causalgrid.estimators.ave.nonlinear.basis import Basis, basis_of
 from causalgrid.estimators.ave.nonlinear.terms import PooledFit
-from causalgrid.estimators.ave.nonlinear.trial import (
-    FEWEST_PERIODS,
-    LINEAR,
-    Learner,
-    learner_of,
-    tried_on,
-)
+from causalgrid.estimators.ave.nonlinear.trial import FEWEST_PERIODS, cell_learner, tried_on
 from causalgrid.estimators.ave.rungs import fit_rung
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.design import Design, make_design
+from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.estimators.learners.problem import Problem
+from causalgrid.estimators.series import Series
 from causalgrid.inference.resampling import Resampling
 from causalgrid.parallel.chunks import over_batches
 from causalgrid.parallel.tally import Tally
@@ -45,19 +41,35 @@ def compare_learners(
     learners: Sequence[Any] = NAMES,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Each learner's error in held-out periods, beside the linear learner's.
+    """Cross-validate learners, in blocks of held-out periods.
 
-    `error` is the mean squared error as a multiple of the linear learner's, and `standard_error`
-    its uncertainty across the `cells` tried. `advised` marks the first learner, in the order given,
-    that is within a standard error of the best.
+    Parameters
+    ----------
+    panel, treatment, outcome, covariates, lag, seed
+        As for `estimate_ave`.
+    learners : list
+        Each as the `learner` of `estimate_ave`. The linear one is always included.
 
+    Returns
+    -------
+    pandas.DataFrame
+        Each learner's mean squared `error` as a multiple of the linear learner's, and its
+        `standard_error` across the `cells` tried. `advised` marks the first learner, in the order
+        given, that is within a standard error of the best [1]_.
+
+    References
+    ----------
+    .. [1] Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning, 7.10.
+
+    Examples
+    --------
     >>> from causalgrid.simulate.worlds import simulate_curve
     >>> table = compare_learners(simulate_curve(0), "treatment", "outcome", learners=["spline"])
     >>> table.query("advised")["learner"].item()
     'spline'
     """
     design = screened(make_design(panel, treatment, outcome, covariates, lag))
-    return cross_validate(design, [learner_of(learner) for learner in learners], seed)
+    return cross_validate(design, [cell_learner(learner) for learner in learners], seed)
 
 
 def cross_validate(design: Design, learners: Sequence[Learner], seed: int) -> pd.DataFrame:
@@ -67,9 +79,8 @@ def cross_validate(design: Design, learners: Sequence[Learner], seed: int) -> pd
     sample = design.sample(MOST_CELLS * len(design.steps), among=used)
     with one_blas_thread():
         shared = find_shared(design)
-        effects = shared.period_effects[:, :, None]
         folds = [
-            _Fold(np.array(sample.series), effects, shared.columns, held_out)
+            _Fold(sample.series, shared.period_effects, shared.columns, held_out)
             for held_out in np.array_split(np.arange(len(design.steps)), FOLDS)
         ]
         errors = np.array([_errors(tried_on(one, sample), sample, folds, seed) for one in learners])
@@ -89,18 +100,20 @@ def cross_validate(design: Design, learners: Sequence[Learner], seed: int) -> pd
 
 @dataclass
 class _Fold:
-    series: Floats  # (series, period, cell)
-    effects: Floats  # (series, period, 1)
+    series: Series
+    effects: Series  # each (period, 1)
     columns: Floats  # (period, column)
     held_out: np.ndarray
 
     def __post_init__(self) -> None:
-        seen: Bools = np.isfinite(self.series.sum(axis=0))
+        seen: Bools = self.series.complete()
         self.train = seen.copy()
         self.train[self.held_out] = False
-        self.net = np.where(seen, self.series - self.effects, 0)
+        self.net = self.series.refilled(
+            np.where(seen, np.subtract(self.series.arrays, self.effects.arrays), 0)
+        )
         common = np.column_stack([np.ones(len(self.columns)), self.columns]).T[:, :, None]
-        own = np.delete(self.net, 1, axis=0)
+        own = np.array([self.net.treatment, *self.net.controls])
         own = own - own.sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=0), 1)
         regressors = np.concatenate([np.broadcast_to(common, (len(common), *seen.shape)), own])
         sizes = np.linalg.norm(regressors * self.train, axis=1, keepdims=True)
@@ -120,20 +133,22 @@ def _errors(learner: Learner, sample: Design, folds: list[_Fold], seed: int) -> 
     basis = basis_of(sample, learner.knots)
     left = np.array([_residuals(learner, basis, fold) for fold in folds])
     if not isinstance(learner.own, Spline | None) and len(basis.has_dose):
-        roles = np.array([fold.train + 2 * fold.test for fold in folds])
-        arrays = [sample.treatment, *sample.covariates.values(), *left, *roles]
+        parts = {
+            "regressors": (sample.treatment, *sample.series.controls),
+            "folds": tuple((v, f.train, f.test) for v, f in zip(left, folds, strict=True)),
+        }
         work, seconds = partial(_own_errors, learner, seed), FOLDS * learner.own.seconds(1)
         everywhere = np.ones(len(sample.cells), bool)
-        return over_batches(work, arrays, everywhere, seconds, "comparing learners").cells["error"]
+        return over_batches(work, "comparing learners", everywhere, seconds, **parts).cells["error"]
     return np.sum([dot(values, values * f.test) for values, f in zip(left, folds, strict=True)], 0)
 
 
 def _residuals(learner: Learner, basis: Basis, fold: _Fold) -> Floats:
     """(period, cell): what all but a tree or a user's regressor leaves."""
-    (y,) = fold.left(fold.net[1:2])
+    (y,) = fold.left(fold.net.outcome[None])
     if learner.own is None or not len(basis.has_dose):
         return y
-    raw = basis.terms(*fold.series)
+    raw = basis.terms(fold.series)
     terms, cells = fold.left(raw), y.shape[1]
     flat = (terms * fold.train).reshape(len(terms), -1)
     sums = {"products": flat @ flat.T / cells, "with_outcome": flat @ y.ravel() / cells}
@@ -149,12 +164,17 @@ def _residuals(learner: Learner, basis: Basis, fold: _Fold) -> Floats:
     return y
 
 
-def _own_errors(learner: Learner, seed: int, *arrays: Floats) -> Tally:
+def _own_errors(
+    learner: Learner,
+    seed: int,
+    regressors: tuple[Floats, ...],
+    folds: tuple[tuple[Floats, ...], ...],
+) -> Tally:
     assert not isinstance(learner.own, Spline | None)
-    inputs = np.stack(arrays[: -2 * FOLDS], axis=-1)
+    inputs = np.stack(regressors, axis=-1)
     errors = np.zeros(inputs.shape[1])
-    for left, roles in zip(arrays[-2 * FOLDS : -FOLDS], arrays[-FOLDS:], strict=True):
-        train, test, problems = roles == 1, roles == 2, {}
+    for left, in_training, in_test in folds:
+        train, test, problems = in_training > 0, in_test > 0, {}
         for cell in np.flatnonzero(test.any(axis=0) & (train.sum(axis=0) >= FEWEST_PERIODS)):
             seen, outcome = inputs[train[:, cell], cell], left[train[:, cell], cell, None]
             at = inputs[test[:, cell], cell].clip(seen.min(axis=0), seen.max(axis=0))

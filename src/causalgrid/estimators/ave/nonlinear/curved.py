@@ -1,8 +1,8 @@
 """A rung with a learner other than a line.
 
-A cell's fit is its own line, plus the bend that all cells share, plus the learner's fit to what
+A cell's fit is its own line, plus nonlinear terms pooled over cells, plus the learner's fit to what
 those leave. The first two are least squares, so no learner can shrink an effect away, and a cell
-that never had a dose borrows the bend there from those that did.
+that never had a dose borrows the curvature there from those that did.
 """
 
 from collections.abc import Callable
@@ -22,9 +22,9 @@ from causalgrid.estimators.ave.nonlinear.partialling_out import (
     PartialledOut,
     without_nonlinear_terms,
 )
-from causalgrid.estimators.ave.nonlinear.passes import Draws, Passes
-from causalgrid.estimators.ave.nonlinear.trial import Learner
+from causalgrid.estimators.ave.nonlinear.passes import Cells, Draws, Passes
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.learners.learner import Learner
 from causalgrid.inference.intersection_union import FEWEST_CELLS, evidence_of
 from causalgrid.inference.resampling import Resampling, permuted_sums
 from causalgrid.inference.result import ALPHA, TestResult, intersection_union, permutation_test
@@ -57,12 +57,15 @@ class Curved:
             self.patterns = smooth_patterns(self.design.places[self.involved])
             self.block[self.involved] = self.patterns.block
         seeds = np.random.default_rng([moving.seed, 2]).integers(2**31, size=len(self.block))
-        self.arrays = [*self.partialled_out.series, line.shares, self.block, seeds]
+        self.parts = {
+            "series": self.partialled_out.series,
+            "cells": Cells(line.shares, self.block, seeds),
+        }
         self.passes = Passes(self.nonlinear, pooled, self.learner, self.guard, self.block.max() + 1)
 
-        # What the shared bend adds to the effect of lines that were fitted with it left in.
+        # What the pooled terms add to the effect of lines that were fitted with them left in.
         across = self.nonlinear.slope(pooled.off_line)
-        if self.learner.is_linear:
+        if self.learner.is_linear_smoother:
             none = Draws(self.orders[:0], np.empty((0, len(across))), self.nonlinear.doses)
             self.own = self._costly(self.passes.own, none, "fitting curves")
             self._score(across - self.own.sums["of_terms"])
@@ -98,11 +101,11 @@ class Curved:
         ave = curve["ave"].to_numpy()
         whole, bare = statistics(statistic, doses, np.array([ave, ave - self.own_curve[:-2]]))
         first = refit(np.arange(len(rough))[:FIRST_DRAWS])
-        return sequential_test(whole, whole - bare, of_rough, 0 * of_rough, first, refit)
+        return sequential_test(whole, whole - bare, of_rough, np.zeros(len(rough)), first, refit)
 
     def _score(self, across: Floats) -> None:
         work = partial(self.passes.scores, self.pooled.solver @ across)
-        self.scores = over_cells(work, self.arrays, "testing the bend")
+        self.scores = over_cells(work, "testing nonlinear terms", **self.parts)
         sums = [permuted_sums(products, self.orders) for products in self.scores.sums["terms"]]
         self.null_coefficients = (
             np.reshape(sums, (len(sums), len(self.orders))).T @ self.pooled.solver
@@ -132,7 +135,7 @@ class Curved:
     def _across_periods(self, rough: Floats, carried: Floats) -> TestResult:
         # A draw that leaves no cell to fit has no estimate; it counts as a tie, and so as extreme.
         rough, carried = np.nan_to_num(rough, nan=self.effect), np.nan_to_num(carried, nan=1)
-        if self.learner.is_linear:
+        if self.learner.is_linear_smoother:
             return permutation_test(self.effect, rough, carried)
         slope, ends = self.nonlinear.slope, self.nonlinear.doses[-2:]
 
@@ -155,9 +158,9 @@ class Curved:
         work, own = partial(method, draws), self.learner.own
         assert own is not None
         if isinstance(own, Spline) and not len(draws.orders):
-            return over_cells(work, self.arrays, label)
+            return over_cells(work, label, **self.parts)
         seconds = 0 if isinstance(own, Spline) else own.seconds(1 + len(draws.orders))
-        return over_batches(work, self.arrays, self.line.shares > 0, seconds, label)
+        return over_batches(work, label, self.line.shares > 0, seconds, **self.parts)
 
     def _without_covariates(self) -> Design:
         basis = self.nonlinear.basis
@@ -173,7 +176,7 @@ class Curved:
         """(draw, dose)"""
         line = self.line
         centre = line.shares @ line.cells["mean_dose"]
-        # The lines were fitted without the shared bend, and so without its mean.
+        # The lines were fitted without the pooled terms, and so without their mean.
         means = line.cells["mean_outcome"] + self.own.cells["mean"]
         if line.evidence is None:
             cells = line.cells | {"mean_outcome": means}

@@ -1,4 +1,4 @@
-"""Find the bend that the cells share, and fit their lines to the outcome without it."""
+"""Partial the pooled nonlinear terms out of the outcome, and fit the cells' lines to the rest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from causalgrid.arrays import Array, Bools, Floats
+from causalgrid.arrays import Bools, Floats
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.common_factors import Shared
 from causalgrid.estimators.ave.feedback import past_of, rows_with_a_past
@@ -14,18 +14,19 @@ from causalgrid.estimators.ave.nonlinear.basis import Basis
 from causalgrid.estimators.ave.nonlinear.terms import NonlinearTerms, PooledFit
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.estimators.series import Series
 from causalgrid.parallel.chunks import mapped, over_cells
 
-# The guard's shared series depend on the bend, and the bend on them.
+# The guard's shared series depend on the nonlinear terms' fit, and that on them.
 GUARD_ROUNDS = 2
 
 
 @dataclass(frozen=True)
 class PartialledOut:
-    line: Fits  # of the outcome without the shared bend
+    line: Fits  # of the outcome without the nonlinear terms
     nonlinear: NonlinearTerms
     pooled: PooledFit
-    series: list[Array]  # that `nonlinear` takes
+    series: Series  # that `nonlinear` takes
 
 
 def partialled_out(
@@ -37,14 +38,20 @@ def partialled_out(
         series = design.series
         if line.strategy.corrects_feedback:
             rows = rows_with_a_past(design)
-            series = [*design.in_periods(rows).series, *past_of(straight, rows)]
-        effects = np.zeros((len(series) + len(basis.has_dose), line.periods))
+            series = design.in_periods(rows).series.adding(past_of(straight, rows))
+        effects = series.refilled(
+            np.zeros((len(series.arrays) + len(basis.has_dose), line.periods, 1))
+        )
         columns = np.empty((line.periods, 0))
         if line.columns is not None:
             effects, columns = period_effects(series, further=basis.terms), line.columns
-        shared = Shared(effects[: len(series)], columns, line.shared, room=0)
-        nonlinear = NonlinearTerms(basis, shared, effects[len(series) :], len(series), doses)
-        sums = over_cells(nonlinear.sums, [*series, line.shares], "finding the shared bend").sums
+        count = len(series.covariates)
+        of_series = effects._replace(covariates=effects.covariates[:count])
+        shared = Shared(of_series, columns, line.shared, room=0)
+        nonlinear = NonlinearTerms(basis, shared, effects.covariates[count:], doses)
+        sums = over_cells(
+            nonlinear.sums, "fitting nonlinear terms", series=series, shares=line.shares
+        ).sums
         return PartialledOut(line, nonlinear, PooledFit.solved(sums), series)
 
     latest = found(line, design)
@@ -64,9 +71,9 @@ def without_nonlinear_terms(
     if not terms.any():
         return design
     return replace(
-        design, outcome=mapped(partial(_less, basis, coefficients, terms), design.series)
+        design, outcome=mapped(partial(_less, basis, coefficients, terms), series=design.series)
     )
 
 
-def _less(basis: Basis, coefficients: Floats, terms: Bools, *series: Floats) -> Floats:
-    return series[1] - np.tensordot(coefficients[terms], basis.terms(*series)[terms], 1)
+def _less(basis: Basis, coefficients: Floats, terms: Bools, series: Series) -> Floats:
+    return series.outcome - np.tensordot(coefficients[terms], basis.terms(series)[terms], 1)

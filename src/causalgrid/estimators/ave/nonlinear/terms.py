@@ -1,4 +1,4 @@
-"""The bend that all cells share, and each cell's own. Arrays end in (period, cell)."""
+"""The nonlinear terms' pooled fit, and each cell's own. Arrays end in (period, cell)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,25 +14,25 @@ from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
 from causalgrid.estimators.learners.cell_regressor import Regressor
 from causalgrid.estimators.learners.cell_trees import Trees
 from causalgrid.estimators.learners.problem import Problem
+from causalgrid.estimators.series import Series
 from causalgrid.parallel.tally import Tally
 
 
 @dataclass(frozen=True)
 class NonlinearTerms:
-    """Its tiles are of a design's series, its cells' shares, and any more."""
+    """The terms, and what is partialled out of them."""
 
     basis: Basis
     shared: Shared
-    term_effects: Floats  # (term, period), which the guard subtracts
-    series: int
+    term_effects: tuple[Floats, ...]  # each (period, 1), which the guard subtracts
     doses: Floats  # of the curve, and then the two ends of the contrast
 
     def slope(self, curves: Floats) -> Floats:
         """Across the contrast, of curves whose first axis is the doses."""
         return (curves[-1] - curves[-2]) / (self.doses[-1] - self.doses[-2])
 
-    def sums(self, *arrays: Floats) -> Tally:
-        tile = NonlinearTile(self, arrays)
+    def sums(self, series: Series, shares: Floats) -> Tally:
+        tile = NonlinearTile(self, series, shares)
         flat = (tile.terms * np.sqrt(tile.shares)).reshape(len(tile.terms), tile.y.size)
         return Tally(
             sums={
@@ -76,21 +76,20 @@ class PooledFit:
 class NonlinearTile:
     """Some cells' outcome `y` and `terms`, net of each cell's line and its other regressors."""
 
-    def __init__(self, nonlinear: NonlinearTerms, arrays: tuple[Floats, ...]) -> None:
-        series, (shares, *self.more) = arrays[: nonlinear.series], arrays[nonlinear.series :]
-        self.basis, self.net = nonlinear.basis, nonlinear.shared.remove(*series)
+    def __init__(self, nonlinear: NonlinearTerms, series: Series, shares: Floats) -> None:
+        self.basis, self.net = nonlinear.basis, nonlinear.shared.remove(series)
         net, count = self.net, len(nonlinear.basis.knots)
-        self.rows: Bools = np.ones(series[0].shape, bool) if net.rows is None else net.rows
+        self.rows: Bools = np.ones(series.outcome.shape, bool) if net.rows is None else net.rows
         self.shares = shares * (net.x.squares > 0)
-        self.inputs = [series[0], *series[2 : count + 1]]
+        self.inputs = [series.treatment, *series.controls[: count - 1]]
         self.to_slope = net.x.values * inverse(net.x.squares, net.x.squares > 0)
         self.y = self._off_dose(net.y.values)
 
-        raw = self.basis.terms(*series)
+        raw = self.basis.terms(series)
         self.terms = np.empty(raw.shape)
         self.means, self.slopes, self.spread = np.empty((3, len(raw), raw.shape[2]))
         for n, (term, effect) in enumerate(zip(raw, nonlinear.term_effects, strict=True)):
-            left = net.basis.residual(term, effect[:, None])
+            left = net.basis.residual(term, effect)
             self.terms[n], self.means[n] = self._off_dose(left.values), left.mean
             self.slopes[n], self.spread[n] = dot(self.to_slope, left.values), left.squares
         factors = self.basis.of_covariates(self.inputs[1:], self.rows.shape)
@@ -105,7 +104,7 @@ class NonlinearTile:
         return self.heights(doses) - self.means - self.slopes * distances
 
     def less(self, values: Floats, coefficients: Floats) -> Floats:
-        """Without the bend that has these coefficients."""
+        """Without the nonlinear terms, at these coefficients."""
         return values - np.tensordot(coefficients, self.terms, 1)
 
     def netted(self, values: Floats) -> Floats:

@@ -1,66 +1,35 @@
-"""From what the user gives as a learner to one that is known to work on the panel."""
+"""Try a learner on some cells, to see that it can work on the panel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from causalgrid.arrays import Floats
-from causalgrid.config.learners import Curved, LearnerSpec, Linear, NamedLearner, Spline
-from causalgrid.config.load import described
-from causalgrid.errors import CausalgridError, located
+from causalgrid.config.learners import Curved, Spline
+from causalgrid.errors import CausalgridError
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.learners.cell_regressor import Regressor
 from causalgrid.estimators.learners.cell_trees import Trees
+from causalgrid.estimators.learners.learner import Learner, learner_of
 from causalgrid.estimators.learners.problem import Problem
 
-# A cell with fewer periods keeps its line and the shared bend.
+# A cell with fewer periods keeps its line and the pooled nonlinear terms.
 FEWEST_PERIODS = 6
 CELLS_TRIED = 32
 ROUNDING = 1e-6
 
 
-@dataclass(frozen=True)
-class Learner:
-    name: str
-    own: Spline | Trees | Regressor | None  # fits what a cell's line and the shared bend leave
-    knots: int | None = None
-
-    @property
-    def is_linear(self) -> bool:
-        """In the outcome, so that its draws need no refits."""
-        return self.own is None or isinstance(self.own, Spline) or self.own.is_linear
-
-
-LINEAR = Learner("linear", None)
-
-
-def learner_of(given: Any) -> Learner:
-    """From a name, a dict of a name and parameters, or a scikit-learn regressor."""
-    if isinstance(given, str) and given == LINEAR.name:
-        return LINEAR
-    if isinstance(given, str | dict | NamedLearner):
-        try:
-            spec = TypeAdapter(LearnerSpec).validate_python(given)
-        except ValidationError as error:
-            with located("learner"):
-                raise CausalgridError(described(error)) from None
-        if isinstance(spec, Linear):
-            return LINEAR
-        return Learner(spec.name, spec if isinstance(spec, Spline) else Trees(spec), spec.knots)
-    from sklearn.base import BaseEstimator, is_classifier
-
-    needs = ("fit", "predict", "get_params")
-    is_model = not isinstance(given, type) and all(hasattr(given, name) for name in needs)
-    if not is_model or (isinstance(given, BaseEstimator) and is_classifier(given)):
+def cell_learner(given: Any) -> Learner:
+    learner = learner_of(given)
+    if learner.is_for_rows_only:
         raise CausalgridError(
             f"The learner {given!r} is neither a name nor a scikit-learn regressor. Give such as "
             "'spline' or Ridge(), with its parentheses."
         )
-    return Learner(type(given).__name__, Regressor(given))
+    return learner
 
 
 def tried_on(learner: Learner, sample: Design) -> Learner:
@@ -87,12 +56,11 @@ def _is_default(trees: Trees) -> bool:
 
 def _cells(sample: Design) -> Iterator[tuple[Floats, float]]:
     """Each cell's (period, input), and its outcome's spread; the longest first."""
-    series = np.array(sample.series)
-    rows = np.isfinite(series).all(axis=0)
+    rows, inputs = sample.series.complete(), np.array([sample.treatment, *sample.series.controls])
     for cell in np.argsort(-rows.sum(axis=0), kind="stable"):
-        values = series[:, rows[:, cell], cell].T
-        if len(values) >= FEWEST_PERIODS and np.ptp(values[:, 1]):
-            yield np.delete(values, 1, axis=1), values[:, 1].std()
+        outcome = sample.outcome[rows[:, cell], cell]
+        if len(outcome) >= FEWEST_PERIODS and np.ptp(outcome):
+            yield inputs[:, rows[:, cell], cell].T, outcome.std()
 
 
 def _moves(own: Trees | Regressor, inputs: Floats, spread: float) -> bool:
