@@ -62,8 +62,8 @@ def estimate_iv(
     ----------
     .. [1] Montiel Olea and Pflueger (2013). A robust test for weak instruments. Journal of
        Business and Economic Statistics 31(3).
-    .. [2] Anderson and Rubin (1949). Estimation of the parameters of a single equation in a complete
-       system of stochastic equations. Annals of Mathematical Statistics 20(1).
+    .. [2] Anderson and Rubin (1949). Estimation of the parameters of a single equation in a
+       complete system of stochastic equations. Annals of Mathematical Statistics 20(1).
 
     Examples
     --------
