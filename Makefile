@@ -6,14 +6,23 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 # The peers of the benchmarks hold some libraries back, so they get an environment of their own.
 PEERS := .venv-bench
+LOWEST ?= .venv-lowest
 
-.PHONY: run test test-wheel test-install test-slurm lint install lock generated bench calibration
+.PHONY: run test test-lowest test-wheel test-install test-slurm lint install lock generated bench calibration
 
 run: $(READY)
 	$(BIN)/causalgrid run config/config.yaml --cores $(CORES)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses $(CORES) --dist loadfile
+
+# Each dependency at the lowest version that pyproject.toml allows. The tests' tools have no bounds.
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra bayes \
+		--no-header pyproject.toml -o $(LOWEST)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode -r $(LOWEST)/lowest.txt -e '.[dev]'
+	$(LOWEST)/bin/pytest --numprocesses $(CORES) --dist loadfile $(ONLY)
 
 test-wheel: $(READY)
 	$(BIN)/pytest -m install -k wheel tests/install

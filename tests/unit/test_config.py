@@ -1,6 +1,7 @@
 import json
 import re
 import tomllib
+from datetime import timedelta
 
 import jsonschema
 import pytest
@@ -117,7 +118,7 @@ def test_a_slip_is_named_with_its_remedy(load, old, new, message):
 )
 def test_periods_include_the_end_and_are_whole(start, end, step, count, last_day):
     periods = periods_of(Time(start=start, end=end, step=step))
-    assert (len(periods), str(periods.edges[-1] - 1)) == (count, last_day)
+    assert (len(periods), str(periods.edges[-1].item() - timedelta(1))) == (count, last_day)
 
 
 def test_the_committed_schema_is_current_and_accepts_the_examples():

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 import yaml
 from helpers import CHECKOUT
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from causalgrid import CausalgridError
@@ -156,6 +156,7 @@ CLOCKS = ["", " 0:00", "T23:59:59Z", " 11:30 PM", "T01:02:03-05:00"]
 
 
 @settings(max_examples=200)
+@example([datetime.date(2000, 10, 1)], "%d%b%Y", "")
 @given(st.lists(DATES, min_size=1, max_size=5), st.sampled_from(SPELLINGS), st.sampled_from(CLOCKS))
 def test_dates_are_read_as_written_or_a_format_is_asked_for(dates, spelling, clock):
     column = pa.chunked_array([[date.strftime(spelling) + clock for date in dates]])

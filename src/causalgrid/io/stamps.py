@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cftime
 import numpy as np
 
-from causalgrid.arrays import Days, Floats, Ints
+from causalgrid.arrays import DAY, Days, Floats, Ints
 
 EPOCH = "days since 1970-01-01"
 REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
@@ -32,7 +32,7 @@ def day_numbers(dates: Days) -> Floats:
 def slices_of_dates(start: Days, stop: Days) -> Slices:
     """Years and months stand for themselves; single days are stamps, whose spacing decides."""
     first, last = day_numbers(start), day_numbers(stop)
-    if (stop - start == np.timedelta64(1, "D")).all():
+    if (stop - start == DAY).all():
         return slices_of_stamps(first)
     return slices_of_bounds(first, last)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from causalgrid.arrays import Bools, Days, Floats, Ints
+from causalgrid.arrays import DAY, Bools, Days, Floats, Ints
 from causalgrid.config.frame import Time, step_length
 from causalgrid.errors import CausalgridError, listing
 from causalgrid.io.tables.dates import parse_dates
@@ -47,7 +47,7 @@ class Periods:
 
     def inside(self, spans: list[tuple[np.datetime64, np.datetime64]]) -> Bools:
         """The periods whose every day is in one of the (start, stop) spans."""
-        days = np.arange(self.edges[0], self.edges[-1])
+        days = np.arange(self.edges[0], self.edges[-1], DAY)
         covered = np.logical_or.reduce([(days >= start) & (days < stop) for start, stop in spans])
         return np.logical_and.reduceat(covered, (self.starts - self.edges[0]).astype(int))
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from causalgrid.errors import CausalgridError
-from causalgrid.io.tables.dates import Spans, resolution
+from causalgrid.io.tables.dates import Spans, spans_from
 
 CODES = {
     "%Y": r"(?:18|19|20|21)\d\d",
@@ -45,8 +45,7 @@ def dates_in_names(names: Sequence[str], date_format: str | None) -> Spans | Non
                 "with the text beside it, such as 'rain_%Y'."
             )
         if varying:
-            start = np.array(varying[0], f"datetime64[{resolution(form)}]")
-            return Spans(start.astype("datetime64[D]"), (start + 1).astype("datetime64[D]"))
+            return spans_from(np.array(varying[0], "datetime64[D]"), form)
     return None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causalgrid.arrays import Bools, Floats
+from causalgrid.arrays import DAY, Bools, Floats
 from causalgrid.errors import CausalgridError, listing, located, suggestion
 from causalgrid.io.tables.dates import Spans, parse_dates
 from causalgrid.io.tables.header import plain
@@ -97,7 +97,7 @@ class Table:
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             local = pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
             start = local.to_numpy().astype("datetime64[D]")
-            return Spans(start, start + 1)
+            return Spans(start, start + DAY)
         with self._about(name):
             return parse_dates(self._strings(name), date_format)
 

@@ -8,11 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causalgrid.arrays import Days
+from causalgrid.arrays import DAY, Days
 from causalgrid.errors import CausalgridError
 
-# A clock time and offset are cut off: an event belongs to the date as written.
-CLOCK = r"(?i)(?:[T ,]+|:)\d{1,2}:\d\d.*$|T\d{4,6}.*$|(?:Z|\+\d\d:?\d\d)$"
+# A clock time and offset are cut off: an event belongs to the date as written. The digit
+# before a T is kept, and tells it from the end of a month's name, as in 01oct2000.
+CLOCK = r"(?i)(?:[T ,]+|:)\d{1,2}:\d\d.*$|(\d)T\d{4,6}.*$|(?:Z|\+\d\d:?\d\d)$"
 # Values are matched with their separators turned into spaces. Within a group, formats are
 # spellings of one order; a column may mix them.
 SPELLINGS = [
@@ -60,11 +61,13 @@ def parse_dates(text: pa.ChunkedArray, date_format: str | None = None) -> Spans:
         days = pd.to_numeric(values.to_pandas(), errors="coerce").to_numpy(float)
         days = np.floor(np.where((days >= 0) & (days <= LAST_EXCEL_DAY), days, np.nan))
         start = EXCEL_ORIGIN + days.astype("timedelta64[D]")
-        return Spans(start, start + 1)[rows]
+        return Spans(start, start + DAY)[rows]
     if date_format and "%H" in date_format:
         return _in_format(values.to_pandas().str.strip(), date_format)[rows]
     days, inner = _distinct(
-        pa.chunked_array([pc.replace_substring_regex(pc.utf8_trim_whitespace(values), CLOCK, "")])
+        pa.chunked_array(
+            [pc.replace_substring_regex(pc.utf8_trim_whitespace(values), CLOCK, r"\1")]
+        )
     )
     written = days.to_pandas()
     spans = _in_format(written, date_format) if date_format else _in_any_spelling(written)
@@ -123,6 +126,8 @@ def _in_formats(values: pd.Series, formats: tuple[str, ...]) -> Spans:
 
 
 def _in_format(values: pd.Series, date_format: str) -> Spans:
+    if "%d" in date_format and not re.search("%[YyG]", date_format):
+        raise CausalgridError(f"'date_format' {date_format!r} is no format: it has no year.")
     if date_format in DIGITS:  # strptime would read 20071 as January
         values = values.where(values.str.len() == DIGITS[date_format])
     try:
@@ -140,15 +145,16 @@ def _in_format(values: pd.Series, date_format: str) -> Spans:
     if date_format == "%Yq%m":
         year = start.astype("datetime64[Y]").astype("datetime64[M]")
         quarter = start.astype("datetime64[M]") - year
-        first = np.where(quarter < np.timedelta64(4, "M"), year + 3 * quarter, np.datetime64("NaT"))
-        return Spans(first.astype(start.dtype), (first + 3).astype(start.dtype))
-    return Spans(
-        start, (start.astype(f"datetime64[{resolution(date_format)}]") + 1).astype(start.dtype)
-    )
+        months = np.timedelta64(3, "M")
+        first = np.where(quarter <= months, year + 3 * quarter, np.datetime64("NaT", "M"))
+        return Spans(first.astype(start.dtype), (first + months).astype(start.dtype))
+    return spans_from(start, date_format)
 
 
-def resolution(date_format: str) -> str:
-    """The finest part that a format holds, as NumPy names it."""
+def spans_from(start: Days, date_format: str) -> Spans:
+    """The day, month or year that each date stands for, by the finest part of its format."""
     if any(code in date_format for code in ("%d", "%j")):
-        return "D"
-    return "M" if any(code in date_format for code in ("%m", "%b", "%B")) else "Y"
+        return Spans(start, start + DAY)
+    has_month = any(code in date_format for code in ("%m", "%b", "%B"))
+    length = np.timedelta64(1 if has_month else 12, "M")
+    return Spans(start, (start.astype("datetime64[M]") + length).astype(start.dtype))

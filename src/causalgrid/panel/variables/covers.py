@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalgrid.arrays import Bools
+from causalgrid.arrays import DAY, Bools
 from causalgrid.config.frame import Span
 from causalgrid.errors import CausalgridError
 from causalgrid.panel.periods import Periods
@@ -34,7 +34,7 @@ def covered_periods(
         if _is_implausible(events, days, empty):
             labels = periods.labels
             stretch = labels[first] + (f" to {labels[stop - 1]}" if stop - first > 1 else "")
-            spans = ", ".join(f"{{start: {a}, end: {b - 1}}}" for a, b in _merged(extents)[:4])
+            spans = ", ".join(f"{{start: {a}, end: {b - DAY}}}" for a, b in _merged(extents)[:4])
             raise CausalgridError(
                 f"there are no events at all in {stretch}, which their rate elsewhere makes "
                 "implausible. Set 'covers' to the spans that the data cover, so that other periods "
@@ -47,7 +47,7 @@ def partial_ends(periods: Periods, extents: list[Extent], events: float) -> list
     """Notes on a record that starts or stops well within a period. Seasons may do that too."""
     start, stop = min(start for start, _ in extents), max(stop for _, stop in extents)
     notes = []
-    for verb, day in (("start", start), ("end", stop - 1)):
+    for verb, day in (("start", start), ("end", stop - DAY)):
         (at,) = periods.index(np.array([day]))
         if 0 <= at < len(periods):
             empty = (

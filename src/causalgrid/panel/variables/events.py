@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pyproj import CRS
 
-from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.arrays import DAY, Bools, Floats, Ints
 from causalgrid.config.variables import Events, Sum
 from causalgrid.errors import CausalgridError, located
 from causalgrid.panel.grid.cells import Grid
@@ -122,11 +122,11 @@ class _Counter:
         self.amounts.append(amounts)
 
     def _periods(self, file: EventFile, start: np.ndarray, stop: np.ndarray, kept: Bools) -> Ints:
-        first, last = self.periods.index(start), self.periods.index(stop - 1)
+        first, last = self.periods.index(start), self.periods.index(stop - DAY)
         self.ledger.sift(kept, OTHER_TIMES, (last < 0) | (first >= len(self.periods)))
         if any(file.table.find(name) in file.filtered for name in event_codes.DATE_CODES):
             # The user has chosen which precisions to keep, so a range counts at its middle.
-            first = self.periods.index(start + (stop - start - 1) // 2)
+            first = self.periods.index(start + (stop - start - DAY) // 2)
             self.ledger.sift(kept, OTHER_TIMES, (first < 0) | (first >= len(self.periods)))
         else:
             self.ledger.sift(kept, VAGUE_DATE, first != last)

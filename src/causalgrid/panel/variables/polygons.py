@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from causalgrid.arrays import Floats, Ints
+from causalgrid.arrays import DAY, Floats, Ints
 from causalgrid.config.base import Source
 from causalgrid.config.variables import Polygons
 from causalgrid.errors import CausalgridError, located
@@ -59,7 +59,7 @@ def _periods_in_force(layer: Layer, spec: Polygons, periods: Periods, ledger: Le
             continue
         name = layer.table.require(column)
         spans = layer.table.dates(name, spec.date_format)
-        first, last = periods.index(spans.start), periods.index(spans.stop - 1)
+        first, last = periods.index(spans.start), periods.index(spans.stop - DAY)
         if (vague := layer.kept & spans.known & (first != last)).any():
             raise CausalgridError(
                 f"{layer.table.quote(name, vague)} spans several periods. Give full dates, or use "

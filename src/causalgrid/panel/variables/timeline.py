@@ -144,5 +144,6 @@ class Timeline:
 def _in_months(days: Floats) -> Floats:
     """Time in months, on which years and quarters are evenly spaced."""
     months = np.floor(days).astype("datetime64[D]").astype("datetime64[M]")
-    first, following = (m.astype("datetime64[D]").astype(float) for m in (months, months + 1))
+    bounds = np.array([months, months + np.timedelta64(1, "M")])
+    first, following = bounds.astype("datetime64[D]").astype(float)
     return months.astype(float) + (days - first) / (following - first)

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from causalgrid.arrays import DAY
 from causalgrid.config.frame import date_span, step_length
 from causalgrid.config.variables import Raster
 from causalgrid.errors import CausalgridError, located
@@ -80,7 +81,7 @@ def _band_dates(tile: Tile, spec: Raster, periods: Periods) -> tuple[Spans, str]
             np.datetime64(date_span(spec.dates.start)[0]),
             step_length(spec.dates.step),
         )
-        edges = period_edges(start, start + 31 * size * count, size, unit)[: count + 1]
+        edges = period_edges(start, start + 31 * size * count * DAY, size, unit)[: count + 1]
         return Spans(edges[:-1], edges[1:]), ""
     with located(tile.path.name):
         if spans := dates_in_names([name or "" for name in tile.band_names], spec.date_format):
