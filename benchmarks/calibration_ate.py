@@ -19,7 +19,7 @@ CASES = {
     "both models right": ("linear", {}),
     "the same, on the treated": ("linear", {"target": "treated"}),
     "outcome's model wrong": ("curved_outcome", {}),
-    "treatment's model wrong": ("curved_chance", {}),
+    "treatment's model wrong": ("curved_propensity", {}),
     "spatial, as if independent": ("spatial", {}),
     "spatial, with `coordinates`": ("spatial", {"coordinates": ["east", "north"]}),
     "outcome curved, `lightgbm`": ("curved_outcome", {"learner": "lightgbm"}),

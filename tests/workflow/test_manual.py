@@ -18,7 +18,7 @@ from causalgrid.simulate.examples import create_study
 from causalgrid.simulate.families import FAMILIES
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
-INSTALLING = "python3 -m venv", "pip install"  # tests/install does that
+INSTALLING = "python3 -m venv", "pip install", "make "  # tests/install and CI do that
 
 
 def blocks(page):

@@ -72,7 +72,7 @@ class Robustness(Section):
             add(f"shift-{share.replace('/', '-')}", "cells", label, grid=other)
         for step in (step for step in self.steps if step_days(step) != step_days(time.step)):
             length, slower = step_days(step) / step_days(time.step), {"step": step}
-            label = f"a step of {'1 ' * step.strip().isalpha()}{step}"
+            label = f"a step of 1 {step}" if step.strip().isalpha() else f"a step of {step}"
             name = f"step-{step_days(step):g}"
             add(name, "step", label, time=Time(**time.model_dump() | slower), length=length)
         if self.location_error:

@@ -40,8 +40,8 @@ def noise_behind(
 
     start, stop = first_above(-rounding - 1e-300), first_above(rounding)
     if (is_range := stop - start > STEP).any():
-        chance = (ndtr(stop) - ndtr(start)) * is_range
-        return np.clip(ndtri(ndtr(start) + ndtr(fresh) * chance), start, stop), chance
+        probability = (ndtr(stop) - ndtr(start)) * is_range
+        return np.clip(ndtri(ndtr(start) + ndtr(fresh) * probability), start, stop), probability
     slope = np.abs(equation(start + STEP) - equation(start - STEP)) / (2 * STEP)
     # Past a jump, or at the end of its range, no noise gives the value.
     is_reached = (np.abs(equation(start) - value) <= 1e-3 * STEP * slope + 2 * rounding) & (

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations, islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 
 from causalgrid.errors import CausalgridError, located, suggestion
 from causalgrid.graph import criteria, dagitty
+from causalgrid.graph.answers import Independence, Instrument, Listing, capped_listing
 from causalgrid.graph.identification import Identification, Identifier
 from causalgrid.graph.separation import Arrows, Separators, members
 
@@ -20,46 +20,34 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Item = TypeVar("Item")
 Nodes = str | Iterable[str] | None
 
 MOST_LISTED = 200
 MOST_NODES = 2000
 
 
-class Listing(list[Item]):
-    """A list that says whether it was cut short."""
-
-    is_capped = False
-
-    def __repr__(self) -> str:
-        return (
-            super().__repr__() + f" (capped at {len(self):,}; there may be more)" * self.is_capped
-        )
-
-
-class Instrument(str):
-    """A node's name, and in `given`, what must be adjusted for to use it."""
-
-    given: frozenset[str] = frozenset()
-
-    def __repr__(self) -> str:
-        return super().__repr__() + f" given {sorted(self.given)}" * bool(self.given)
-
-
-@dataclass(frozen=True)
-class Independence:
-    first: str
-    second: str
-    given: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        return f"{self.first} ⊥ {self.second}{' | ' * bool(self.given)}{', '.join(self.given)}"
-
-
 class Dag:
-    """Where a method takes a treatment and an outcome, they default to those that are marked.
+    """A directed acyclic graph of what is assumed to cause what. Make one with `parse` or `read`.
 
+    In every method, `treatment` and `outcome` are a node or a list of nodes, and default to those
+    marked [exposure] and [outcome]. `given` nodes are adjusted for in any case. A list stops at
+    `limit`, warns, and has `is_capped`.
+
+    Attributes
+    ----------
+    nodes, order, observed : tuple of str
+        As written; with causes first; and those of `order` that are not latent.
+    edges, confounded : tuple of (str, str)
+        The arrows, and the pairs with a hidden common cause.
+
+    References
+    ----------
+    Pearl (2009). Causality, 2nd edition. Cambridge University Press.
+    Textor et al. (2016). Robust causal inference using directed acyclic graphs: the R package
+    dagitty. International Journal of Epidemiology 45(6).
+
+    Examples
+    --------
     >>> dag = Dag.parse("dag { U [latent]; B1 -> M -> D; B2 -> D; U -> M; U -> D }")
     >>> dag.adjustment_sets("M", "D"), dag.instruments("M", "D")
     ([], ['B1'])
@@ -96,11 +84,12 @@ class Dag:
 
     @classmethod
     def parse(cls, text: str) -> Dag:
-        """From dagitty's text."""
+        """From dagitty's text, such as "dag { U [latent]; U -> {X Y}; X -> Y }"."""
         return cls(dagitty.parse(text))
 
     @classmethod
     def read(cls, path: Path | str) -> Dag:
+        """From a UTF-8 file of dagitty's text."""
         with located(Path(path).name):
             try:
                 return cls.parse(Path(path).read_text(encoding="utf-8"))
@@ -108,6 +97,7 @@ class Dag:
                 raise CausalgridError(f"this cannot be read as UTF-8 text ({error}).") from None
 
     def to_dagitty(self) -> str:
+        """As text that `parse` and dagitty's editor read."""
         return str(self._text(self.nodes))
 
     __str__ = __repr__ = to_dagitty
@@ -119,6 +109,7 @@ class Dag:
         return hash(self._content())
 
     def plot(self) -> Figure:
+        """Draw the graph, at the nodes' positions if the text gave them."""
         from causalgrid.report.notebook import plot_dag
 
         return plot_dag(self)
@@ -135,6 +126,7 @@ class Dag:
         return Dag(replace(text, roles=text.roles | roles))
 
     def d_separated(self, first: Nodes, second: Nodes, given: Nodes = ()) -> bool:
+        """Whether `given` blocks every path between the nodes `first` and `second`."""
         a, b, z = self._distinct(first, second, given)
         return not self.arrows.connected(a, z) & b
 
@@ -163,12 +155,21 @@ class Dag:
                 sets = Separators(self.arrows, self.bits(b), self.bits(a), seen).minimal()
                 yield from (Independence(a, b, self.names(given)) for given in islice(sets, 1))
 
-        return _listed(found(), limit)
+        return capped_listing(found(), limit)
 
     def test_independencies(self, data: Any, **dependence: Any) -> pd.DataFrame:
-        """Each one's partial correlation in the data, its p-value, and Holm's correction of that.
+        """Test the implied `independencies`, linearly.
 
-        `data`, `cluster` and `coordinates` are as for `estimate_iv`.
+        Parameters
+        ----------
+        data : pandas.DataFrame or xarray.Dataset
+        **dependence
+            `cluster` or `coordinates`, as for `estimate_iv`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each one's partial correlation, its p-value, and Holm's correction of that.
         """
         from causalgrid.estimators.independence import partial_correlations
 
@@ -183,14 +184,35 @@ class Dag:
         given: Nodes = (),
         limit: int = MOST_LISTED,
     ) -> Listing[set[str]]:
-        """The minimal sets, beside `given`: [] if there is none, and [set()] if none is needed."""
+        """The minimal sets of observed nodes that remove all confounding, beside `given`.
+
+        Parameters
+        ----------
+        effect : {"total", "direct"}
+
+        Returns
+        -------
+        list of set of str
+            Smallest first: [] if there is none, and [set()] if none is needed.
+
+        References
+        ----------
+        van der Zander, Liśkiewicz and Textor (2014). Constructing separators and adjustment sets
+        in ancestral graphs. UAI.
+        """
         sets = self._adjustments(treatment, outcome, effect, given)
         return self._sets(sets.minimal() if sets else iter(()), limit)
 
     def optimal_adjustment_set(
         self, treatment: Nodes = None, outcome: Nodes = None, given: Nodes = ()
     ) -> set[str] | None:
-        """The valid set with the least variance, among those of ancestors of the two; or None."""
+        """The valid set with the least variance, among those of ancestors of the two; or None.
+
+        References
+        ----------
+        Henckel, Perković and Maathuis (2022). Graphical criteria for efficient total effect
+        estimation via adjustment in causal linear models. JRSS B 84(2).
+        """
         sets = self._adjustments(treatment, outcome, "total", given)
         nearest = sets.nearest() if sets else None
         return None if nearest is None else set(self.names(nearest))
@@ -202,7 +224,7 @@ class Dag:
         given: Nodes = (),
         limit: int = MOST_LISTED,
     ) -> Listing[set[str]]:
-        """The minimal sets that meet Pearl's criterion."""
+        """The minimal sets of mediators that meet Pearl's front-door criterion."""
         x, y = self._question(treatment, outcome)
         found = criteria.front_doors(self.arrows, x, y, self.bits(self.observed), self.bits(given))
         return self._sets(found, limit)
@@ -210,6 +232,13 @@ class Dag:
     def instruments(
         self, treatment: Nodes = None, outcome: Nodes = None, given: Nodes = ()
     ) -> list[Instrument]:
+        """The observed nodes that move the treatment, and reach the outcome only through it.
+
+        Returns
+        -------
+        list of str
+            Each name has the attribute `given`: what must be adjusted for to use it.
+        """
         x, y = self._question(treatment, outcome)
         found, seen = [], self.bits(self.observed)
         for node, needed in criteria.instruments(self.arrows, x, y, seen, self.bits(given)):
@@ -218,7 +247,18 @@ class Dag:
         return found
 
     def identify(self, treatment: Nodes = None, outcome: Nodes = None) -> Identification:
-        """The formula for the outcome's distribution under an intervention, or a hedge."""
+        """Express the outcome's distribution under an intervention in observed terms.
+
+        Returns
+        -------
+        Identification
+            Whether it is `identified`; and the `estimand`, or else the `hedge` that prevents one.
+
+        References
+        ----------
+        Shpitser and Pearl (2006). Identification of joint interventional distributions in
+        recursive semi-Markovian causal models. AAAI.
+        """
         x, y = self._question(treatment, outcome)
         if hidden := self.latent & set(self.names(x | y)):
             raise CausalgridError(f"{min(hidden)!r} is latent, so no data can show its effects.")
@@ -226,7 +266,8 @@ class Dag:
 
     def bits(self, nodes: Nodes) -> int:
         names = {nodes} if isinstance(nodes, str) else set(nodes or ())
-        for name in names - set(self._bit):
+        if unknown := names - set(self._bit):
+            name = min(unknown, key=str)
             raise CausalgridError(f"The graph has no node {name!r}. {suggestion(name, self.nodes)}")
         return sum(self._bit[name] for name in names)
 
@@ -253,12 +294,12 @@ class Dag:
 
     def _distinct(self, *groups: Nodes) -> list[int]:
         sets = [self.bits(group) for group in groups]
-        for twice in (a & b for a, b in combinations(sets, 2) if a & b):
+        if twice := next((a & b for a, b in combinations(sets, 2) if a & b), 0):
             raise CausalgridError(f"{self.names(twice)[0]!r} is named twice. Give it one role.")
         return sets
 
     def _sets(self, found: Iterator[int], limit: int) -> Listing[set[str]]:
-        listed: Listing[Any] = _listed(found, limit)
+        listed: Listing[Any] = capped_listing(found, limit)
         listed[:] = sorted(
             (set(self.names(bits)) for bits in listed), key=lambda s: (len(s), sorted(s))
         )
@@ -277,19 +318,3 @@ class Dag:
         return tuple(
             map(frozenset, (self.nodes, self.edges, map(frozenset, self.confounded), *marks))
         )
-
-
-def _listed(items: Iterator[Item], limit: int) -> Listing[Item]:
-    """The first `limit` that differ. Repeats count towards a limit too, so the search ends."""
-    distinct: dict[Item, None] = {}
-    for item in islice(items, 5 * limit):
-        distinct[item] = None
-        if len(distinct) > limit:
-            break
-    listed = Listing(islice(distinct, limit))
-    listed.is_capped = len(distinct) > limit or next(items, None) is not None
-    if listed.is_capped:
-        warnings.warn(
-            f"The list is capped at {len(listed):,}. Raise `limit` for more.", stacklevel=3
-        )
-    return listed

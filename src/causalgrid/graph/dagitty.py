@@ -40,7 +40,7 @@ class Text:
             marks = [role for role, members in self.roles.items() if node in members]
             if node in self.positions:
                 marks.append('pos="{!r},{!r}"'.format(*self.positions[node]))
-            lines.append(_quoted(node) + f" [{','.join(marks)}]" * bool(marks))
+            lines.append(f"{_quoted(node)} [{','.join(marks)}]" if marks else _quoted(node))
         for arrow, edges in (("->", self.edges), ("<->", self.confounded)):
             lines += [f"{_quoted(a)} {arrow} {_quoted(b)}" for a, b in edges]
         return "\n".join(["dag {", *lines, "}"])
@@ -120,7 +120,7 @@ class _Parser:
             if role and is_edge:
                 self._fail(f"[{key}] follows an edge. Give the node a line of its own", start)
             if role:
-                self.found.roles[role] += nodes * (value not in ("0", "false"))
+                self.found.roles[role] += [] if value in ("0", "false") else nodes
             elif key == "pos" and not is_edge:
                 self.found.positions |= dict.fromkeys(nodes, self._position(value or "", start))
             elif key in ("selected", "s"):

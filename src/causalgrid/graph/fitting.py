@@ -46,7 +46,8 @@ def _fitted(frame: pd.DataFrame, node: str, parents: tuple[str, ...], learner: A
     design = np.column_stack([np.ones(len(y)), (inputs - inputs.mean(axis=0)) / sizes])
     if is_binary:
         signed = design * (2 * y - 1)[:, None]
-        fitted, spread = minimize(lambda b: -log_ndtr(signed @ b).mean(), 0 * design[0]).x, 1.0
+        probit = minimize(lambda b: -log_ndtr(signed @ b).mean(), np.zeros(design.shape[1]))
+        fitted, spread = probit.x, 1.0
     else:
         fitted = np.linalg.lstsq(design, y)[0]
         spread = float(np.std(y - design @ fitted, ddof=min(len(fitted), len(y) - 1)))

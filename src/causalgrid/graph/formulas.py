@@ -70,7 +70,8 @@ class Probability(Formula):
         return both / both.sum(self.of).where(lambda total: total > 0)
 
     def _text(self, primes: dict[str, int]) -> str:
-        return f"P({_names(self.of, primes)}{' | ' * bool(self.given)}{_names(self.given, primes)})"
+        of, given = _names(self.of, primes), _names(self.given, primes)
+        return f"P({of} | {given})" if given else f"P({of})"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -141,7 +142,7 @@ def summed(over: Iterable[str], term: Formula) -> Formula:
     def split(factors: list[Formula], inside: bool) -> list[Formula]:
         return [factor for factor in factors if factor.free.isdisjoint(left) != inside]
 
-    inner = [Sum(tuple(left), product(split(above, True), split(below, True)))] * bool(left)
+    inner = [Sum(tuple(left), product(split(above, True), split(below, True)))] if left else []
     return product([*split(above, False), *inner], split(below, False))
 
 

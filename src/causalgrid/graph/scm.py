@@ -28,8 +28,22 @@ class Equation:
 
 
 class Scm:
-    """Each function takes arrays: its parents by name, and its own standard normal `noise`.
+    """A structural causal model.
 
+    Parameters
+    ----------
+    equations : dict of str to callable
+        For each node, a function of arrays: its parents by name, and its own standard normal
+        `noise`.
+    latent : list of str
+        The nodes that a sample leaves out.
+
+    References
+    ----------
+    Pearl (2009). Causality, 2nd edition, chapter 7. Cambridge University Press.
+
+    Examples
+    --------
     >>> model = Scm({"X": lambda noise: noise, "Y": lambda X, noise: 2 * X + noise})
     >>> model.counterfactual({"X": 1, "Y": 2.5}, X=0)["Y"].mean().round(6).item()
     0.5
@@ -49,7 +63,18 @@ class Scm:
     def fit(cls, dag: Dag, frame: pd.DataFrame, learner: Any = "linear") -> "Scm":
         """A regression for each node on its parents: probit for a 0/1 node, else additive noise.
 
-        `learner` is "linear", or a scikit-learn regressor for the nodes that are not 0/1.
+        Parameters
+        ----------
+        dag : Dag
+            With no hidden cause.
+        frame : pandas.DataFrame
+            Independent rows, with a column for each node.
+        learner : "linear" or a scikit-learn regressor
+            For the nodes that are not 0/1.
+
+        Returns
+        -------
+        Scm
         """
         from causalgrid.graph.fitting import fitted_equations
 
@@ -76,10 +101,23 @@ class Scm:
         seed: int = 0,
         **more: float,
     ) -> pd.DataFrame:
-        """Draws of what this unit's nodes would have been. They agree if the unit's data settle it.
+        """What one unit's nodes would have been under an intervention.
 
         Abduction: weigh the noise by what was seen of the unit. Action: intervene. Prediction: run
         the changed model on that noise.
+
+        Parameters
+        ----------
+        unit : dict or pandas.Series
+            The values that were seen, by node.
+        do, **more
+            The values to set, by node.
+        draws, seed : int
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each draw. They agree where the unit's data settle the answer.
         """
         seen = {name: value for name, value in dict(unit).items() if not pd.isna(value)}
         self.dag.bits(seen)
@@ -121,7 +159,7 @@ def _equation(name: str, function: Callable[..., Any], nodes: Iterable[str]) -> 
     if name == NOISE or not callable(function):
         raise CausalgridError(f"{name!r}: give a function, under any name but {NOISE!r}.")
     wanted = [n for n, p in signature(function).parameters.items() if p.default is Parameter.empty]
-    for parent in set(wanted) - {*nodes, NOISE}:
+    if parent := next((name for name in wanted if name not in {*nodes, NOISE}), None):
         hint = suggestion(parent, [*nodes, NOISE])
         raise CausalgridError(
             f"The function of {name!r} takes {parent!r}, which is no node. {hint}"

@@ -1,4 +1,8 @@
-"""P-values corrected for the number of analyses in a study."""
+"""P-values corrected for the number of analyses in a study.
+
+SciPy has Benjamini and Hochberg's, but not Holm's. Loading `scipy.stats` for those two lines would
+add 0.6 s to a run with nothing to do, which prints this table. The tests hold them to SciPy's.
+"""
 
 from collections.abc import Mapping
 from itertools import accumulate

@@ -18,9 +18,9 @@ def simulate_table(design: str, seed: int, rows: int = 1600, columns: int = 4) -
     else:
         draws, push = rng.standard_normal((columns + 2, rows)), rng.logistic(size=rows)
     _, noise, a, b, *_ = draws
-    bend = np.tanh(a**2 - 0.7)
-    x = 1.0 * (0.6 * a - 0.4 * b + (design == "curved_chance") * bend + push > 1)
-    y = x + a + 0.5 * b + (design == "curved_outcome") * (a**2 + a * b) + noise
+    nonlinear = np.tanh(a**2 - 0.7) if design == "curved_propensity" else 0
+    x = 1.0 * (0.6 * a - 0.4 * b + nonlinear + push > 1)
+    y = x + a + 0.5 * b + (a**2 + a * b if design == "curved_outcome" else 0) + noise
     north, east = np.divmod(np.arange(len(x)), side)
     table = {f"c{n}": values for n, values in enumerate(draws[2:])}
     return pd.DataFrame(table | {"x": x, "y": y, "east": east, "north": north})
@@ -31,30 +31,28 @@ def simulate_gains(design: str, seed: int, rows: int = 2000) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     is_uniform = design in ("nie_a", "kunzel_confounded")
     c = rng.random((6, rows)) if is_uniform else rng.standard_normal((6, rows))
-    chance: np.ndarray | float
+    propensity: np.ndarray | float
     match design:
         case "nie_a":
             wave = np.sin(np.pi * c[0] * c[1])
             base = wave + 2 * (c[2] - 0.5) ** 2 + c[3] + c[4] / 2
-            chance, gain = wave.clip(0.1, 0.9), (c[0] + c[1]) / 2
+            propensity, gain = wave.clip(0.1, 0.9), (c[0] + c[1]) / 2
         case "nie_b":
             base = np.maximum(c[0] + c[1], c[2]).clip(0) + (c[3] + c[4]).clip(0)
-            chance, gain = 0.5, c[0] + np.logaddexp(0, c[1])
+            propensity, gain = 0.5, c[0] + np.logaddexp(0, c[1])
         case "nie_c":
             base = 2 * np.logaddexp(0, c[:3].sum(axis=0))
-            chance, gain = expit(-c[1] - c[2]), np.ones(rows)
+            propensity, gain = expit(-c[1] - c[2]), np.ones(rows)
         case "nie_d":
             first, second = c[:3].sum(axis=0).clip(0), (c[3] + c[4]).clip(0)
             base, gain = (first + second) / 2, first - second
-            chance = 1 / (1 + np.exp(-c[0]) + np.exp(-c[1]))
+            propensity = 1 / (1 + np.exp(-c[0]) + np.exp(-c[1]))
         case "kunzel_unbalanced":
-            base, chance, gain = (
-                np.linspace(-2, 2, 6) @ c + 5 * (c[0] > 0.5),
-                0.05,
-                8 * (c[1] > 0.1),
-            )
+            base = np.linspace(-2, 2, 6) @ c + 5 * (c[0] > 0.5)
+            propensity, gain = 0.05, 8 * (c[1] > 0.1)
         case _:
-            base, chance, gain = 2 * c[0] - 1, (1 + 20 * c[0] * (1 - c[0]) ** 3) / 4, 0 * c[0]
-    x = 1.0 * (rng.random(rows) < chance)
-    y = base + (x - 0.5 * design.startswith("nie")) * gain + rng.standard_normal(rows)
+            base = 2 * c[0] - 1
+            propensity, gain = (1 + 20 * c[0] * (1 - c[0]) ** 3) / 4, np.zeros(rows)
+    x = 1.0 * (rng.random(rows) < propensity)
+    y = base + (x - 0.5 if design.startswith("nie") else x) * gain + rng.standard_normal(rows)
     return pd.DataFrame({f"c{n}": v for n, v in enumerate(c)} | {"x": x, "y": y, "gain": gain})

@@ -6,6 +6,7 @@ Both are common where land is easy to reach. That is hidden, and the roads show 
 from itertools import pairwise
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import rasterio
@@ -16,7 +17,6 @@ from causalgrid.arrays import Floats
 from causalgrid.atomic import atomic
 from causalgrid.geodesy import Shapes
 from causalgrid.simulate.fields import gaussian_fields
-from causalgrid.simulate.geojson import write_geojson
 
 WEST, NORTH, DEGREES = -125.0, 8.0, 5.0  # open ocean, so that no one takes it for a real place
 PATCHES, PIXELS_PER_PATCH = 100, 16  # along each side
@@ -42,10 +42,11 @@ def write_default_data(folder: Path, seed: int = 0) -> None:
         _events(rng, access, patches, border).to_csv(draft / "events.csv", index=False)
         _write_raster(draft / "lossyear.tif", loss_year)
         _write_raster(draft / "treecover2000.tif", cover)
-        write_geojson(draft / "border.geojson", {"Simulated island": border})
-        write_geojson(
-            draft / "roads.geojson", {f"Simulated road {n}": r for n, r in enumerate(roads, 1)}
-        )
+        road_names = [f"Simulated road {n + 1}" for n in range(len(roads))]
+        layers = {"border": (["Simulated island"], [border]), "roads": (road_names, roads)}
+        for layer, (names, shapes) in layers.items():
+            features = gpd.GeoDataFrame({"name": names}, geometry=shapes)
+            (draft / f"{layer}.geojson").write_text(features.to_json(drop_id=True))
         (draft / "README.txt").write_text(NOTICE)
 
 

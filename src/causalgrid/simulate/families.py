@@ -2,6 +2,7 @@
 
 from causalgrid.graph.scm import Scm
 
+MOTHERS_EFFECT = 0
 # B1 and B2 say whether each was born first, and U is what they share that no one records.
 FAMILIES = Scm(
     {
@@ -9,7 +10,7 @@ FAMILIES = Scm(
         "B2": lambda noise: noise > 0,
         "U": lambda noise: noise,
         "M": lambda B1, U, noise: 2 * B1 + U + noise,
-        "D": lambda B2, U, M, noise: 2 * B2 + U + 0 * M + noise,
+        "D": lambda B2, U, M, noise: 2 * B2 + U + MOTHERS_EFFECT * M + noise,
     },
     latent=["U"],
 )

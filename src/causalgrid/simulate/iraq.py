@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import pandas as pd
 import rdata
 import shapely
@@ -12,7 +13,6 @@ from pyproj import CRS
 from causalgrid.atomic import atomic
 from causalgrid.config.downloads import download
 from causalgrid.geodesy import LONLAT, project
-from causalgrid.simulate.geojson import write_geojson
 
 SOURCE = (
     "https://raw.githubusercontent.com/mmukaigawara/geocausal/"
@@ -46,7 +46,8 @@ def write_iraq_data(folder: Path, source: str = SOURCE) -> None:
                 )
             )
         )
-        write_geojson(draft / "iraq_window.geojson", {"Iraq": border})
+        window = gpd.GeoDataFrame({"name": ["Iraq"]}, geometry=[border])
+        (draft / "iraq_window.geojson").write_text(window.to_json(drop_id=True))
         (draft / "README.txt").write_text(CREDIT)
 
 

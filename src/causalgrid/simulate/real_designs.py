@@ -25,10 +25,12 @@ def with_made_up_outcome(
 
 def with_made_up_treatment(outcome: xr.DataArray, seed: int, effect: float = 0.0) -> xr.Dataset:
     """Events that are common where and when the outcome is high, in clusters of their own."""
-    chance = np.sqrt(outcome.mean("time") / outcome.mean()) * outcome.mean("cell") / outcome.mean()
+    propensity = (
+        np.sqrt(outcome.mean("time") / outcome.mean()) * outcome.mean("cell") / outcome.mean()
+    )
     clusters = _on_cells(outcome, Hardships(reach=2, memory=0.5), seed, "treatment")
     clusters -= clusters.mean(axis=1, keepdims=True)
-    treatment = 1.0 * (np.minimum(0.05 * chance, 0.8) > ndtr(clusters))
+    treatment = 1.0 * (np.minimum(0.05 * propensity, 0.8) > ndtr(clusters))
     return xr.Dataset({"treatment": treatment, "outcome": outcome + effect * treatment})
 
 

@@ -109,7 +109,7 @@ def simulate_world(
             dose[period] = dose[period] > hardships.treated_above if binary else dose[period]
     outcome = untreated + effects * exposure
     if hardships.counts:
-        dose = np.maximum(dose - hardships.treated_above * (not binary), 0)
+        dose = np.maximum(dose if binary else dose - hardships.treated_above, 0)
         outcome = 1.0 * rng.poisson(0.3 * np.exp(untreated / 2) + effects * dose)
 
     vanishes = rng.random((side, side)) < hardships.vanishing

@@ -31,11 +31,44 @@ def fit_bayes(
     cluster: str | None = None,
     coordinates: Sequence[str] | None = None,
 ) -> Posterior:
-    """The whole graph as one model: linear for a continuous node, and probit for one of 0 and 1.
+    """Fit the whole graph as one model: linear for a continuous node, probit for one of 0 and 1.
 
-    `priors` are in the data's units: `{"M -> D": (mean, sd)}` for a slope, `{"D": sd}` for a node's
-    noise, and `{"U": (mean, sd)}` for the correlation that a hidden cause of two nodes makes.
-    `draws` is for each of four chains. The other arguments are as for `estimate_iv`.
+    Hidden nodes and missing values are integrated out. This needs the extra `causalgrid[bayes]`.
+
+    Parameters
+    ----------
+    dag : Dag or str
+    frame : pandas.DataFrame or xarray.Dataset
+        A table or a panel, with a variable for each observed node.
+    seed : int
+    priors : dict, optional
+        In the data's units: `{"M -> D": (mean, sd)}` for a slope, `{"D": mean}` for the s.d. of a
+        node's noise, and `{"U": (mean, sd)}` for the correlation that a hidden cause of two nodes
+        makes.
+    draws : int, optional
+        For each of four chains.
+    cluster : str, optional
+        The column that names each row's cluster.
+    coordinates : (str, str), optional
+        In place of `cluster`, the columns of x and y, for rows that are dependent over space.
+
+    Returns
+    -------
+    Posterior
+        With `effect(treatment, outcome)`, `do`, `summary`, `draws` and `scm()`.
+
+    References
+    ----------
+    Hoffman and Gelman (2014). The No-U-Turn sampler. Journal of Machine Learning Research 15.
+    McElreath (2020). Statistical Rethinking, 2nd edition. CRC Press.
+
+    Examples
+    --------
+    >>> from causalgrid.simulate.families import FAMILIES
+    >>> posterior = fit_bayes(FAMILIES.dag, FAMILIES.sample(1000, seed=1), draws=200)
+    >>> low, high = posterior.effect("M", "D").ci
+    >>> bool(low < 0 < high)
+    True
     """
     check_sampler()
     import jax
@@ -89,7 +122,7 @@ def _data(
     for node, column, whole in zip(dag.observed, values.T, raw.T, strict=True):
         seen = column[~np.isnan(column)]
         if len(seen) < 2 or np.ptp(seen) == 0 or seen.var() <= COLLINEAR * np.nanvar(whole):
-            beyond = " beyond the means of cells and periods" * is_panel
+            beyond = " beyond the means of cells and periods" if is_panel else ""
             raise CausalgridError(
                 f"{node!r} does not vary{beyond}. Leave it out, or mark it latent."
             )

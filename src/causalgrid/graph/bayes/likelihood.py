@@ -60,12 +60,16 @@ class Likelihood:
         quadratic = to_errors.T @ precision @ to_errors  # (pattern, 1 + node, 1 + node)
         total = jnp.sum(log_scale * self.products[:, 0, 0]) - jnp.sum(quadratic * self.products) / 2
         if self.blocks and len(self.signs.pattern):
-            total += self.signs.weights @ self._log_chance(self.signs, to_indexes, left)
+            total += self.signs.weights @ self._log_probability(self.signs, to_indexes, left)
         if len((rows := self.unsure).pattern):
             squares = jnp.einsum(
                 "fri,rij,frj->fr", rows.values, quadratic[rows.pattern], rows.values
             )
-            each = log_scale[rows.pattern] - squares / 2 + self._log_chance(rows, to_indexes, left)
+            each = (
+                log_scale[rows.pattern]
+                - squares / 2
+                + self._log_probability(rows, to_indexes, left)
+            )
             total += jnp.sum(logsumexp(each + rows.weights, axis=0))
         return total
 
@@ -119,7 +123,7 @@ class Likelihood:
         values[:, :, 1:] += unknown * (bits - self.model.means) / self.model.spreads
         return _Rows(values, pattern, np.where(fillings < 2 ** unknown.sum(axis=1), 0, -1e30))
 
-    def _log_chance(self, rows: _Rows, to_indexes: Any, left: Any) -> Any:
+    def _log_probability(self, rows: _Rows, to_indexes: Any, left: Any) -> Any:
         """That the indexes have the signs of the 0/1 values, by Genz's change of variables."""
         total: Any = 0
         for block in self.blocks:
@@ -128,16 +132,18 @@ class Likelihood:
             root = jnp.linalg.cholesky(left[:, block][:, :, block])[rows.pattern]
             nodes, weights = np.polynomial.hermite_e.hermegauss(POINTS.get(len(block), 1))
             picks = np.array([*product(range(len(nodes)), repeat=len(block) - 1)], int)
-            log_chance = np.log(weights[picks] / weights.sum()).sum(axis=1)
+            log_probability = np.log(weights[picks] / weights.sum()).sum(axis=1)
             drawn: list[Any] = []
             for n in range(len(block)):
                 index = means[..., n, None] + sum(
                     root[:, n, k, None] * z for k, z in enumerate(drawn)
                 )
                 own = log_ndtr(signs[..., n, None] * index / root[:, n, n, None])
-                log_chance = log_chance + own
+                log_probability = log_probability + own
                 if n < len(block) - 1:
                     share = jnp.exp(jnp.maximum(own, -300)) * ndtr(nodes[picks[:, n]])
                     drawn.append(-signs[..., n, None] * ndtri(share))
-            total += logsumexp(log_chance, axis=-1) if len(block) > 1 else log_chance[..., 0]
+            total += (
+                logsumexp(log_probability, axis=-1) if len(block) > 1 else log_probability[..., 0]
+            )
         return total

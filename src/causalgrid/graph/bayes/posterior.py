@@ -201,7 +201,7 @@ class Posterior:
         )
 
     def _about_the_rows(self) -> str:
-        notes = [f"{self.missing:,} missing values are integrated out."] * bool(self.missing)
+        notes = [f"{self.missing:,} missing values are integrated out."] if self.missing else []
         if not self.rows.dependence.is_independent:
             notes.append(f"For their dependence, {1 / self.weight:.1f} rows count as one.")
         return " ".join([self.rows.note, *notes])

@@ -29,7 +29,9 @@ def peak(log_density: Callable[[Any], Any], size: int) -> tuple[Floats, Floats]:
 
     def loss(free: Floats) -> tuple[float, Floats]:
         value, gradient = both(free)
-        return (float(value), np.asarray(gradient)) if np.isfinite(value) else (1e300, 0 * free)
+        if not np.isfinite(value):
+            return 1e300, np.zeros_like(free)
+        return float(value), np.asarray(gradient)
 
     # Not from 0, where a hidden node has no slope to follow.
     place = minimize(loss, np.full(size, 0.01), jac=True, method="BFGS").x

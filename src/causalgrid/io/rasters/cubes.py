@@ -69,7 +69,7 @@ def open_cube(path: Input, spec: Raster) -> Cube:
         along = time or ("band" if has_bands else None)
         chosen |= {d: 0 for d in data.dims if d not in (along, y, x) and data.sizes[d] == 1}
         data = data.isel(chosen)
-        for dim in set(data.dims) - {along, y, x}:
+        if dim := next((d for d in data.dims if d not in (along, y, x)), None):
             raise CausalgridError(
                 f"it has the further dimension {dim!r}. Set 'select: {{{dim}: VALUE}}' to one of: "
                 f"{listing(data[dim].values)}."

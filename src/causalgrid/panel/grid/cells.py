@@ -66,6 +66,6 @@ class Grid:
         facts = json.loads(table.schema.metadata[b"grid"])
         facts |= {name: CRS(facts[name]) for name in ("crs", "shapes_crs")}
         arrays = {name: table[name].to_numpy() for name in _ARRAYS}
-        stored = in_batches(table["shapes"][: len(table) * with_shapes])
+        stored = in_batches(table["shapes"] if with_shapes else table["shapes"][:0])
         shapes = np.concatenate([shapely.from_wkb(part.to_numpy()) for part in stored])
         return cls(**facts, **arrays, shapes=shapes)

@@ -22,7 +22,8 @@ CELLS_PER_LEAF = 256
 def read_region(region: Source | tuple[float, float, float, float]) -> tuple[Shapes, CRS]:
     if not isinstance(region, Source):
         west, south, east, north = region
-        return np.array([shapely.box(west, south, east + 360 * (east < west), north)]), LONLAT
+        east = east + 360 if east < west else east  # across the antimeridian
+        return np.array([shapely.box(west, south, east, north)]), LONLAT
     layers = list(read_layers(region, Ledger("shapes")))
     crs = layers[0].crs
     shapes = np.concatenate([polygons_only(layer.shapes[layer.kept]) for layer in layers])

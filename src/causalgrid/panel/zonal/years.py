@@ -44,7 +44,8 @@ def open_years(spec: EventRaster, periods: Periods) -> YearRaster:
     releases = [int(found[1]) for tile in tiles if (found := HANSEN.search(tile.path.name))]
     if releases and (wrong := [t.path.name for t in tiles if "treecover" in t.path.name]):
         raise CausalgridError(f"{wrong[0]} is tree cover. Give the lossyear files as 'path'.")
-    offset = HANSEN_OFFSET * bool(releases) if spec.year_offset is None else spec.year_offset
+    usual = HANSEN_OFFSET if releases else 0
+    offset = usual if spec.year_offset is None else spec.year_offset
     return YearRaster(tiles, masks, offset, min(releases, default=None), years.astype(int) + 1970)
 
 
