@@ -13,6 +13,7 @@ from causalgrid.io.tables.dates import parse_dates
 
 # Months, and the thirds of months that satellites use, differ in length by less than this factor.
 UNEVEN = 1.5
+EARLIEST = np.datetime64("1300-01-01")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +111,11 @@ def time_steps(time: pd.Index) -> Floats:
     if labels.dtype.kind in "biuf" or hasattr(labels, "asi8"):
         return np.asarray(getattr(labels, "asi8", labels), dtype=float)
     text = pd.Series(labels).astype(str).str.strip()
-    readings = [_as_counts, _as_seasons, _as_dates, _as_weeks, _as_numbered, _as_month_names]
+    readings = [_as_counts, _as_seasons, _as_dates, _as_weeks, _as_decimals]
+    # The user's own order counts for more than a number in a name, such as pre2 before pre1.
     if isinstance(time, pd.CategoricalIndex) and time.ordered:
-        # The user's own order counts for more than a number in a name, such as pre2 before pre1.
-        readings.insert(readings.index(_as_numbered), lambda text: time.codes.astype(float))
-    for read in readings:
+        readings.append(lambda text: time.codes.astype(float))
+    for read in (*readings, _as_numbered, _as_month_names):
         if np.isfinite(steps := read(text)).all():
             return steps
     raise CausalgridError(
@@ -126,7 +127,10 @@ def time_steps(time: pd.Index) -> Floats:
 
 def _as_counts(text: pd.Series) -> Floats:
     """7 or 2001. Six digits and more may be dates, such as 200112."""
-    return text.where(text.str.fullmatch(r"-?[0-9]{1,5}")).to_numpy(float, na_value=np.nan)
+    counts = text.where(text.str.fullmatch(r"-?[0-9]{1,5}")).to_numpy(float, na_value=np.nan)
+    # 98, 99, 00 and 01 are years, of two centuries.
+    wraps = (text.str.len() == 2).all() and (np.diff(np.sort(counts)) > 50).any()
+    return np.where(wraps, np.nan, counts)
 
 
 def _as_seasons(text: pd.Series) -> Floats:
@@ -141,6 +145,8 @@ def _as_dates(text: pd.Series) -> Floats:
     try:
         days = parse_dates(pa.chunked_array([text.tolist()])).start
     except CausalgridError:  # such as 01/02/2010, which may be in January or in February
+        return np.full(len(text), np.nan)
+    if (days < EARLIEST).any():  # 012010 is not October of the year 120
         return np.full(len(text), np.nan)
     if pd.Index(days).has_duplicates and text.str.contains(":").all():
         return _seconds(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))
@@ -158,13 +164,14 @@ def _seconds(dates: pd.Series) -> Floats:
 
 
 def _as_numbered(text: pd.Series) -> Floats:
-    """One number after the same word, such as t1 or wave_10; or after none, such as 0.5."""
-    parts = text.str.extract(r"^(\D*?)(-?[0-9]+(?:\.[0-9]+)?)$")
-    numbers = parts[1].to_numpy(float)
-    # In t-1 and t-2 the dash may be a minus, and 1.10 may come after 1.9.
-    has_word = (parts[0] != "").any()
-    is_plain = parts[0].nunique() == 1 and not (has_word and parts[1].str.contains("[-.]").any())
-    return np.where(is_plain, numbers, np.nan)
+    """A count after one word, such as t1 or wave_10. Not t-1, whose dash may be a minus."""
+    parts = text.str.extract(r"^([^0-9-]+)([0-9]+)$")
+    return np.where(parts[0].nunique() == 1, _as_counts(parts[1]), np.nan)
+
+
+def _as_decimals(text: pd.Series) -> Floats:
+    decimals = text.where(text.str.fullmatch(r"-?[0-9]{1,4}(?:\.[0-9]+)?"))
+    return np.where(text.str.contains(".", regex=False).any(), decimals.astype(float), np.nan)
 
 
 def _as_month_names(text: pd.Series) -> Floats:

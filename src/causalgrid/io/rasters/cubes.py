@@ -48,7 +48,8 @@ def is_cube(path: Input) -> bool:
 
 def open_dataset(path: Input, decode_times: bool = True, is_checked: bool = False) -> xr.Dataset:
     if isinstance(path, InMemory):
-        return as_stored(path.value, decode_times)
+        with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
+            return as_stored(path.value, decode_times)
     with decoding(), warnings.catch_warnings(action="ignore"):
         if not is_checked:
             check_netcdf(path)

@@ -62,11 +62,16 @@ class Table:
         return pc.utf8_trim_whitespace(self._strings(name)).fill_null("")
 
     def blank(self, name: str) -> Bools:
+        if _is_numeric(self.columns[name].type):
+            return pc.is_null(self.columns[name], nan_is_null=True).to_numpy()
         return pc.is_in(pc.utf8_lower(self.text(name)), pa.array(MISSING)).to_numpy()
 
     def filled_rows(self) -> Bools:
         """The rows that hold anything in the columns that were read."""
-        filled = [pc.not_equal(self.text(name), "").to_numpy() for name in self.columns]
+        filled = [
+            ~self.blank(name) if _is_numeric(column.type) else pc.not_equal(self.text(name), "")
+            for name, column in self.columns.items()
+        ]
         return np.logical_or.reduce(filled)
 
     def numbers(self, name: str, decimal: str | None = None) -> Floats:
@@ -83,7 +88,7 @@ class Table:
     def measures(self, name: str, decimal: str | None, rows: Bools) -> Floats:
         """Numbers, true and false, or blanks: any other text in these rows is an error."""
         values = self.numbers(name, decimal)
-        if np.isnan(values).any():
+        if np.isnan(values).any() and (np.isnan(values) & ~self.blank(name)).any():
             words = pc.index_in(pc.utf8_lower(self.text(name)), pa.array(["false", "true"]))
             values = np.where(np.isnan(values), words.to_numpy(), values)
             if (stray := rows & np.isnan(values) & ~self.blank(name)).any():

@@ -56,7 +56,7 @@ def parse_dates(text: pa.ChunkedArray, date_format: str | None = None) -> Spans:
     array(['2007-02-23', '2007-03-01'], dtype='<U28')
     """
     # Dates repeat, so each is parsed once.
-    values, rows = _distinct(text)
+    values, rows = distinct_values(text)
     if date_format == "excel":
         days = pd.to_numeric(values.to_pandas(), errors="coerce").to_numpy(float)
         days = np.floor(np.where((days >= 0) & (days <= LAST_EXCEL_DAY), days, np.nan))
@@ -64,7 +64,7 @@ def parse_dates(text: pa.ChunkedArray, date_format: str | None = None) -> Spans:
         return Spans(start, start + DAY)[rows]
     if date_format and "%H" in date_format:
         return _in_format(values.to_pandas().str.strip(), date_format)[rows]
-    days, inner = _distinct(
+    days, inner = distinct_values(
         pa.chunked_array(
             [pc.replace_substring_regex(pc.utf8_trim_whitespace(values), CLOCK, r"\1")]
         )
@@ -74,7 +74,8 @@ def parse_dates(text: pa.ChunkedArray, date_format: str | None = None) -> Spans:
     return spans[inner][rows]
 
 
-def _distinct(text: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+def distinct_values(text: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """Each value once, and each row's position among them."""
     encoded = pc.dictionary_encode(text.fill_null("")).combine_chunks()
     return encoded.dictionary, encoded.indices.to_numpy()
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError
+from causalgrid.io.tables.dates import distinct_values
 
 MISSING = [
     "",
@@ -25,6 +26,7 @@ MISSING = [
     "\u2013",
     "\u2014",
 ]
+ROWS_TO_TRY = 100
 _SPACING = "[ \u00a0\u202f'\u2019]"
 
 
@@ -52,9 +54,15 @@ def parse_numbers(text: pa.ChunkedArray, given: str | None, elsewhere: str | Non
     """NaN where there is no number. `elsewhere` is the decimal mark of the other columns."""
     if "," not in (given, elsewhere):
         try:
+            _floats(text[:ROWS_TO_TRY])  # Arrow takes long to fail on a whole column of words
             return _floats(text)
         except pa.ArrowInvalid:
             pass
+    distinct, rows = distinct_values(text)
+    return _spelled_numbers(pa.chunked_array([distinct]), given, elsewhere)[rows]
+
+
+def _spelled_numbers(text: pa.ChunkedArray, given: str | None, elsewhere: str | None) -> Floats:
     text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC"))
     # A typographer's minus, and an accountant's: (1.5) or 1.5-
     text = pc.replace_substring_regex(text, "^(?:\u2212(.+)|\\((.+)\\)|(.+)-)$", r"-\1\2\3")

@@ -168,10 +168,10 @@ def read_table(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
 
 def _periods(table: Table, column: str, rows: Bools, spec: ReadyPanel) -> tuple[Ints, np.ndarray]:
     """Each row's period, and the periods: whole numbers such as 1, 2, 3, dates, or labels."""
-    counts = table.text(column).to_pandas()[rows]
+    row, counts = pd.factorize(table.text(column).to_pandas()[rows])
     is_whole = not spec.date_format and counts.str.fullmatch(r"-?\d{1,4}").all()
     if is_whole and (numbers := counts.astype(int).to_numpy()).min() < 1500:
-        return pd.factorize(numbers, sort=True)
+        return pd.factorize(numbers[row], sort=True)
     spans = table.dates(column, spec.date_format)
     if not (undated := rows & ~spans.known).any():
         return pd.factorize(spans.start[rows].astype("datetime64[s]"), sort=True)
