@@ -38,6 +38,6 @@ dependencies:
   - pip
   # Snakemake is not on conda-forge. The last line is causalgrid itself.
   - pip:
-      - snakemake>=9.27
+      - snakemake>=9.27,<10
       - snakemake-executor-plugin-slurm>=2.7.1
       - .

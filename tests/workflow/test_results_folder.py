@@ -194,9 +194,10 @@ def test_retiring_moves_only_our_files_and_replaces_none_of_the_users(plan):
     assert not (results / "report.html").exists()
 
 
-def test_snakemakes_report_holds_the_results(plan, tmp_path):
-    options = "--configfile", plan.config, "--report", tmp_path / "report.zip"
-    result = run_module("snakemake", *options, cwd=CHECKOUT)
+def test_snakemakes_report_holds_the_results_and_does_not_replace_ours(plan, tmp_path):
+    options = "--configfile", plan.config, "--report"
+    assert "report would replace" in run_module("snakemake", *options, cwd=CHECKOUT).stderr
+    result = run_module("snakemake", *options, tmp_path / "report.zip", cwd=CHECKOUT)
     assert result.returncode == 0, result.stderr
     shutil.unpack_archive(tmp_path / "report.zip", tmp_path)
     assert {"summary.json", "ladder.png"} <= {path.name for path in tmp_path.rglob("*")}

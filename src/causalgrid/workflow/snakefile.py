@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import threading
+from argparse import ArgumentParser
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -180,10 +181,22 @@ def attach(workflow: Any, config: Mapping[str, Any]) -> Run:
             plan = make_plan(_of_its_own(workflow), workflow.overwrite_workdir)
         run = Run(plan, is_module, is_quiet=LAUNCHED in config)
         if workflow.is_main_process:
+            _check_report(Path.cwd() if is_module else plan.results, plan.results / paths.REPORT)
             run.begin(is_dry=workflow.output_settings.dryrun)
         else:
             run.check_unchanged()
         return run
+
+
+def _check_report(working_folder: Path, ours: Path) -> None:
+    """`snakemake --report` has our page's name for its default, and `workflow` does not show it."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--report", nargs="?", const=paths.REPORT)
+    theirs = parser.parse_known_args([word for word in sys.argv[1:] if word != "--"])[0].report
+    if theirs and (working_folder / theirs).resolve() == ours.resolve():
+        raise CausalgridError(
+            f"Snakemake's report would replace {ours}. Name another file: --report workflow.html"
+        )
 
 
 def _of_its_own(workflow: Any) -> Path:

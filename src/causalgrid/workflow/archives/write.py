@@ -97,10 +97,10 @@ def _normal(path: Path) -> Path:
 
 
 def _finished_results(plan: Plan) -> list[str]:
+    if (plan.results / paths.STATE).is_dir():  # or no run has been there, and nothing is written
+        access.lock(plan.results)
     if not all((plan.results / name).is_file() for name in (paths.REPORT, paths.PROVENANCE)):
         raise _unfinished(plan)
-    if (plan.results / paths.HIDDEN).is_dir():  # or no run can be using it
-        access.lock(plan.results)
     first_release.recognise(folder := Folder(plan.results))
     if not folder.is_finished():
         raise _unfinished(plan)
