@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import causalgrid, files_in, read_summary
+from matplotlib.figure import Figure
 
 from causalgrid.analyses.summary import Summary
 from causalgrid.errors import CausalgridError
@@ -80,6 +81,13 @@ def test_a_users_file_in_place_of_one_of_its_own_is_not_taken(study):
     (study / "results/report.html").write_text("<!doctype html>\n<h1>Mine</h1>")
     with pytest.raises(CausalgridError, match=r"would replace them: report\.html\."):
         inspect(make_plan(study / "config.yaml"))
+
+
+def test_a_users_figure_that_is_named_like_its_own_is_not_taken(study):
+    for name in (names := ["analyses/main/figures/groups.png", "analyses/main/figures/grid.pdf"]):
+        Figure().savefig(study / "results" / name)
+    folder, _ = inspect(make_plan(study / "config.yaml"))
+    assert not any(map(folder.is_ours, names))
 
 
 def test_its_folder_is_archived_as_it_is(study):

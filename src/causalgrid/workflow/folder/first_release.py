@@ -29,8 +29,9 @@ STARTS_BY_NAME = {
     rf"(panel|{_ANALYSIS}/fit|work/(ready|variables/[^/]+|variants/[^/]+/\d+))\.nc": rb"\x89HDF",
     r"work/grid\.arrow": rb"ARROW1",
     rf"{_ANALYSIS}/cells\.gpkg": rb"SQLite format",
-    rf"{_FIGURE}\.png": rb"\x89PNG.*Matplotlib",
-    rf"{_FIGURE}\.pdf": rb"%PDF-1\.4\n%\xac\xdc \xab\xba",
+    # Unlike a user's own from matplotlib, a PNG has 130 dots to the inch, and a PDF has no date.
+    rf"{_FIGURE}\.png": rb"\x89PNG.*Matplotlib.*pHYs\x00\x00\x13\xfe",
+    rf"{_FIGURE}\.pdf": rb"%PDF(?!.*/CreationDate).*Matplotlib",
     rf"{_TABLE}\.tex": rb"\\begin\{tabular\}\{[^\n]*\n\\hline\n",
     rf"{_TABLE}\.csv": rb"([\w .-]+(,[\w .-]+)+)?\n",
     rf"work/parts/([^/]+/count|{_PART})": rb"\d*\Z",
@@ -40,6 +41,7 @@ STARTS_BY_NAME = {
 BYTES_READ = 1000
 # One of these shows that 0.1.0 ran in a folder, if only for a job.
 TELLING = {paths.PROVENANCE, paths.CHECKSUMS, paths.GRID, paths.READY_LEDGER}
+LAST_WRITTEN = [paths.REPORT, paths.PROVENANCE]
 CLAIM = ".snakemake/claim"
 
 
@@ -47,7 +49,7 @@ def recognise(folder: Folder) -> dict[str, str]:
     """Take what 0.1.0 wrote for ours, without writing anything yet. Its digests are returned."""
     root = folder.root
     # Among our own results, it can only be from a backup, whose report is unknown too.
-    if folder.records and not _unrecorded(folder, [paths.REPORT, paths.PROVENANCE])[1:]:
+    if folder.records and _unrecorded(folder, LAST_WRITTEN) != LAST_WRITTEN:
         return {}
     places = *paths.PUBLISHED, paths.RETIRED, paths.WORK, paths.LOGS
     files = (file for place in places for file in (root / place, *(root / place).rglob("*")))
@@ -57,7 +59,7 @@ def recognise(folder: Folder) -> dict[str, str]:
     digests = {name: str(folder.digest(name)) for name in names}
     for name, digest in digests.items():
         folder.written[name].add(digest)
-    if paths.REPORT in digests and paths.PROVENANCE in digests:
+    if digests.keys() >= set(LAST_WRITTEN):
         digests[FINISHED] = folder.digest_of_results()
         folder.written[FINISHED].add(digests[FINISHED])
     return digests
@@ -85,4 +87,6 @@ def _looks_like_its_own(root: Path, name: str) -> bool:
     if start is None or (path := root / name).is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
-        return bool(re.match(start, file.read(BYTES_READ), re.DOTALL))
+        return bool(
+            re.match(start, file.read(None if name.endswith(".pdf") else BYTES_READ), re.DOTALL)
+        )
