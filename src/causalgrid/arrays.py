@@ -21,3 +21,17 @@ def inverse(values: Floats, where: Bools) -> Floats:
 
 
 DAY = np.timedelta64(1, "D")
+
+
+def ramp(value: Any, start: float, end: float) -> Any:
+    """0 up to `start` and 1 from `end`, with a line between: a threshold with no cliff.
+
+    >>> float(ramp(2.5, 2, 4))
+    0.25
+    """
+    return np.clip((value - start) / (end - start), 0.0, 1.0)
+
+
+def sums_by(codes: Ints, values: Floats, count: int = 0) -> Floats:
+    """The sum of the values under each code from 0, for at least `count` codes."""
+    return np.bincount(codes, values, count).astype(float, copy=False)

@@ -114,7 +114,8 @@ class AveFit(Estimate):
     `curve` has the columns `dose` and `ave`, the mean outcome were every cell used given that dose,
     its 95% bands (`low`, `high`, `simultaneous_low`, `simultaneous_high`), the `cells` that have
     doses on both sides of it, and whether that leaves it `extrapolated`. `cells` has a row for
-    each cell of the panel: its own `effect`, whether it was `used`, and if not, `reason`.
+    each cell of the panel: its own `effect`, its `weight` in the average, whether it was `used`,
+    and if not, `reason`.
     """
 
     design: Design  # the data that it was fitted to
@@ -126,6 +127,8 @@ class AveFit(Estimate):
     contrast: tuple[float, float] | None = None  # the doses between which `effect` is the slope
     extrapolation: str = ""  # says so, if most cells never had one of those doses
     strategy: Strategy
+    strategy_reason: str = ""
+    equal_weights: Estimate | None = None  # the plain mean of the guarded cells' effects
     shared: tuple[str, ...] = ()  # the regressors that the guard added to every fit
     screens: dict[str, float] = field(default_factory=dict)  # p-values that chose the strategy
     event_study: pd.DataFrame | None = None  # for "adoption"
@@ -148,7 +151,7 @@ class AveFit(Estimate):
         >>> from causalgrid.simulate.worlds import simulate_world
         >>> panel = simulate_world("trend", seed=1, effect=0.5)
         >>> list(cg.estimate_ave(panel, "treatment", "outcome").to_geodataframe())
-        ['effect', 'used', 'reason', 'geometry']
+        ['effect', 'used', 'weight', 'reason', 'geometry']
         """
         if self.method == "across_cells":
             raise CausalgridError("This fit has an effect for each period, and none for a cell.")

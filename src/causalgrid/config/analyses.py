@@ -14,6 +14,7 @@ from pydantic import (
 
 from causalgrid.config.base import OneOrMany, Section, Text
 from causalgrid.config.learners import LearnerSpec, LightGbm, Linear, RandomForest
+from causalgrid.config.terms import variables_in
 
 
 class Question(Section):
@@ -79,7 +80,13 @@ class Ave(Question):
     jobs: Annotated[int, Field(ge=1, le=1000)] | None = None
     """The jobs over which a learner's trees are shared. By default, this follows from the size."""
     weights: Text | None = None
-    """A variable, such as `area_km2`, whose mean over time weights `lscm` and `guarded`."""
+    """A variable, such as `area_km2`, whose mean weights `lscm` and every stage of `guarded`."""
+    strategy: Literal["auto", "static", "feedback", "adoption"] = "auto"
+    """How `guarded` is [fitted](methods.md#the-guard). By default the panel decides."""
+    fixed_effects: OneOrMany[Text] = []
+    """For `guarded`, beyond cell and period: such as `province^time` or `"cell[time]"`."""
+    cluster: Annotated[OneOrMany[Text], Field(max_length=2)] = []
+    """One or two of `cell`, `time`, a grouping or `a^b`. It can only widen `guarded`."""
     by: Text | None = None
     """A variable with at most 200 values that groups the cells: each is also fitted alone."""
     alternative: Literal["two-sided", "greater", "less"] = "two-sided"
@@ -95,13 +102,13 @@ class Ave(Question):
     calibration: Annotated[int, Field(ge=0, le=10_000)] | None = None
     """Panels to simulate on this design, or 0. By default 200, falling to 20 for large panels."""
     permutations: Annotated[int, Field(ge=39, le=100_000)] = 999
-    """Draws for each test. With fewer than 39, no p-value could reach 0.05."""
+    """Draws for each permutation test. With fewer than 39, no p-value could reach 0.05."""
 
     def required_variables(self) -> list[str]:
         return [*super().required_variables(), *self.placebos, *filter(None, [self.weights])]
 
     def groupings(self) -> list[str]:
-        return [self.by] if self.by else []
+        return [*filter(None, [self.by]), *variables_in([*self.fixed_effects, *self.cluster])]
 
     def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
         if has_periods:
@@ -113,7 +120,8 @@ class Ave(Question):
         return self.learner if isinstance(self.learner, RandomForest | LightGbm) else None
 
     @model_validator(mode="after")
-    def _contrast_in_order(self) -> Self:
+    def _sound_options(self) -> Self:
+        self.groupings()
         if self.contrast and self.contrast[0] >= self.contrast[1]:
             raise ValueError("'contrast' is [low, high], and low must be the lower.")
         return self

@@ -16,8 +16,8 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.common_factors import find_shared
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.series import Series
+from causalgrid.inference.blocks import compact_blocks
 from causalgrid.inference.resampling import Resampling
-from causalgrid.inference.spatial import compact_blocks
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.progress import progress
 from causalgrid.parallel.tally import Tally

@@ -4,20 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Floats, dot
 from causalgrid.diagnostics.residualised import ResidualisedPanel
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.ave.cells import Status
 from causalgrid.estimators.ave.common_factors import Shared
+from causalgrid.estimators.ave.dose_paths import capped
 from causalgrid.estimators.ave.lscm import fit_lscm
-from causalgrid.estimators.ave.static import guarded_cells
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.series import Series
 from causalgrid.inference.resampling import Resampling
 from causalgrid.inference.result import ALPHA
 from causalgrid.results import AveFit, Check, format_number, format_p
 
-TRIMMING = "without cells that barely vary"
+TRIMMING = "weighted by variation"
 PERIODS = "net of what moves the whole map"
 UNEVENLY = "net of trends and hidden factors"
 LAST_STEPS = {"feedback": "corrected for feedback", "adoption": "against untreated cells"}
@@ -63,13 +62,9 @@ def _steps(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, float]:
         return {LAST_STEPS["adoption"]: guarded.effect}
 
     def effect(effects: Series, columns: int) -> float:
-        room = shared.room + len(shared.names) - columns
-        part = Shared(effects, shared.columns[:, :columns], shared.names[:columns], room)
-        cells = guarded_cells(design, part)
-        weights = (cells["status"] == Status.USED) * (
-            1 if design.weights is None else design.weights
-        )
-        return float(weights @ cells["effect"] / (weights.sum() or 1))
+        net = Shared(effects, shared.columns[:, :columns]).remove(design.series)
+        weights = panel.used * capped(panel.used * net.x.squares) * design.cell_weights
+        return float(weights @ dot(net.x.values, net.y.values) / (weights @ net.x.squares or 1))
 
     means = sum(name.startswith("mean of") for name in shared.names)
     steps = {

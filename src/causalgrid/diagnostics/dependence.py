@@ -18,7 +18,7 @@ FEWEST_INDEPENDENT = 25
 def serial_check(panel: ResidualisedPanel) -> dict[str, Check]:
     design, periods = panel.design, len(panel.design.steps)
     # Without the trend and the factors, which would take up the memory that is to be measured.
-    bare = Shared(panel.shared.period_effects, np.empty((periods, 0)), (), 0)
+    bare = Shared(panel.shared.period_effects, np.empty((periods, 0)))
     net = bare.remove(design.series)
     x = _unit(net.x.values * panel.used)
     noise = _unit((net.y.values - panel.effect * net.x.values) * panel.used)

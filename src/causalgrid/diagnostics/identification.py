@@ -1,8 +1,9 @@
 """What the guard itself found."""
 
-from causalgrid.estimators.ave.adoption import UNPARALLEL
-from causalgrid.estimators.ave.feedback import FEEDBACK, FEWEST_PERIODS
+from causalgrid.estimators.ave.feedback import FEWEST_PERIODS
 from causalgrid.results import AveFit, Check, format_p
+
+FEEDBACK = UNPARALLEL = 0.007
 
 
 def identification_checks(guarded: AveFit, lag: int) -> dict[str, Check]:

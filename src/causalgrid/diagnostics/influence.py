@@ -11,9 +11,8 @@ from causalgrid.diagnostics.residualised import ResidualisedPanel
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.guard import fit_guarded
 from causalgrid.estimators.design import Design
-from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.blocks import compact_blocks
 from causalgrid.inference.result import Z
-from causalgrid.inference.spatial import compact_blocks
 from causalgrid.panel.periods import period_labels
 from causalgrid.results import AveFit, Check, format_number
 
@@ -30,8 +29,7 @@ def influence_check(
     design: Design, panel: ResidualisedPanel, lscm: AveFit, fit: AveFit
 ) -> dict[str, Check]:
     used = np.flatnonzero(fit.cells["used"])
-    shares = np.ones(len(used)) if design.weights is None else design.weights[used]
-    shares = shares / shares.sum()
+    shares = fit.cells["weight"].to_numpy()[used]
     errors = shares * (fit.cells["effect"].to_numpy()[used] - fit.effect)
     shifts = {"cell": _shifts(errors, shares)}
     names: dict[str, Callable[[Any], str]] = {"cell": lambda n: _cell_name(design, used[n])}
@@ -74,11 +72,11 @@ def influence_check(
 
 def _refitted(panel: ResidualisedPanel, periods: Ints, first_order: Floats) -> Floats:
     """Without a period the guard may take out other series, which no first order foresees."""
-    design, resampling = panel.design, Resampling(permutations=1, seed=panel.seed)
+    design = panel.design
     everything = np.arange(len(design.steps))
     parts = [design, *(design.in_periods(everything != period) for period in periods)]
     try:
-        whole, *without = (fit_guarded(part, resampling).effect for part in parts)
+        whole, *without = (fit_guarded(part, False).effect for part in parts)
     except CausalgridError:  # there is no period to spare
         return first_order
     return np.array(without) - whole

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, dot, inverse
-from causalgrid.estimators.ave.common_factors import Shared, find_shared
+from causalgrid.estimators.ave.common_factors import Shared, find_shared, net_of_groupings
+from causalgrid.estimators.ave.dose_paths import capped
 from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import period_effects
-from causalgrid.inference.intersection_union import Scores, judged, score_products
-from causalgrid.inference.resampling import Resampling
+from causalgrid.estimators.fixed_effects import absorb_two_way, period_effects
+from causalgrid.inference.clusters import too_few
+from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
 from causalgrid.inference.result import TestResult
 from causalgrid.results import AveFit
 
@@ -44,7 +45,7 @@ class ResidualisedPanel:
         self.design, self.used, self.effect, self.seed = design, used, effect, seed
         self.shared: Shared = find_shared(design)
         self.net = net = self.shared.remove(design.series)
-        weights = used * (net.x.squares > 0) * (1 if design.weights is None else design.weights)
+        weights = used * net.x.squares * capped(used * net.x.squares) * design.cell_weights
         self.shares = weights / (weights.sum() or 1)
         self.to_slope = net.x.values * inverse(net.x.squares, net.x.squares > 0)
         self.weights = self.to_slope * self.shares  # of each outcome in the mean slope
@@ -68,7 +69,8 @@ def residualise(design: Design, fit: AveFit, seed: int) -> tuple[ResidualisedPan
     cells = design.sampled_cells(MOST_VALUES, used if design.outcome.size > MOST_VALUES else None)
     sample = design.loaded(cells)
     line = without_effect(sample, fit).outcome + fit.effect * np.nan_to_num(sample.treatment)
-    return ResidualisedPanel(replace(sample, outcome=line), used[cells], fit.effect, seed), cells
+    sample = net_of_groupings(replace(sample, outcome=line), used[cells])
+    return ResidualisedPanel(sample, used[cells], fit.effect, seed), cells
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ class PooledRegressors:
 
     def __init__(self, panel: ResidualisedPanel, extras: Sequence[Floats]) -> None:
         self.panel, net, series = panel, panel.net, panel.design.series
-        effects = period_effects(series.adding(extras)).covariates[len(series.covariates) :]
+        fit = absorb_two_way(series.adding(extras), panel.design.cell_weights * net.x.varies)[0]
+        effects = period_effects(fit).covariates[len(series.covariates) :]
         pairs = zip(extras, effects, strict=True)
         netted = np.array([net.basis.residual(*pair).values for pair in pairs])
         apart = np.array([panel.off_dose(values) for values in netted])
@@ -105,7 +108,6 @@ class PooledRegressors:
         rest = panel.noise - np.tensordot(self.slopes, netted, 1)
         self.noise = rest + (self.slopes @ self.taken) * net.x.values
         self.involved = apart.any(axis=(0, 1)) | (panel.shares > 0)
-        self.orders = Resampling(seed=panel.seed).period_orders(len(series.outcome))
 
     def sum_of(self, chosen: Sequence[int], with_own: bool = False) -> Slope:
         """Of some of the slopes; and `with_own`, of the treatment's when all are allowed for."""
@@ -115,8 +117,10 @@ class PooledRegressors:
         weights = with_own * panel.weights + np.tensordot(mix, self.weights, 1)
         if not (weights.any() and self.counts[list(chosen)].all()):
             return Slope(effect, TestResult())
-        noise = self.noise * panel.net.full_size(self.involved & (panel.net.freedom > 0))
-        tally = score_products(Scores(weights, noise, dot(weights, self.noise)))
-        shares, places = self.involved / self.involved.sum(), panel.design.places
-        how = shares, self.involved, places, self.orders, panel.shared.leverage
-        return Slope(effect, judged(effect, tally, *how)[0])
+        freedom, errors = panel.net.freedom - 1.0, dot(weights, self.noise)
+        tally = score_sums(weights, off_weights(self.noise, weights), freedom, errors)
+        how = self.involved, panel.design.coordinates, panel.shared.magnification
+        scores = PanelScores.of(tally, *how)
+        if too_few(int(self.involved.sum()), scores.leverage, "cells"):
+            return Slope(effect, TestResult())
+        return Slope(effect, scores.margins().test(effect))

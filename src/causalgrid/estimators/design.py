@@ -11,6 +11,7 @@ import xarray as xr
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
 from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.estimators.groupings import Groupings, groupings_of
 from causalgrid.estimators.series import Series
 from causalgrid.panel.periods import UNEVEN, time_order, time_steps
 from causalgrid.parallel.overview import overview
@@ -42,6 +43,8 @@ class Design:
     lag: int = 0
     units: dict[str, str] = field(default_factory=dict)  # by variable
     crs: str = ""  # of the locations
+    groupings: Groupings = field(default_factory=Groupings)
+    strategy: str = "auto"  # of the guard
 
     @property
     def treatment_name(self) -> str:
@@ -69,6 +72,18 @@ class Design:
     def places(self) -> Floats:
         """Without coordinates, the order of the ids stands in: codes often follow the map."""
         return _places(self.locations, self.cells)
+
+    @property
+    def coordinates(self) -> Floats | None:
+        """(cell, 2), if every cell has them."""
+        is_placed = self.locations is not None and np.isfinite(self.locations).all()
+        return np.asarray(self.locations, float) if is_placed else None
+
+    @property
+    def cell_weights(self) -> Floats:
+        """With a mean of 1 among the cells that have any."""
+        weights = np.ones(len(self.cells)) if self.weights is None else self.weights
+        return weights / (weights[weights > 0].mean() if weights.any() else 1)
 
     def rows_reaching(self, back: int, ahead: int) -> Ints:
         """The rows from which the periods at these offsets, and all between, are there."""
@@ -104,6 +119,7 @@ class Design:
             cells=self.cells[keep],
             locations=None if self.locations is None else self.locations[keep],
             weights=None if self.weights is None else self.weights[keep],
+            groupings=self.groupings.taking(keep, axis=1),
         )
 
     def swapped(self) -> "Design":
@@ -126,6 +142,7 @@ class Design:
             self.with_series(self.series.map(lambda values: values[keep])),
             steps=self.steps[keep],
             periods=self.periods[keep],
+            groupings=self.groupings.taking(keep, axis=0),
         )
 
 
@@ -136,6 +153,9 @@ def make_design(
     covariates: Names = (),
     lag: int = 0,
     weights: str | None = None,
+    fixed_effects: Names = (),
+    cluster: Names | None = None,
+    strategy: str = "auto",
 ) -> Design:
     treatments, covariates = as_list(treatments), as_list(covariates)
     _check_roles(panel, [*treatments, outcome, *covariates])
@@ -150,11 +170,20 @@ def make_design(
     def series(name: str) -> Array:
         return flat(name, ("time",))[order]
 
+    def grouping(name: str) -> Array:
+        values = per_cell(panel, name, outcome)
+        return values if len(values) == 1 else values[order][lag:]
+
+    outcomes = series(outcome)[lag:]
+    terms = as_list(fixed_effects), as_list(cluster)
+    groupings = groupings_of(*terms, grouping, panel.data_vars, outcomes.shape)
+    if (unknown := groupings.unknown()) is not None:
+        outcomes = np.where(unknown, np.nan, outcomes)
     timed = [name for name in covariates if "time" in panel.variables[name].dims]
     return Design(
         outcome_name=outcome,
         treatments={name: series(name)[: len(time) - lag] for name in treatments},
-        outcome=series(outcome)[lag:],
+        outcome=outcomes,
         covariates={name: series(name)[lag:] for name in timed},
         traits={name: np.asarray(flat(name, ())) for name in covariates if name not in timed},
         steps=((steps - steps[0]) / np.ptp(steps))[lag:],
@@ -168,6 +197,8 @@ def make_design(
         },
         crs=str(panel.attrs.get("crs", "")),
         locations=_locations(panel, space),
+        groupings=groupings,
+        strategy=strategy,
     )
 
 

@@ -11,7 +11,7 @@ from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.estimators.design import as_list, cell_places, per_cell
 from causalgrid.estimators.encoding import Encoding, holds_numbers, numbers_in
-from causalgrid.estimators.fixed_effects import absorbed, period_effects
+from causalgrid.estimators.fixed_effects import absorb_two_way, within
 from causalgrid.estimators.series import Series
 from causalgrid.inference.scores import Dependence
 from causalgrid.io.spelling import refuse_lookalikes
@@ -115,9 +115,9 @@ class Rows:
         panels[:, period, cell] = values.T
         treatment, outcome, *others = panels
         series = Series((treatment,), outcome, tuple(others))
-        within = absorbed(series, period_effects(series, in_all_cells=True))
+        absorbed, cells = absorb_two_way(series)
         count = len(np.unique(cell)) + len(np.unique(period)) - 1
-        return np.array(within.arrays)[:, period, cell].T, count
+        return within(absorbed, series, cells)[:, period, cell].T, count
 
 
 def frame_of(data: Any, names: list[str]) -> pd.DataFrame:

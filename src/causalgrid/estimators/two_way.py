@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, pooled_inverse
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import absorbed, period_effects
+from causalgrid.estimators.fixed_effects import Cells, absorb_two_way, within
 from causalgrid.estimators.series import Series
 from causalgrid.inference.hac import conley, driscoll_kraay
 from causalgrid.inference.result import TestResult
@@ -69,28 +68,17 @@ def two_way_fixed_effects(
 
 
 def fit_two_way(series: Series) -> TwoWayFit:
-    effects = period_effects(series, in_all_cells=True)
+    fit, cells = absorb_two_way(series)
+    regressors = [fit.at.treatment, *fit.at.controls]
+    solver, to_residual = fit.inverse(regressors), fit.residual(fit.at.outcome, regressors)
 
-    def within(series: Series) -> tuple[Floats, Floats]:
-        net = absorbed(series, effects)
-        return np.array([net.treatment, *net.controls]), net.outcome
+    def scores(series: Series, cells: Cells) -> Tally:
+        net = within(fit, series, cells)
+        score = np.tensordot(solver[fit.at.treatment], net, 1) * np.tensordot(to_residual, net, 1)
+        by_cell = {"score": score.sum(axis=0), "rows": series.complete().sum(axis=0)}
+        return Tally(by_cell, {"score": score.sum(axis=1)})
 
-    def products(series: Series) -> Tally:
-        x, y = within(series)
-        x, constants = x.reshape(len(x), -1), Regressors(series.observed())
-        own = [constants.residual(v).squares.sum() for v in (series.treatment, *series.controls)]
-        return Tally(sums={"xx": x @ x.T, "xy": x @ y.ravel(), "own": np.array(own)})
-
-    sums = over_cells(products, "fixed effects", series=series).sums
-    solver = pooled_inverse(sums["xx"], np.diag(sums["xx"]) > COLLINEAR * sums["own"])
-    slopes = solver @ sums["xy"]
-
-    def scores(series: Series) -> Tally:
-        x, y = within(series)
-        score = np.tensordot(solver[0], x, 1) * (y - np.tensordot(slopes, x, 1))
-        cells = {"score": score.sum(axis=0), "rows": series.complete().sum(axis=0)}
-        return Tally(cells, {"score": score.sum(axis=1)})
-
-    tally, rank = over_cells(scores, "fixed effects", series=series), np.trace(solver @ sums["xx"])
+    tally = over_cells(scores, "fixed effects", series=series, cells=cells)
+    effect, rank = -to_residual[fit.at.treatment], np.trace(solver @ fit.products)
     by_cell, by_period = tally.cells["score"], tally.sums["score"]
-    return TwoWayFit(float(slopes[0]), by_cell, by_period, tally.cells["rows"], round(rank))
+    return TwoWayFit(float(effect), by_cell, by_period, tally.cells["rows"], round(rank))

@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.inference.hac import driscoll_kraay
 from causalgrid.inference.result import TAILS, TestResult, intersection_union
-from causalgrid.inference.spatial import smooth_patterns
+from causalgrid.inference.spatial import spatial_margins
 
 FEWEST_GROUPS = 8
 FEWEST_PERIODS = 5
@@ -90,7 +90,9 @@ class Dependence:
         if self.places is not None and self.cell is not None:
             present = np.bincount(self.cell, minlength=len(self.places)) > 0
             sums = np.bincount(self.cell, scores, len(self.places))[present]
-            tests.append(smooth_patterns(self.places[present]).test(effect, sums.astype(float)))
+            places = self.places[present] if self.places.shape[1] == 2 else None
+            leverage = np.bincount(self.cell, minlength=len(self.places))[present] / len(scores)
+            tests.append(spatial_margins(sums.astype(float), leverage, places).test(effect))
         if self.period is not None and _count(self.period) >= FEWEST_PERIODS:
             sums = np.bincount(self.period, scores)
             tests.append(t_test(effect, driscoll_kraay(sums)[0], len(sums) - 1))

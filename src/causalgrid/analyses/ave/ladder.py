@@ -37,7 +37,8 @@ from causalgrid.results import AveFit
 def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | None]:
     """The analysis's data and groups, or the reason why nothing can be learnt from them."""
     roles = analysis.treatment, analysis.outcome, analysis.covariates
-    design = screened(make_design(panel, *roles, analysis.lag, analysis.weights))
+    stated = analysis.fixed_effects, analysis.cluster, analysis.strategy
+    design = screened(make_design(panel, *roles, analysis.lag, analysis.weights, *stated))
     return design, group_labels(panel, analysis.by, analysis.outcome) if analysis.by else None
 
 

@@ -16,7 +16,7 @@ from causalgrid.estimators.learners import linear
 from causalgrid.estimators.learners.learner import Learner
 from causalgrid.estimators.learners.on_rows import Predictor, fit_on_rows, rows_learner
 from causalgrid.estimators.rows import Rows
-from causalgrid.inference.spatial import compact_blocks
+from causalgrid.inference.blocks import compact_blocks
 
 # Propensity scores from other folds are kept this far from 0 and 1.
 CLIPPED_AT = 0.01

@@ -1,257 +1,146 @@
-"""A treatment that switches on and stays on, as a protected area does.
+"""A treatment that lasts, as a protected area does.
 
-Its effect may grow, which a cell's own trend would swallow. So each treated cell is compared with
-cells that are not treated yet, and only their untreated periods say what they have in common.
+Its effect may grow, which a cell's own trend would swallow. So treated outcomes are imputed, under
+one of three assumptions. The periods before treatment say which: parallel trends, each cell's own
+trend, or selection on recent outcomes.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
+from scipy.special import ndtr
 
-from causalgrid.arrays import Bools, Floats, Ints, dot, inverse
-from causalgrid.errors import CausalgridError
-from causalgrid.estimators.ave.cells import Cells, Fits, Status, cell_fits, shares_of
-from causalgrid.estimators.ave.factors import above_a_gap
-from causalgrid.estimators.ave.imputation import (
-    FEWEST_CONTROLS,
-    Imputation,
-    Tile,
-    fit_imputation,
-    target_totals,
+from causalgrid.arrays import Floats, dot, inverse, ramp
+from causalgrid.estimators.ave.blending import Part, blended
+from causalgrid.estimators.ave.cells import Fits
+from causalgrid.estimators.ave.common_factors import QUIET, cell_trends, period_moments
+from causalgrid.estimators.ave.event_study import event_study
+from causalgrid.estimators.ave.imputation import Adoption, Imputation
+from causalgrid.estimators.ave.noise import (
+    Moments,
+    NoiseModel,
+    cosines,
+    fit_spectrum,
+    spectrum_beside_factors,
+    with_factors,
 )
-from causalgrid.estimators.ave.strategy import Strategy
-from causalgrid.estimators.cell_regression import COLLINEAR, Regressors
-from causalgrid.estimators.design import Design
+from causalgrid.estimators.ave.selection import Selection
+from causalgrid.estimators.ave.static import pooled_slope
+from causalgrid.estimators.ave.uncertainty import z_value
+from causalgrid.estimators.fixed_effects import Absorbed, Cells, Further, absorb
 from causalgrid.estimators.series import Series
-from causalgrid.inference.intersection_union import FEWEST_CELLS, Scores, intersection_union_test
-from causalgrid.inference.result import TestResult
-from causalgrid.inference.spatial import smooth_patterns
+from causalgrid.inference.clusters import FEWEST_CLUSTERS
+from causalgrid.inference.panel_scores import PanelScores
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
-from causalgrid.results import format_number
 
-# The share of the cells whose treatment varies in which it must switch on for good.
-MOSTLY = 0.9
-FIRST_CELLS = 2048
-# Below this p-value, cells that are treated later were already on a trend of their own.
-UNPARALLEL = 0.01
+# As their z-values go through these, a trend before treatment counts, and then a dip just before.
+UNPARALLEL, DIP = (2.3, 3.1), (2.6, 3.4)
+# A trend before treatment is a slow dip if the earlier outcomes add nothing to the last one.
+ONLY_THE_LAST = 2, 3
 MOST_FACTORS = 3
-MOST_AGES = 15
-
-Parts = dict[str, Any]
-Target = Callable[[Tile], Floats]
-
-
-def switches_on(design: Design) -> Bools | None:
-    """The cells whose treatment never goes off again, if that is the design; else None."""
-    # Most panels show within their first cells that they are not of this kind.
-    first = _switches(np.array(design.treatment[:, :FIRST_CELLS], float)).cells
-    if first["reverses"].sum() > (1 - MOSTLY) * len(design.cells):
-        return None
-    cells = over_cells(_switches, "screening", dose=design.treatment).cells
-    adopters = np.sum(cells["adopts"] & ~cells["reverses"])
-    return ~cells["reverses"] if adopters >= max(1, MOSTLY * cells["varies"].sum()) else None
+TRENDS = "Cells were on trends of their own before it, and are taken to have kept to them."
+SELECTED = (
+    "Cells were treated after unusual outcomes, so their recovery is predicted from those of "
+    "untreated cells with the same past."
+)
 
 
-def _switches(dose: Floats) -> Tally:
-    low, high = np.fmin.reduce(dose), np.fmax.reduce(dose)
-    on = dose > 0
-    first_on = np.where(high > 0, on.argmax(axis=0), len(dose))
-    last_off = np.where(low == 0, len(dose) - 1 - (dose == 0)[::-1].argmax(axis=0), -1)
-    reverses = (last_off > first_on) | (low < 0)
-    return Tally({"varies": high > low, "adopts": (low == 0) & (high > 0), "reverses": reverses})
+def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
+    plain, with_trends = _noise_models(adoption)
+    parallel = Imputation(adoption, plain.precision(), len(plain.names))
+    fitted = [(1.0, parallel, replace(parallel.fits()[0], shared=plain.names), "")]
+    columns = with_trends.columns[:, len(plain.names) :]
+    z_trend = _largest_z(adoption, plain, partial(_of_adopters, columns), UNPARALLEL[0])
+    z_dip = _largest_z(adoption, with_trends, _just_before, DIP[0])
+    unparallel, selected = float(ramp(z_trend, *UNPARALLEL)), float(ramp(z_dip, *DIP))
 
+    if unparallel or selected:
+        selection = Selection.of(parallel)
+        selected = max(selected, unparallel * (1 - ramp(selection.level_z, *ONLY_THE_LAST)))
+        if selected:
+            fitted.append((selected, *selection.fits(adoption), SELECTED))
+    has_past = adoption.before >= adoption.periods_before(len(with_trends.names))
+    can_extrapolate = np.sum(has_past & (parallel.shares > 0)) >= FEWEST_CLUSTERS
+    if (weight := max(unparallel - selected, 0)) and can_extrapolate:
+        own = Imputation(adoption, with_trends.precision(), len(with_trends.names))
+        fitted.append((weight, own, replace(own.fits()[0], shared=with_trends.names), TRENDS))
+    fitted[0] = (1 - sum(weight for weight, *_ in fitted[1:]), *fitted[0][1:])
 
-def fit_adoption(design: Design, eligible: Bools, orders: Ints, with_event_study: bool) -> Fits:
-    parts: Parts = {"series": design.series, "eligible": eligible}
-    basis = np.full((len(design.steps), 1), len(design.steps) ** -0.5)
-    study = _Study(design, parts, fit_imputation(**parts, basis=basis))
-    trends = _common_trends(design, study.model, parts)
-    columns = np.hstack([basis, *trends.values()])
-    parallel = study.parallel_p_value(columns[:, 1:])
-    shared: tuple[str, ...] = ()
-    # Cells get their own coefficients on these trends only if they need them: each is
-    # extrapolated from the periods before treatment, which costs precision.
-    if parallel is not None and parallel < UNPARALLEL:
-        own = _Study(design, parts, fit_imputation(**parts, basis=columns))
-        if (own.cells["status"] == Status.USED).sum() >= FEWEST_CELLS:
-            study, shared = own, tuple(trends)
-
-    cells = study.cells
-    if not (cells["status"] == Status.USED).any():
-        raise CausalgridError(
-            f"The treatment {design.treatment_name!r} switches on for good, but never while "
-            f"{FEWEST_CONTROLS} other cells are still untreated. Include cells that stay untreated."
-        )
-    shares = shares_of(design, cells, guard=True)
-    effect = float(shares @ cells["effect"])
-    test = study.test(effect, shares, orders)
-    overall = format_number(np.average(cells["effect"], weights=shares * cells["treated_dose"]))
-    note = f"{test.note} Averaged over treated observations, not cells, it is {overall}."
-    return Fits(
-        effect,
-        replace(test, note=note.strip()),
-        cells,
-        shares,
-        int(study.model.periods.sum()),
-        Strategy.ADOPTION,
-        shared,
-        {} if parallel is None else {"parallel": parallel},
-        study.event_study(shares) if with_event_study else None,
+    fits = blended([Part(weight, fits, reason) for weight, _, fits, reason in fitted])
+    _, main, of_main, _ = max(fitted, key=lambda one: one[0])
+    return replace(
+        fits,
+        screens={"parallel": float(2 * ndtr(-z_trend)), "dip": float(2 * ndtr(-z_dip))},
+        event_study=event_study(main, of_main) if with_event_study else None,
     )
 
 
-def _common_trends(design: Design, model: Imputation, parts: Parts) -> dict[str, Floats]:
-    """The hidden factors of the cells that stay untreated, and a trend, as orthonormal columns."""
-
-    def products(**parts: Any) -> Tally:
-        tile, residuals, _ = model.tile(**parts)
-        controls = residuals[:, tile.fitted & ~tile.treated.any(axis=0)]
-        return Tally(sums={"products": controls @ controls.T})
-
-    strengths, vectors = np.linalg.eigh(
-        over_cells(products, "finding factors", **parts).sums["products"]
-    )
-    count = above_a_gap(strengths[strengths > COLLINEAR * strengths[-1]][::-1], MOST_FACTORS)
-    series = [*vectors.T[::-1][:count, :, None], design.steps[:, None]]
-    names = [*(f"factor {n}" for n in range(1, count + 1)), "trend"]
-    pairs = zip(names, Regressors(None, series).units, strict=True)
-    return {name: column for name, column in pairs if column.any()}
-
-
-def _fit_tile(model: Imputation, series: Series, eligible: Floats) -> Tally:
-    tile, residuals, _ = model.tile(series, eligible)
-    rows = series.observed()
-    x, y = (Regressors(rows).residual(values) for values in (series.treatment, series.outcome))
-    cells = cell_fits(series.treatment, rows, x, y)
-    doses = (tile.dose * tile.treated).sum(axis=0)
-    cells["effect"] = (residuals * tile.treated).sum(axis=0) * inverse(doses, doses > 0)
-    left_out = x.varies & (doses == 0)
-    cells["status"][left_out] = np.where(tile.fitted, Status.NO_CONTROLS, Status.TOO_SHORT)[
-        left_out
-    ]
-    cells["status"][x.varies & (eligible == 0)] = Status.REVERSES
-    return Tally(cells | {"involved": tile.fitted, "treated_dose": doses})
+def _noise_models(adoption: Adoption) -> tuple[NoiseModel, NoiseModel]:
+    """Without, and with, a trend and the factors of the cells that stay untreated."""
+    design, cells = adoption.design, adoption.cells
+    fit = absorb(design.series, cells, adoption.levels)[0]
+    plain = NoiseModel.plain(_untreated_spectrum(adoption, fit)).adding(cell_trends(design), True)
+    count = int(np.count_nonzero(~adoption.adopts * cells.weights))
+    with_trends = plain
+    if count >= FEWEST_CLUSTERS:
+        yy = period_moments(design.series, fit, fit.precision, cells, ~adoption.adopts)[0].yy
+        moments = Moments(np.zeros(yy.shape), np.zeros(yy.shape), yy)
+        beside = NoiseModel.plain(spectrum_beside_factors(moments, count)[0])
+        found = with_factors(beside, moments, 0.0, count)
+        clear = np.flatnonzero(np.sum(found.removed**2, axis=0) > 0.99)[:MOST_FACTORS]
+        factors = {found.names[number]: found.columns[:, number] for number in clear}
+        with_trends = NoiseModel.plain(beside.spectrum) if factors else plain
+        with_trends = with_trends.adding(cell_trends(design), True).adding(factors)
+    return plain, replace(with_trends, spare=-1).adding({"trend": design.steps})
 
 
-@dataclass
-class _Study:
-    design: Design
-    parts: Parts
-    model: Imputation
+def _untreated_spectrum(adoption: Adoption, fit: Absorbed) -> Floats:
+    """From the variogram, which needs no cell's level, and so no long run of periods."""
+    mix = fit.residual(fit.at.outcome, fit.at.controls)
+    floor = QUIET * abs(mix @ fit.products @ mix) / (adoption.before @ adoption.cells.weights)
 
-    def __post_init__(self) -> None:
-        self.cells: Cells = over_cells(
-            partial(_fit_tile, self.model), "fitting cells", **self.parts
-        ).cells
-        self.involved = self.cells.pop("involved")
+    def differences(series: Series, cells: Cells) -> Tally:
+        tile = fit.tile(series, cells)
+        noise = fit.precision.whiten(tile.gaps.filled(fit.net(tile, mix)))
+        known = np.ones(noise.shape) if tile.gaps.known is None else 1.0 * tile.gaps.known
+        size = dot(noise, noise) / np.maximum(tile.count - 1, 1) + 10 * floor
+        say = tile.weights * inverse(size, size > 0)
+        squares = noise**2 * say @ known.T
+        total = (squares + squares.T) / 2 - noise * say @ noise.T
+        return Tally(sums={"total": total, "pairs": known * say @ known.T})
 
-    def test(self, effect: float, shares: Floats, orders: Ints) -> TestResult:
-        model = self.model  # so that tasks do not carry the whole study with them
+    sums = over_cells(differences, "measuring memory", **adoption.parts).sums
+    periods = np.arange(len(sums["total"]))
+    lags = np.abs(periods[:, None] - periods)
+    total, pairs = (np.bincount(lags.ravel(), sums[key].ravel()) for key in ("total", "pairs"))
+    if not (pairs > 0).any() or mix @ fit.products @ mix <= 1e-10 * fit.squares[fit.at.outcome]:
+        return np.ones(len(periods) - 1)
+    variogram = np.interp(periods, periods[pairs > 0], total[pairs > 0] / pairs[pairs > 0])
+    return fit_spectrum(-np.diag(cosines(cosines(variogram[lags]).T)))
 
-        def target(tile: Tile, shares: Floats) -> Floats:
-            doses = (tile.dose * tile.treated).sum(axis=0)
-            return tile.treated * shares * inverse(doses, doses > 0)
 
-        def growth(tile: Tile) -> Floats:
-            return tile.dose * tile.treated * np.array([np.ones(tile.age.shape), tile.age])
+def _of_adopters(columns: Floats, series: Series, cells: Cells) -> list[Floats]:
+    return [np.outer(column, cells.onset < len(column)) for column in columns.T]
 
-        def totals(shares: Floats, **parts: Any) -> Tally:
-            tile, residuals, covariates = model.tile(**parts)
-            line = growth(tile).reshape(2, -1)
-            sums = {"totals": target_totals(tile, covariates, target(tile, shares))}
-            return Tally(sums=sums | {"xx": line @ line.T, "xy": line @ residuals.ravel()})
 
-        parts = self.parts | {"shares": shares}
-        sums = over_cells(totals, "testing", **parts).sums
-        steady = np.linalg.lstsq(sums["xx"], sums["xy"], COLLINEAR)[0]
+def _just_before(series: Series, cells: Cells) -> list[Floats]:
+    periods = len(series.outcome)
+    return [1.0 * (np.arange(1, periods + 1)[:, None] == cells.onset) * (cells.onset < periods)]
 
-        def scores(shares: Floats, **parts: Any) -> Scores:
-            tile, residuals, covariates = model.tile(**parts)
-            weights = model.weights(tile, covariates, target(tile, shares), sums["totals"])
-            # An effect that grows steadily is not noise.
-            noise = residuals - np.tensordot(steady, growth(tile), 1)
-            present = tile.untreated | tile.treated
-            noise -= present * noise.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
-            return Scores(
-                weights, noise, dot(weights, residuals - effect * tile.dose * tile.treated)
-            )
 
-        return intersection_union_test(
-            effect, scores, parts, shares, self.involved, self.design.places, orders
-        )[0]
-
-    def parallel_p_value(self, trends: Floats) -> float | None:
-        """Test that, before their treatment, cells followed these trends as the others did."""
-
-        def target(trend: Floats, tile: Tile) -> Floats:
-            return tile.left(trend[:, None]) * tile.untreated * tile.treated.any(axis=0)
-
-        targets = [partial(target, trend) for trend in trends.T]
-        p_values = [test.p_value() for _, test in self._means(targets, None)]
-        return min((p for p in p_values if p is not None), default=None)
-
-    def event_study(self, shares: Floats) -> pd.DataFrame:
-        """The outcome above its prediction, by periods since the first treated one."""
-
-        def target(age: int, tile: Tile) -> Floats:
-            return 1.0 * (tile.age == age) * (tile.untreated | tile.treated)
-
-        reach = min(MOST_AGES, len(self.design.steps) - 1)
-        ages = range(-reach, reach + 1)
-        means = self._means([partial(target, age) for age in ages], shares)
-        rows = [
-            (age, mean, *(test.ci() or (np.nan, np.nan)))
-            for age, (mean, test) in zip(ages, means, strict=True)
-            if np.isfinite(mean)
-        ]
-        return pd.DataFrame(rows, columns=["periods_since", "effect", "low", "high"])
-
-    def _means(
-        self, targets: Sequence[Target], shares: Floats | None
-    ) -> list[tuple[float, TestResult]]:
-        """The mean residuals under each target, and its test across space."""
-        if self.involved.sum() < FEWEST_CELLS:
-            return [(np.nan, TestResult())] * len(targets)
-        patterns = smooth_patterns(self.design.places[self.involved])
-        model, blocks, block = self.model, len(patterns.shapes), np.zeros(len(self.involved))
-        block[self.involved] = patterns.block
-        parts = self.parts | {"shares": np.ones(len(block)) if shares is None else shares}
-
-        def totals(shares: Floats, **parts: Any) -> Tally:
-            tile, residuals, covariates = model.tile(**parts)
-            rows = []
-            for weights in (target(tile) * shares for target in targets):
-                size = np.abs(weights).sum(axis=0)
-                sums = [size.sum(), size @ size, np.sum(weights * residuals)]
-                rows.append([*sums, *target_totals(tile, covariates, weights)])
-            return Tally(sums={"rows": np.array(rows)})
-
-        rows = over_cells(totals, "comparing periods", **parts).sums["rows"]
-        sizes = np.where(rows[:, 0] > 0, rows[:, 0], np.nan)
-        means = rows[:, 2] / sizes
-
-        def errors(shares: Floats, block: Floats, **parts: Any) -> Tally:
-            tile, residuals, covariates = model.tile(**parts)
-            by_block = []
-            for target, row, mean in zip(targets, rows, np.nan_to_num(means), strict=True):
-                own = target(tile) * shares
-                error = dot(model.weights(tile, covariates, own, row[3:]), residuals)
-                error -= mean * np.abs(own).sum(axis=0)
-                by_block.append(np.bincount(block.astype(int), error, blocks))
-            return Tally(sums={"errors": np.array(by_block)})
-
-        by_block = over_cells(errors, "comparing periods", **parts, block=block).sums["errors"]
-        return [
-            (
-                mean,
-                patterns.block_test(mean, error / size)
-                if size**2 >= FEWEST_CELLS * row[1] * 0.999
-                else TestResult(),
-            )
-            for mean, error, size, row in zip(means, by_block, sizes, rows, strict=True)
-        ]
+def _largest_z(adoption: Adoption, model: NoiseModel, terms: Further, matters_from: float) -> float:
+    """Of these terms' coefficients among the untreated observations, each taken alone."""
+    design, cells = adoption.design, adoption.cells
+    fit = absorb(design.series, cells, adoption.levels, model.precision(), terms)[0]
+    covariates, largest = [*fit.at.controls][: len(design.series.controls)], 0.0
+    involved = (adoption.before > 0) & (cells.weights > 0)
+    for term in fit.at.controls[len(covariates) :] if involved.sum() >= FEWEST_CLUSTERS else ():
+        slope = pooled_slope(fit, design.series, cells, term, covariates)
+        residual = fit.residual(fit.at.outcome, covariates)
+        has_noise = residual @ fit.products @ residual > 1e-9 * fit.squares[fit.at.outcome]
+        if slope.is_estimable and has_noise:
+            scores = PanelScores.of(slope.tally, involved, design.coordinates)
+            largest = max(largest, z_value(slope.effect, scores, matters_from))
+    return largest

@@ -11,7 +11,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.cell_regression import Residual
 from causalgrid.estimators.design import Design
-from causalgrid.inference.intersection_union import Evidence
+from causalgrid.inference.margins import Margins
 from causalgrid.inference.result import TestResult
 
 Cells = dict[str, np.ndarray]
@@ -25,8 +25,7 @@ class Status(IntEnum):
     TOO_SHORT = 4
     TRIMMED = 5
     NO_WEIGHT = 6
-    REVERSES = 7
-    NO_CONTROLS = 8
+    NO_CONTROLS = 7
 
 
 REASONS = {
@@ -37,7 +36,6 @@ REASONS = {
     Status.TOO_SHORT: "too few periods with complete data",
     Status.TRIMMED: "treatment barely varies",
     Status.NO_WEIGHT: "weight is 0 or missing",
-    Status.REVERSES: "treatment switches off again",
     Status.NO_CONTROLS: "no untreated cells to compare with",
 }
 
@@ -56,10 +54,10 @@ class Fits:
     # The p-values of the tests that chose the strategy, by name.
     screens: dict[str, float] = field(default_factory=dict)
     event_study: pd.DataFrame | None = None
-    # For a learner to build on: the guard's (period, column) shared series, and its tests' input.
-    columns: Floats | None = None
-    evidence: Evidence | None = None
-    leverage: float = 1.0
+    reason: str = ""  # why this strategy
+    margins: Margins | None = None  # of the guard, if it has a test
+    scores: Floats | None = None  # (cell,): each one's share in the guard's error, controls too
+    columns: Floats | None = None  # (period, column): the series that are named in `shared`
 
 
 def cell_fits(treatment: Floats, rows: Bools | None, x: Residual, y: Residual) -> Cells:
@@ -84,12 +82,12 @@ def varying(cells: Cells) -> Bools:
     return cells["highest_dose"] > cells["lowest_dose"]
 
 
-def shares_of(design: Design, cells: Cells, guard: bool) -> Floats:
-    """Each cell's part in the average, or the reason why no cell counts."""
+def shares_of(design: Design, cells: Cells, guard: bool, by: Floats | float = 1.0) -> Floats:
+    """Each cell's part in the average, `by` these beside its weight; or why no cell counts."""
     status = cells["status"]
     if design.weights is not None:
         status[(status == Status.USED) & (design.weights == 0)] = Status.NO_WEIGHT
-    weights = (status == Status.USED) * (1.0 if design.weights is None else design.weights)
+    weights = (status == Status.USED) * by * design.cell_weights
     if weights.any():
         return weights / weights.sum()
     if (status == Status.NO_WEIGHT).any():

@@ -1,47 +1,141 @@
-"""What the cells share over time: period effects, a trend, and hidden factors."""
+"""What the cells share over time: period effects, a trend, hidden factors, and memory."""
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, dot, inverse
-from causalgrid.estimators.ave.factors import hidden_factors
+from causalgrid.estimators.ave.noise import (
+    Moments,
+    NoiseModel,
+    spectrum_beside_factors,
+    with_factors,
+)
 from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, Residual
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.estimators.fixed_effects import (
+    Absorbed,
+    Cells,
+    Levels,
+    absorb,
+    absorb_two_way,
+    period_effects,
+)
+from causalgrid.estimators.precision import Precision
 from causalgrid.estimators.series import Series
-from causalgrid.parallel.chunks import over_cells
+from causalgrid.parallel.chunks import mapped, over_cells
+from causalgrid.parallel.overview import overview
 from causalgrid.parallel.tally import Tally
 
 PERIODS_FOR_A_TREND = 10
-PERIODS_PER_FACTOR = 4
-MOST_FACTORS = 8
-# Periods that a cell's fit keeps beyond its number of regressors.
-SPARE_PERIODS = 2
+# Cells have about the same say in the covariance, or its factors would be the largest cities' own
+# series. Those with under this share of the mean noise, such as cells of zeros, have less.
+QUIET = 0.1
+
+
+def cell_trends(design: Design) -> dict[str, Floats]:
+    """Those that `fixed_effects` asks for."""
+    powers = {"trend": design.steps, "squared trend": design.steps**2}
+    return dict([*powers.items()][: design.groupings.trend_degree])
+
+
+def noise_models(
+    design: Design, cells: Cells, levels: Levels, varies: Bools, spare: int = 0
+) -> tuple[NoiseModel, NoiseModel]:
+    """Without and with common factors, from the cells whose treatment `varies`.
+
+    Each cell keeps `spare` more periods than it usually would.
+    """
+    fit = absorb(design.series, cells, levels)[0]
+    count = int(np.count_nonzero(varies * cells.weights))
+
+    def models(filling: Precision) -> tuple[NoiseModel, NoiseModel, bool]:
+        moments, sums = period_moments(design.series, fit, filling, cells, varies)
+        spectrum, slope = spectrum_beside_factors(moments, count)
+        plain = replace(NoiseModel.plain(spectrum), spare=spare).adding(cell_trends(design), True)
+        paths = fit.effects.swapaxes(1, 2) @ np.bincount(levels.profile, cells.weights)
+        paths = paths / cells.weights.sum()
+        columns = {
+            f"mean of {design.treatment_name}": (fit.at.treatment, 0),
+            f"mean of {design.outcome_name}": (fit.at.outcome, sums["outcome"] / sums["weight"]),
+        }
+        # Means that are only rounding error would act as random regressors.
+        means = {
+            name: paths[at] + more
+            for name, (at, more) in columns.items()
+            if np.var(paths[at] + more) * design.outcome.size > COLLINEAR * fit.squares[at]
+        }
+        trend = {"trend": design.steps} if len(design.steps) >= PERIODS_FOR_A_TREND else {}
+        full = with_factors(plain.adding(means | trend), moments, slope, count)
+        return plain, full, bool(sums["gaps"])
+
+    plain, full, has_gaps = models(fit.precision)
+    if has_gaps:  # a step of EM: gaps that hold the cell's mean look like white noise
+        plain, full, _ = models(full.precision())
+    return plain, full
+
+
+def period_moments(
+    series: Series, fit: Absorbed, filling: Precision, cells: Cells, chosen: Bools
+) -> tuple[Moments, dict[str, Any]]:
+    """Of the `chosen` cells, net of the fixed effects and the covariates of a within `fit`."""
+    at, weight = fit.at, cells.weights @ chosen or 1
+    residual = fit.residual(at.outcome, [at.treatment, *at.controls])
+    floor = QUIET * abs(residual @ fit.products @ residual) / cells.weights.sum()
+    mixes = np.array([np.eye(len(residual))[at.treatment], residual])
+    slope = -residual[at.treatment]
+
+    def products(series: Series, cells: Cells, chosen: Floats) -> Tally:
+        tile = replace(fit, precision=filling).tile(series, cells)
+        x, noise = fit.precision.whiten(tile.gaps.filled(fit.net(tile, mixes)))
+        weights, size = tile.weights * chosen, dot(noise, noise) + floor
+        say = np.sqrt(weights * inverse(size, size > 0))
+        means = (noise + slope * x) @ weights
+        x, y = x * say, (noise + slope * x) * say
+        sums = {"xx": x @ x.T, "xy": x @ y.T, "yy": y @ y.T, "outcome": means}
+        return Tally(sums=sums | {"gaps": int(tile.rows is not None)})
+
+    sums = over_cells(products, "finding factors", series=series, cells=cells, chosen=chosen).sums
+    return Moments.of_periods(sums["xx"], sums["xy"], sums["yy"]), sums | {"weight": weight}
+
+
+def net_of_groupings(design: Design, varies: Bools) -> Design:
+    """With the further fixed effects taken out of the variables. A constant dose stays so."""
+    if not design.groupings.fixed_effects:
+        return design
+    levels = Levels.of(design.groupings, *design.outcome.shape)
+    cells = levels.cells(design.cell_weights)
+    fit, two_way = absorb(design.series, cells, levels)[0], absorb_two_way(design.series)[0]
+    further = fit.effects - two_way.effects
+
+    def net(at: int, values: Floats, profile: Floats, counts: Floats) -> Floats:
+        effects = further[at, profile[0].astype(int)].T
+        return values - (effects - effects.mean(axis=0)) * counts
+
+    shape = design.outcome.shape
+    arrays = [
+        mapped(
+            partial(net, at),
+            values=values,
+            profile=np.broadcast_to(levels.profile, shape),
+            counts=np.broadcast_to(varies | (at != fit.at.treatment), shape),
+        )
+        for at, values in enumerate(design.series.arrays)
+    ]
+    netted = design.with_series(design.series.refilled(arrays))
+    return replace(netted, groupings=replace(design.groupings, fixed_effects={}))
 
 
 @dataclass(frozen=True)
 class Shared:
-    """Series that the guard takes out of every cell."""
+    """The same series for least squares in each cell, as feedback, curves and checks use it."""
 
     period_effects: Series  # each (period, 1), subtracted
     columns: Floats  # (period, column), orthonormal: each cell has its own coefficients on them
-    names: tuple[str, ...]
-    room: int  # for further columns
-    leverage: float = 1.0  # how much estimating the factors magnifies the effect's error
-
-    def adding(self, candidates: list[tuple[str, Floats]]) -> "Shared":
-        """With those candidates that are new, in order, for as long as there is room."""
-        shared = self
-        for name, series in candidates:
-            left = Regressors(None, shared=shared.columns).residual(series[:, None])
-            if shared.room > 0 and left.squares[0] > 0:
-                columns = np.hstack([shared.columns, left.values * left.inverse_norm])
-                shared = Shared(
-                    self.period_effects, columns, (*shared.names, name), shared.room - 1
-                )
-        return shared
+    names: tuple[str, ...] = ()
+    magnification: float = 1.0  # of the effect's error, by estimating the factors
 
     def remove(self, series: Series) -> "Netted":
         """A tile's treatment and outcome, net of these series and of its covariates."""
@@ -73,37 +167,12 @@ class Netted:
         return np.sqrt(self.most_freedom * inverse(self.freedom, cells))
 
 
-def find_shared(design: Design, spare: int = SPARE_PERIODS) -> Shared:
-    """As many of the shared series as leave each cell's fit `spare` periods."""
-    periods, effects = len(design.steps), period_effects(design.series)
-    own_regressors = 2 + len(design.series.controls)
-    shared = Shared(effects, np.empty((periods, 0)), (), periods - own_regressors - spare)
-    means = [
-        (f"mean of {name}", mean.ravel())
-        for name, mean in zip(design.names, effects.arrays, strict=True)
-    ]
-    trend = [("trend", design.steps)] if periods >= PERIODS_FOR_A_TREND else []
-    # Factors are sought before the means go: those are noisy, and would leave of a strong driver
-    # a remnant that is too weak to find, but still biases.
-    before = shared.adding(trend)
-    shared = shared.adding(means + trend)
-
-    count = min(MOST_FACTORS, periods // PERIODS_PER_FACTOR, shared.room)
-    if count <= 0:
-        return shared
-    products = over_cells(
-        partial(_products, before), "finding hidden factors", series=design.series
-    ).sums
-    factors, leverage = hidden_factors(products["xx"], products["xy"], products["yy"], count)
-    shared = shared.adding([(f"factor {n}", factor) for n, factor in enumerate(factors, 1)])
-    return replace(shared, leverage=leverage)
-
-
-def _products(shared: Shared, series: Series) -> Tally:
-    net = shared.remove(series)
-    unit = net.x.values * net.x.inverse_norm
-    noise = net.y.squares - dot(unit, net.y.values) ** 2
-    # Every cell has the same say, or the factors would be the largest cities' own series.
-    say = np.sqrt(inverse(noise, (net.x.squares > 0) & (noise > COLLINEAR * net.y.squares)))
-    x, y = net.x.values * say, net.y.values * say
-    return Tally(sums={"xx": x @ x.T, "xy": x @ y.T, "yy": y @ y.T})
+def find_shared(design: Design, spare: int = 0) -> Shared:
+    """Each cell keeps `spare` more periods than it usually would."""
+    doses = overview(design.treatment)
+    varies = doses.high > doses.low
+    levels = Levels.of(replace(design.groupings, fixed_effects={}), *design.outcome.shape)
+    cells = levels.cells(design.cell_weights * varies)
+    model = noise_models(design, cells, levels, varies, spare + len(design.series.controls))[1]
+    effects = period_effects(absorb(design.series, cells, levels)[0])
+    return Shared(effects, np.linalg.qr(model.columns)[0], model.names, model.magnification)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.estimators.ave.cells import Fits, varying
+from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.design import Design
 from causalgrid.inference.result import ALPHA, Z
-from causalgrid.inference.spatial import smooth_patterns
+from causalgrid.inference.spatial import spatial_margins
 
 POINTS = 21
 # Scheffé: a band this many errors wide holds a whole line, which has two parameters.
@@ -38,9 +38,10 @@ def average_line(
     # The LSCM test is about these cells, whose level is known; only the slope is in doubt.
     if not (guard and np.isfinite(fits.test.error)):
         return ave, np.abs(from_slope), Z
-    involved, errors = varying(fits.cells), np.zeros(len(used))
+    errors = np.zeros(len(used))
     errors[used] = shares * (levels - shares @ levels)
-    level = smooth_patterns(design.places[involved]).test(0.0, errors[involved]).error
+    places = None if design.coordinates is None else design.coordinates[used]
+    level = spatial_margins(errors[used], shares, places).half_width / Z
     slopes = shares * (cells["effect"] - fits.effect)
     together = errors[used] @ slopes / (np.linalg.norm(errors) * np.linalg.norm(slopes) or 1)
     variance = level**2 + 2 * together * level * from_slope + from_slope**2

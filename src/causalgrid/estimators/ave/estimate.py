@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.errors import CausalgridError
+from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.estimators.ave.cells import REASONS, Status
 from causalgrid.estimators.ave.curve import Statistic, thin_ends
+from causalgrid.estimators.ave.equal_weights import equal_weights
 from causalgrid.estimators.ave.groups import fit_groups, group_labels
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
 from causalgrid.estimators.ave.rungs import DESCRIPTIONS, Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
-from causalgrid.estimators.design import Design, make_design
+from causalgrid.estimators.ave.strategy import Strategy
+from causalgrid.estimators.design import Design, Names, make_design
 from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import Alternative
@@ -46,6 +48,9 @@ def estimate_ave(
     period_block: int = 1,
     cell_block: int | None = None,
     constant_over: Literal["time", "space"] = "time",
+    strategy: str = "auto",
+    fixed_effects: Names = (),
+    cluster: Names | None = None,
 ) -> AveFit:
     """Estimate and test the average causal effect (AVE) of a treatment, from fits in each cell.
 
@@ -78,6 +83,12 @@ def estimate_ave(
         Without the guard, this many periods, or cells, move together in a permutation.
     constant_over : {"time", "space"}
         With "space" and no guard, each period is fitted across cells.
+    strategy : {"auto", "static", "feedback", "adoption"}
+        How the guard fits. By default the panel decides, and the fit's `note` says why.
+    fixed_effects : list of str
+        Beyond cell and period: groupings, pairs such as "province^time", or "cell[time]".
+    cluster : str or pair of str, optional
+        The guarded interval is at least as wide as with errors clustered by these.
 
     Returns
     -------
@@ -113,8 +124,16 @@ def estimate_ave(
         raise CausalgridError(
             "cell_block needs constant_over='space': only then are cells permuted."
         )
+    if strategy not in (choices := ["auto", *Strategy]):
+        raise CausalgridError(f"There is no strategy {strategy!r}. {suggestion(strategy, choices)}")
+    if not guard and (strategy != "auto" or fixed_effects or cluster):
+        raise CausalgridError("strategy, fixed_effects and cluster need guard=True.")
     resampling = Resampling(permutations, seed, alternative, period_block, cell_block)
-    design = screened(make_design(panel, treatment, outcome, covariates, lag, weights))
+    design = screened(
+        make_design(
+            panel, treatment, outcome, covariates, lag, weights, fixed_effects, cluster, strategy
+        )
+    )
     labels = group_labels(panel, by, outcome) if by else None
     rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
     fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic)
@@ -145,12 +164,14 @@ def fit_ave(
         )
     extrapolation = thin_ends(fits, contrast) if contrast else ""
     status = fits.cells["status"]
-    has_fit = (status == Status.USED) | (status == Status.TRIMMED) | (status == Status.NO_WEIGHT)
+    has_fit = (status == Status.USED) | (status == Status.NO_WEIGHT)
     cells = {
         "effect": np.where(has_fit, fits.cells["effect"], np.nan),
         "used": status == Status.USED,
+        "weight": fits.shares,
         "reason": pd.Categorical.from_codes(status, dtype=_REASON, validate=False),
     }
+    equal = equal_weights(fits) if rung == "guarded" else None
     is_across = rung == "across_cells"
     return AveFit(
         method=rung,
@@ -160,7 +181,12 @@ def fit_ave(
         ci=test.ci(resampling.alternative),
         p_value=test.p_value(resampling.alternative),
         cells_used=len(design.cells) if is_across else int(np.count_nonzero(fits.shares)),
-        note=" ".join(filter(None, [test.note, fitted.note, extrapolation])),
+        note=" ".join(
+            filter(
+                None,
+                [test.note, fits.reason, fitted.note, equal.note if equal else "", extrapolation],
+            )
+        ),
         draws=test.draws,
         learner=fitted.learner,
         is_curved=fitted.curved is not None,
@@ -173,6 +199,8 @@ def fit_ave(
         periods_used=int(np.count_nonzero(fits.shares)) if is_across else fits.periods,
         strategy=fits.strategy,
         shared=fits.shared,
+        strategy_reason=fits.reason,
+        equal_weights=equal,
         screens=fits.screens,
         event_study=fits.event_study,
         groups=groups,

@@ -1,34 +1,94 @@
-"""The guarded estimator, which chooses its strategy from the panel."""
+"""The guarded estimator, which chooses its strategy from the panel unless the design states one."""
 
 from dataclasses import replace
 
-from causalgrid.estimators.ave import adoption, feedback
+from scipy.special import ndtr
+
+from causalgrid.arrays import ramp
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave import feedback
+from causalgrid.estimators.ave.adoption import fit_adoption
+from causalgrid.estimators.ave.blending import Part, blended
 from causalgrid.estimators.ave.cells import Fits
-from causalgrid.estimators.ave.common_factors import find_shared
-from causalgrid.estimators.ave.static import fit_static, guarded_cells
+from causalgrid.estimators.ave.dose_paths import DosePaths
+from causalgrid.estimators.ave.imputation import FEWEST_CONTROLS, Adoption
+from causalgrid.estimators.ave.static import FEEDBACK, fit_static, fit_within
+from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.design import Design
-from causalgrid.inference.resampling import Resampling
+
+# Imputation takes over as this share of the treated cells come to have untreated ones beside them.
+COMPARABLE = 0.1, 0.3
+REASONS = {
+    "stated": "The strategy was stated.",
+    "lasting": (
+        "The treatment changes for good or for one long spell, so it is compared with cells "
+        "that have not changed yet."
+    ),
+    "no controls": (
+        "The treatment changes for good, but hardly any cells stay as they were, so cells are "
+        "compared by the size of their changes."
+    ),
+    "static": "The treatment comes and goes, and does not clearly follow earlier outcomes.",
+    "feedback": (
+        "The treatment follows earlier outcomes, so the fit conditions on the period before."
+    ),
+    "too short": (
+        "The treatment follows earlier outcomes, but there are too few periods to correct for that."
+    ),
+}
 
 
-def fit_guarded(design: Design, resampling: Resampling, with_event_study: bool = True) -> Fits:
-    # The guard's own test allows for memory, so it needs no blocks of periods.
-    resampling = replace(resampling, period_block=1)
-    orders = resampling.period_orders(len(design.steps))
-    if (eligible := adoption.switches_on(design)) is not None:
-        return adoption.fit_adoption(design, eligible, orders, with_event_study)
+def fit_guarded(design: Design, with_event_study: bool = True) -> Fits:
+    paths = DosePaths.of(design)
+    if design.strategy != "auto":
+        fits = _as_stated(design, paths, with_event_study)
+        return replace(fits, reason=f"{REASONS['stated']} {fits.reason}".strip())
+    parts = []
+    if paths.lasting > 0:
+        adoption = Adoption(design, paths)
+        imputed = float(ramp(adoption.comparable, *COMPARABLE))
+        if imputed > 0:
+            fits = fit_adoption(adoption, with_event_study)
+            parts.append(Part(paths.lasting * imputed, _because(fits, "lasting")))
+        if imputed < 1:
+            fits = fit_within(design, paths)
+            parts.append(Part(paths.lasting * (1 - imputed), _because(fits, "no controls")))
+    if paths.lasting < 1:
+        parts.append(Part(1 - paths.lasting, _coming_and_going(design, paths)))
+    return blended(parts)
 
-    shared = find_shared(design)
-    cells = guarded_cells(design, shared)
-    # Few draws could never show feedback, and the estimate must not depend on their number.
-    screening = replace(resampling, permutations=feedback.DRAWS).period_orders
-    p_value = feedback.feedback_p_value(design, shared, cells, screening)
-    if p_value is None:
-        return fit_static(design, shared, cells, orders)
-    if (
-        p_value < feedback.FEEDBACK
-        and len(feedback.rows_with_a_past(design)) >= feedback.FEWEST_PERIODS
-    ):
-        fits = feedback.fit_with_feedback(design, resampling)
+
+def _as_stated(design: Design, paths: DosePaths, with_event_study: bool) -> Fits:
+    strategy = Strategy(design.strategy)
+    if strategy.imputes:
+        if not (adoption := Adoption(design, paths)).comparable:
+            raise CausalgridError(
+                f"The treatment {design.treatment_name!r} never changes while {FEWEST_CONTROLS} "
+                "other cells are still as they were. Include cells that stay untreated, or leave "
+                "'strategy' out."
+            )
+        return fit_adoption(adoption, with_event_study)
+    if not strategy.corrects_feedback:
+        parts, z = fit_static(design, paths)
+        return replace(blended(parts), screens={"feedback": float(2 * ndtr(-z))})
+    if not feedback.has_room(design):
+        raise CausalgridError(
+            f"The strategy feedback needs {feedback.FEWEST_PERIODS + 1} periods in a row beyond "
+            "the lag. Add periods, or leave 'strategy' out."
+        )
+    return feedback.fit_with_feedback(design, paths)
+
+
+def _coming_and_going(design: Design, paths: DosePaths) -> Fits:
+    static, z = fit_static(design, paths)
+    weight, fits = float(ramp(z, *FEEDBACK)), blended(static)
+    if weight > 0 and feedback.has_room(design):
+        corrected = _because(feedback.fit_with_feedback(design, paths), "feedback")
+        fits = blended([Part(1 - weight, _because(fits, "static")), Part(weight, corrected)])
     else:
-        fits = fit_static(design, shared, cells, orders)
-    return replace(fits, screens={"feedback": p_value})
+        fits = _because(fits, "too short" if weight >= 0.5 else "static")
+    return replace(fits, screens={"feedback": float(2 * ndtr(-z))} if fits.margins else {})
+
+
+def _because(fits: Fits, reason: str) -> Fits:
+    return replace(fits, reason=f"{REASONS[reason]} {fits.reason}".strip())

@@ -24,6 +24,7 @@ from causalgrid.estimators.ave.nonlinear.basis import OUTERMOST, basis_of
 from causalgrid.estimators.ave.nonlinear.curved import Curved
 from causalgrid.estimators.ave.nonlinear.partialling_out import partialled_out
 from causalgrid.estimators.ave.nonlinear.trial import tried_on
+from causalgrid.estimators.ave.uncertainty import tested
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.inference.resampling import Resampling
@@ -123,7 +124,8 @@ def fit_rung(
 
 def _fit_line(rung: Rung, resampling: Resampling, in_full: bool, design: Design) -> Fits:
     if rung == "guarded":
-        return fit_guarded(design, resampling, in_full)
+        fits = fit_guarded(design, in_full)
+        return fits if resampling.permutations else tested(fits, "No test was asked for.")
     return fit_lscm(*_as_permuted(design, rung, resampling))
 
 

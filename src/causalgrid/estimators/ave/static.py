@@ -1,77 +1,148 @@
-"""The guard's usual fit: each cell's slope, net of what the cells share."""
+"""A treatment that comes and goes: generalised least squares, net of what the cells share."""
 
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalgrid.arrays import Floats, Ints, dot, inverse
-from causalgrid.estimators.ave.cells import Cells, Fits, Status, cell_fits, shares_of, varying
-from causalgrid.estimators.ave.common_factors import SPARE_PERIODS, Netted, Shared
+from causalgrid.arrays import Floats, dot, inverse, ramp
+from causalgrid.estimators.ave.blending import Part
+from causalgrid.estimators.ave.cells import Fits, Status, shares_of
+from causalgrid.estimators.ave.common_factors import cell_trends, noise_models
+from causalgrid.estimators.ave.dose_paths import DosePaths, capped
+from causalgrid.estimators.ave.noise import NoiseModel
+from causalgrid.estimators.ave.uncertainty import (
+    by_observation,
+    guarded_margins,
+    needs_observations,
+    tested,
+    z_value,
+)
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.fixed_effects import Absorbed, Cells, Levels, absorb
 from causalgrid.estimators.series import Series
-from causalgrid.inference.intersection_union import Scores, intersection_union_test
+from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
+from causalgrid.inference.result import TestResult
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
-# A cell is trimmed if its treatment's sum of squares is under this share of the median cell's.
-TRIM_SHARE = 0.25
+# Common factors are always removed while that keeps the second share of the treatment's
+# information. Below the first, they are removed only as Hausman's z goes through these values.
+KEPT, HAUSMAN = (0.4, 0.6), (1.5, 2.5)
+# As z goes through these values, the treatment is taken to answer earlier outcomes.
+FEEDBACK = 2.3, 3.1
 
 
-def guarded_cells(design: Design, shared: Shared) -> Cells:
-    """As `cell_fits`, and `lead`: how closely each cell's next treatments follow its residuals."""
-    cells = over_cells(partial(_fit_tile, shared), "fitting cells", series=design.series).cells
-    used = cells["status"] == Status.USED
-    if used.any():
-        threshold = TRIM_SHARE * np.median(cells["variation"][used])
-        cells["status"][used & (cells["variation"] < threshold)] = Status.TRIMMED
-    return cells
+@dataclass(frozen=True)
+class Slope:
+    """One coefficient of a pooled fit."""
+
+    effect: float
+    tally: Tally
+    is_estimable: bool
 
 
-def fit_static(design: Design, shared: Shared, cells: Cells, orders: Ints) -> Fits:
-    shares = shares_of(design, cells, guard=True)
-    effect = float(shares @ cells["effect"])
-    scores, parts = partial(_scores, shared, effect), {"series": design.series, "shares": shares}
-    test, evidence = intersection_union_test(
-        effect, scores, parts, shares, varying(cells), design.places, orders, shared.leverage
+def fit_static(design: Design, paths: DosePaths) -> tuple[list[Part], float]:
+    """The fits to blend, and the z-value of the test that later treatment follows the noise."""
+    cells, levels = _cells(design, paths)
+    plain, full = noise_models(design, cells, levels, paths.varies)
+    weight = float(ramp(full.kept, *KEPT))
+    if weight == 1 or full.names == plain.names:
+        fits, z = _fit(design, paths, cells, levels, full)
+        return [Part(1.0, fits)], z
+    without, z = _fit(design, paths, cells, levels, plain)
+    reason = "Common trends stay in, as they hold most of the treatment's variation"
+    if full.kept < 1e-6:
+        return [Part(1.0, without, f"{reason}: the cells are taken to feel them alike.")], z
+    fits, z_with = _fit(design, paths, cells, levels, full)
+    assert fits.scores is not None
+    assert without.scores is not None
+    error = np.linalg.norm(fits.scores - without.scores)
+    weight = max(weight, ramp(abs(fits.effect - without.effect) / (error or 1e-300), *HAUSMAN))
+    reason = f"{reason}, and removing them does not clearly change the estimate."
+    return [Part(weight, fits), Part(1 - weight, without, reason)], weight * z_with + (
+        1 - weight
+    ) * z
+
+
+def fit_within(design: Design, paths: DosePaths) -> Fits:
+    """With no whitening and no factors, both of which would swallow an effect that grows."""
+    model = NoiseModel.plain(np.ones(len(design.steps) - 1)).adding(cell_trends(design), True)
+    return _fit(design, paths, *_cells(design, paths), model)[0]
+
+
+def pooled_slope(
+    fit: Absorbed, series: Series, cells: Cells, of: int, beside: list[int], each: bool = False
+) -> Slope:
+    """The coefficient `of` a variable `beside` others, with its scores; with `each` one's too."""
+    regressors = [of, *beside]
+    to_residual, alone = fit.residual(fit.at.outcome, regressors), fit.residual(of, beside)
+    variation = alone @ fit.products @ alone
+    is_estimable = bool(fit.is_left[of] and variation > COLLINEAR * fit.squares[of])
+    mixes = np.array([alone / variation if is_estimable else np.zeros(len(alone)), to_residual])
+
+    def scores(series: Series, cells: Cells) -> Tally:
+        tile = fit.tile(series, cells)
+        x, residuals = fit.precision.whiten(tile.gaps.filled(fit.net(tile, mixes)))
+        weights, noise = x * tile.weights, off_weights(residuals, x)
+        tally = score_sums(weights, noise, tile.freedom - 1, dot(weights, residuals))
+        sizes = dot(x, x), dot(noise, noise)
+        # In standard units: how closely the next two periods' treatment follows the noise.
+        lead = dot(x[1:], noise[:-1]) + dot(x[2:], noise[:-2]) / 2
+        is_noisy = (sizes[0] > 0) & (sizes[1] > COLLINEAR * dot(residuals, residuals))
+        tally.cells["lead"] = lead * np.sqrt(inverse(sizes[0] * sizes[1], is_noisy))
+        tally.cells.update(variation=sizes[0] * variation**2, own=dot(x, residuals) * variation)
+        tally.cells.update(by_observation(weights, residuals) if each else {})
+        return tally
+
+    tally = over_cells(scores, "fitting cells", series=series, cells=cells)
+    return Slope(float(-to_residual[of]), tally, is_estimable)
+
+
+def _cells(design: Design, paths: DosePaths) -> tuple[Cells, Levels]:
+    levels, weights = Levels.of(design.groupings, *design.outcome.shape), design.cell_weights
+    return levels.cells(weights * capped(paths.cells["variation"] * (weights > 0))), levels
+
+
+def _fit(
+    design: Design, paths: DosePaths, cells: Cells, levels: Levels, model: NoiseModel
+) -> tuple[Fits, float]:
+    fit = absorb(design.series, cells, levels, model.precision())[0]
+    question = fit.at.treatment, [*fit.at.controls], needs_observations(design)
+    slope, found = pooled_slope(fit, design.series, cells, *question), paths.fresh()
+    variation = slope.tally.cells["variation"]
+    # A treatment's variation is in its own units, and the whitened one in arbitrary ones.
+    scale = fit.squares[fit.at.treatment] / (cells.weights @ found["variation"] or 1)
+    is_left = slope.is_estimable & (variation > 100 * COLLINEAR * scale * found["variation"])
+    found["status"][paths.varies & ~is_left] = Status.COLLINEAR
+    by_weight = variation * cells.weights * inverse(design.cell_weights, design.cell_weights > 0)
+    shares = shares_of(design, found, guard=True, by=by_weight)
+    own = slope.tally.cells["own"] * inverse(variation, paths.varies & is_left)
+    # What the cells with a constant dose add as controls belongs to all cells alike.
+    found["effect"] = slope.effect + own - shares @ own
+
+    sizes = slope.tally.cells["size"]
+    are_controls = sizes[~paths.varies].sum() > 1e-6 * sizes.sum()
+    involved = (shares > 0) | (
+        are_controls & (cells.weights > 0) & (found["status"] == Status.CONSTANT)
     )
-    return Fits(
-        effect,
-        test,
-        cells,
+    scores = PanelScores.of(slope.tally, involved, design.coordinates, model.magnification)
+    fits = Fits(
+        slope.effect,
+        TestResult(),
+        found,
         shares,
         len(design.steps),
-        shared=shared.names,
-        columns=shared.columns,
-        evidence=evidence,
-        leverage=shared.leverage,
+        shared=model.names,
+        scores=scores.scores,
+        columns=model.columns,
     )
+    fits = tested(fits, guarded_margins(design, slope.tally, scores, shares))
+    return fits, _feedback_z(slope.tally.cells["lead"], shares, scores) if fits.margins else 0.0
 
 
-def _fit_tile(shared: Shared, series: Series) -> Tally:
-    net = shared.remove(series)
-    cells = cell_fits(series.treatment, net.rows, net.x, net.y)
-    short = net.freedom < 1 + SPARE_PERIODS + min(0, shared.room)
-    cells["status"][short & net.x.varies] = Status.TOO_SHORT
-
-    cells["lead"] = dot(*lead_pair(net))
-    return Tally(cells)
-
-
-def lead_pair(net: Netted) -> tuple[Floats, Floats]:
-    """The next two periods' treatment, and what the cell's own slope leaves, in standard units."""
-    x = net.x.values * net.x.inverse_norm
-    along = dot(x, net.y.values)
-    noise = net.y.squares - along**2
-    left = (net.y.values - along * x) * np.sqrt(inverse(noise, noise > COLLINEAR * net.y.squares))
-    later = np.zeros(x.shape)
-    later[:-1] = x[1:]
-    later[:-2] += x[2:] / 2
-    return later, left
-
-
-def _scores(shared: Shared, effect: float, series: Series, shares: Floats) -> Scores:
-    net = shared.remove(series)
-    weights = net.x.values * (shares * inverse(net.x.squares, shares > 0))
-    residuals = net.y.values - effect * net.x.values
-    return Scores(weights, residuals * net.full_size(shares > 0), dot(weights, residuals))
+def _feedback_z(leads: Floats, shares: Floats, scores: PanelScores) -> float:
+    lead = float(shares @ leads)
+    errors = shares * (leads - lead)
+    noise = scores.noise and replace(scores.noise, variance=float(errors @ errors), magnified=0.0)
+    return z_value(lead, replace(scores, scores=errors, leverage=shares, noise=noise), FEEDBACK[0])

@@ -25,7 +25,6 @@ from causalgrid.estimators.ave.nonlinear.partialling_out import (
 from causalgrid.estimators.ave.nonlinear.passes import Cells, Draws, Passes
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.learners.learner import Learner
-from causalgrid.inference.intersection_union import FEWEST_CELLS, evidence_of
 from causalgrid.inference.resampling import Resampling, permuted_sums
 from causalgrid.inference.result import ALPHA, TestResult, intersection_union, permutation_test
 from causalgrid.inference.sequential import FIRST_DRAWS, sequential_test

@@ -13,7 +13,7 @@ from causalgrid.estimators.ave.feedback import past_of, rows_with_a_past
 from causalgrid.estimators.ave.nonlinear.basis import Basis
 from causalgrid.estimators.ave.nonlinear.terms import NonlinearTerms, PooledFit
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import period_effects
+from causalgrid.estimators.fixed_effects import absorb_two_way, period_effects
 from causalgrid.estimators.series import Series
 from causalgrid.parallel.chunks import mapped, over_cells
 
@@ -44,10 +44,11 @@ def partialled_out(
         )
         columns = np.empty((line.periods, 0))
         if line.columns is not None:
-            effects, columns = period_effects(series, further=basis.terms), line.columns
+            fit = absorb_two_way(series, line.shares, lambda tile, _: basis.terms(tile))[0]
+            effects, columns = period_effects(fit), np.linalg.qr(line.columns)[0]
         count = len(series.covariates)
         of_series = effects._replace(covariates=effects.covariates[:count])
-        shared = Shared(of_series, columns, line.shared, room=0)
+        shared = Shared(of_series, columns, line.shared)
         nonlinear = NonlinearTerms(basis, shared, effects.covariates[count:], doses)
         sums = over_cells(
             nonlinear.sums, "fitting nonlinear terms", series=series, shares=line.shares

@@ -10,7 +10,6 @@ from causalgrid.config.learners import Spline
 from causalgrid.estimators.ave.nonlinear.terms import NonlinearTerms, NonlinearTile, PooledFit
 from causalgrid.estimators.learners.learner import Learner
 from causalgrid.estimators.series import Series
-from causalgrid.inference.intersection_union import Scores, score_products
 from causalgrid.parallel.tally import Tally
 
 
@@ -66,7 +65,7 @@ class Passes:
         errors = dot(weights, residuals)
         if self.learner.is_linear_smoother:
             weights += self._weights(tile, cells) * tile.shares
-        tally = score_products(Scores(weights, noise, errors))
+        tally = Tally({"error": errors}, {"products": weights @ noise.T})
         tally.sums["terms"] = tile.terms @ (noise * tile.shares).T
         tally.sums["by_block"] = self._by_block(tile, cells, np.sum(tile.terms * residuals, axis=1))
         tally.sums["carried"] = weights @ tile.net.x.values.T

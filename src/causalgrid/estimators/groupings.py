@@ -1,0 +1,89 @@
+"""The terms of `fixed_effects` and `cluster`, as codes for each period and cell."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalgrid.arrays import Array, Ints
+from causalgrid.config.terms import factors_of, trend_degree
+from causalgrid.errors import CausalgridError
+
+# A grouping that changes over time is held in memory.
+MOST_VALUES = 2**26
+
+# Each is (period, cell), with a length of 1 where it does not vary. Missing values are -1.
+Factors = tuple[Ints, ...]
+
+
+@dataclass(frozen=True)
+class Groupings:
+    fixed_effects: dict[str, Factors] = field(default_factory=dict)  # beyond cell and period
+    trend_degree: int = 0  # of each cell's own polynomial in time
+    clusters: dict[str, Factors] = field(default_factory=dict)
+
+    def taking(self, keep: Any, axis: int) -> "Groupings":
+        def cut(terms: dict[str, Factors]) -> dict[str, Factors]:
+            index = (slice(None), keep) if axis else keep
+            return {
+                term: tuple(codes if codes.shape[axis] == 1 else codes[index] for codes in factors)
+                for term, factors in terms.items()
+            }
+
+        return replace(self, fixed_effects=cut(self.fixed_effects), clusters=cut(self.clusters))
+
+    def unknown(self) -> Array | None:
+        """Where a grouping has no value, if that is anywhere."""
+        terms = *self.fixed_effects.values(), *self.clusters.values()
+        gaps = [codes < 0 for factors in terms for codes in factors if codes.min() < 0]
+        return np.logical_or.reduce(np.broadcast_arrays(*gaps)) if gaps else None
+
+
+def groupings_of(
+    fixed_effects: Sequence[str],
+    cluster: Sequence[str],
+    values_of: Callable[[str], Array],
+    names: Any,
+    shape: tuple[int, int],
+) -> Groupings:
+    """`values_of` gives each of the panel's `names` as (period, cell), or with one row."""
+    if len(cluster) > 2:
+        raise CausalgridError("'cluster' names one grouping, or two for two-way errors.")
+    axes = {"time": np.arange(shape[0])[:, None], "cell": np.arange(shape[1])[None]}
+
+    def factors(term: str) -> Factors:
+        parts = [term] if term in names else factors_of(term)
+        return tuple(axes[name] if name in axes else codes_of(values_of(name)) for name in parts)
+
+    degrees = {term: 0 if term in names else trend_degree(term) for term in fixed_effects}
+    further = [term for term, degree in degrees.items() if not degree and term not in axes]
+    return Groupings(
+        {term: factors(term) for term in further},
+        max(degrees.values(), default=0),
+        {term: factors(term) for term in cluster if term != "cell" or len(cluster) > 1},
+    )
+
+
+def codes_of(values: Array) -> Ints:
+    if values.size > MOST_VALUES:
+        raise CausalgridError(
+            f"A grouping that has a value for each period is for at most {MOST_VALUES:,} values. "
+            "Give it one value for each cell."
+        )
+    codes = pd.factorize(np.ravel(np.asarray(values)))[0].reshape(values.shape)
+    for axis in (0, 1):
+        highest = codes.max(axis, keepdims=True)
+        if ((codes == highest) | (codes < 0)).all():
+            codes = highest
+    return codes
+
+
+def combined(factors: Sequence[Ints]) -> Ints:
+    """One code from 0 for each combination of values that occurs."""
+    codes = np.zeros((1, 1), int)
+    for factor in factors:
+        pairs = codes * (factor.max() + 2) + factor + 1
+        codes = np.unique(pairs, return_inverse=True)[1].reshape(pairs.shape)
+    return codes

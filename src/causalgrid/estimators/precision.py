@@ -1,0 +1,130 @@
+"""The inverse covariance of a cell's noise over time, and best linear predictions from it.
+
+Generalised least squares on a cell's known periods equals that on all its periods, once each
+unknown value is replaced by its prediction. So gaps and imputation are one operation. Arrays end in
+(period, cell), and are 0 where they are not known.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from causalgrid.arrays import Bools, Floats
+
+# So that a cell with too few known periods for its factors can still be solved.
+RIDGE = 1e-11
+
+
+@dataclass(frozen=True)
+class Precision:
+    root: Floats  # (period, period): it turns the noise white
+    rank: float
+    absorbs_levels: bool = True
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return self.root.T @ self.root
+
+    def whiten(self, values: Floats) -> Floats:
+        return self.root @ values
+
+    def apply(self, values: Floats) -> Floats:
+        return self.matrix @ values
+
+    def gaps(self, known: Bools | None) -> "Gaps":
+        return Gaps(self, known)
+
+    def summed(self, weight: Floats, lost: Floats) -> Floats:
+        """The weighted sums of cells' precisions, from their total `weight` and `Gaps.lost`."""
+        return weight[:, None, None] * self.matrix - self.matrix @ lost @ self.matrix
+
+
+class Gaps:
+    """The unknown periods of some cells. Each cell must have a known one."""
+
+    def __init__(self, precision: Precision, known: Bools | None) -> None:
+        self.precision, self.known, self.groups = precision, known, []
+        if known is None:
+            return
+        matrix, counts = precision.matrix, len(known) - known.sum(axis=0)
+        ridge = RIDGE * np.trace(matrix) / len(matrix)
+        for count in np.unique(counts[counts > 0]):
+            cells = np.flatnonzero(counts == count)
+            periods = np.nonzero(~known[:, cells].T)[1].reshape(len(cells), count)
+            rows = np.ascontiguousarray(periods).view(f"V{periods.itemsize * count}").ravel()
+            _, first, pattern = np.unique(rows, return_index=True, return_inverse=True)
+            at = periods[first]
+            inverses = np.linalg.inv(matrix[at[:, :, None], at[:, None]] + ridge * np.eye(count))
+            self.groups.append((cells, at, pattern, inverses))
+
+    def solve(self, values: Floats) -> Floats:
+        """The covariance of the predictions' errors, times the values in the unknown periods."""
+        solved = np.zeros(values.shape)
+        for cells, at, pattern, inverses in self.groups:
+            where = ..., at[pattern], cells[:, None]
+            if len(inverses) == 1:
+                solved[where] = values[where] @ inverses[0]
+            else:
+                solved[where] = (inverses[pattern] @ values[where][..., None])[..., 0]
+        return solved
+
+    def filled(self, values: Floats) -> Floats:
+        """With predictions in the unknown periods, whatever those held."""
+        if self.known is None:
+            return values
+        values = values * self.known
+        return values - self.solve(self.precision.apply(values))
+
+    def lost(self, weights: Floats) -> Floats:
+        """(period, period): the weighted sum of the covariances of the predictions' errors."""
+        periods = len(self.precision.root)
+        total = np.zeros(periods**2)
+        for cells, at, pattern, inverses in self.groups:
+            weighted = inverses * np.bincount(pattern, weights[cells])[:, None, None]
+            np.add.at(total, (at[:, :, None] * periods + at[:, None]).ravel(), weighted.ravel())
+        return total.reshape(periods, periods)
+
+
+class Within(Precision):
+    """White noise about each cell's own level, which gives the within estimator in closed form."""
+
+    def __init__(self, periods: int) -> None:
+        super().__init__(np.eye(periods) - 1 / periods, periods - 1)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return self.root
+
+    def whiten(self, values: Floats) -> Floats:
+        return values - values.mean(axis=-2, keepdims=True)
+
+    apply = whiten
+
+    def gaps(self, known: Bools | None) -> Gaps:
+        return _AboutTheMean(self, known)
+
+    def summed(self, weight: Floats, lost: Floats) -> Floats:
+        return weight[:, None, None] * self.matrix - self.apply(self.apply(lost).swapaxes(1, 2))
+
+
+class _AboutTheMean(Gaps):
+    def __init__(self, precision: Precision, known: Bools | None) -> None:
+        self.precision, self.known = precision, known
+
+    def solve(self, values: Floats) -> Floats:
+        if self.known is None:
+            return np.zeros(values.shape)
+        values = values * ~self.known
+        return (values + values.sum(axis=-2, keepdims=True) / self.known.sum(axis=0)) * ~self.known
+
+    def filled(self, values: Floats) -> Floats:
+        if self.known is None:
+            return values
+        means = np.sum(values * self.known, axis=-2, keepdims=True) / self.known.sum(axis=0)
+        return np.where(self.known, values, means)
+
+    def lost(self, weights: Floats) -> Floats:
+        assert self.known is not None
+        scaled = ~self.known * np.sqrt(weights / self.known.sum(axis=0))
+        return np.diag(~self.known @ weights) + scaled @ scaled.T
