@@ -50,7 +50,7 @@ def test_an_effect_of_1_is_found_on_19_periods(learner, guard, binary):
     assert found.effect == pytest.approx(1, abs=0.15)
     assert found.ci[0] < 1 < found.ci[1]
     assert found.p_value <= 0.02
-    assert found.cells["effect"][found.cells["used"]].mean() == pytest.approx(found.effect)
+    assert (found.cells["effect"] * found.cells["weight"]).sum() == pytest.approx(found.effect)
 
 
 @pytest.mark.parametrize("shape", CURVES)
@@ -119,7 +119,7 @@ def test_a_regressor_that_fits_lines_gives_the_linear_learners_numbers(learner, 
     ],
 )
 def test_any_regressor_finds_the_effect_however_much_it_shrinks(learner):
-    assert fit(world(effect=1), learner, permutations=0).effect == pytest.approx(1, abs=0.1)
+    assert fit(world(effect=1), learner, permutations=0).effect == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize(

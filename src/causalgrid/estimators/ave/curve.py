@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from causalgrid.arrays import Floats, Ints
 from causalgrid.estimators.ave.cells import Fits
@@ -14,6 +15,8 @@ from causalgrid.inference.spatial import spatial_margins
 POINTS = 21
 # Scheffé: a band this many errors wide holds a whole line, which has two parameters.
 WHOLE_LINE = np.sqrt(-2 * np.log(ALPHA))
+# Bonferroni: a band this many errors wide holds a curve at all its points.
+WHOLE_CURVE = float(ndtri(1 - ALPHA / 2 / POINTS))
 # At a dose that under this share of the cells span, the curve is mostly extrapolated.
 SUPPORTED = 0.5
 

@@ -22,7 +22,7 @@ from causalgrid.estimators.ave.guard import fit_guarded
 from causalgrid.estimators.ave.lscm import MOST_FOR_PRODUCTS, fit_lscm, permuted_lines
 from causalgrid.estimators.ave.nonlinear.basis import OUTERMOST, basis_of
 from causalgrid.estimators.ave.nonlinear.curved import Curved
-from causalgrid.estimators.ave.nonlinear.partialling_out import partialled_out
+from causalgrid.estimators.ave.nonlinear.guarded import GuardedCurve
 from causalgrid.estimators.ave.nonlinear.trial import tried_on
 from causalgrid.estimators.ave.uncertainty import tested
 from causalgrid.estimators.design import Design
@@ -54,7 +54,7 @@ class Fitted:
     fits: Fits
     learner: str = LINEAR.name
     contrast: Contrast | None = None
-    curved: Curved | None = None
+    curved: Curved | GuardedCurve | None = None
     note: str = ""
 
     def curve(self) -> pd.DataFrame:
@@ -116,8 +116,11 @@ def fit_rung(
                 f"there are {len(design.steps):,}. Use a longer step."
             )
         doses = _doses(sample, line.fits, contrast)
-        straight = partialled_out(design, line.fits, fit_line, basis, doses)
-        curved = Curved(design, straight, learner, resampling)
+        curved: Curved | GuardedCurve
+        if rung == "guarded":
+            curved = GuardedCurve(design, line.fits, fit_line, basis, doses, learner, resampling)
+        else:
+            curved = Curved(design, line.fits.shares, basis, doses, learner, resampling)
         contrast = float(doses[-2]), float(doses[-1])
         return replace(line, fits=curved.fits(), contrast=contrast, curved=curved)
 

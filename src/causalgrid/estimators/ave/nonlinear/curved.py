@@ -1,4 +1,4 @@
-"""A rung with a learner other than a line.
+"""The LSCM rung with a learner other than a line.
 
 A cell's fit is its own line, plus nonlinear terms pooled over cells, plus the learner's fit to what
 those leave. The first two are least squares, so no learner can shrink an effect away, and a cell
@@ -11,56 +11,64 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.config.learners import Spline
 from causalgrid.estimators.ave.cells import Fits, varying
-from causalgrid.estimators.ave.curve import POINTS, Statistic, average_line, curve_frame, statistics
-from causalgrid.estimators.ave.lscm import permuted_lines, permuted_slopes
+from causalgrid.estimators.ave.curve import (
+    WHOLE_CURVE,
+    Statistic,
+    average_line,
+    curve_frame,
+    statistics,
+)
+from causalgrid.estimators.ave.lscm import fit_lscm, permuted_lines, permuted_slopes
+from causalgrid.estimators.ave.nonlinear.basis import Basis
+from causalgrid.estimators.ave.nonlinear.lscm_bands import block_patterns
 from causalgrid.estimators.ave.nonlinear.partialling_out import (
-    PartialledOut,
+    cell_seeds,
+    fit_pooled,
+    over_own_fits,
     without_nonlinear_terms,
 )
-from causalgrid.estimators.ave.nonlinear.passes import Cells, Draws, Passes
+from causalgrid.estimators.ave.nonlinear.passes import Draws, Passes
+from causalgrid.estimators.ave.nonlinear.terms import Cells, NonlinearTerms
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.learners.learner import Learner
+from causalgrid.inference.clusters import FEWEST_CLUSTERS
 from causalgrid.inference.resampling import Resampling, permuted_sums
-from causalgrid.inference.result import ALPHA, TestResult, intersection_union, permutation_test
+from causalgrid.inference.result import TestResult, permutation_test
 from causalgrid.inference.sequential import FIRST_DRAWS, sequential_test
-from causalgrid.inference.spatial import smooth_patterns
-from causalgrid.parallel.chunks import over_batches, over_cells
+from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
-
-# Bonferroni: a band this many errors wide holds the curve at all its points.
-WHOLE_CURVE = float(ndtri(1 - ALPHA / 2 / POINTS))
 
 
 @dataclass
 class Curved:
     design: Design
-    partialled_out: PartialledOut
+    shares: Floats
+    basis: Basis
+    doses: Floats
     learner: Learner
     resampling: Resampling
 
     def __post_init__(self) -> None:
-        self.line, self.pooled = line, pooled = self.partialled_out.line, self.partialled_out.pooled
-        self.nonlinear, self.guard = self.partialled_out.nonlinear, line.evidence is not None
-        moving = replace(self.resampling, period_block=1) if self.guard else self.resampling
-        has_test = not self.guard or line.test.greater is not None
-        self.orders = moving.period_orders(line.periods)[: None if has_test else 0]
+        design, basis, count = self.design, self.basis, len(self.shares)
+        periods, variables = len(design.steps), len(design.names) + len(basis.has_dose)
+        self.orders = self.resampling.period_orders(periods)
+        no_effects, no_columns = np.zeros((variables, 1, periods)), np.empty((periods, 0))
+        self.nonlinear = NonlinearTerms(basis, no_effects, no_columns, self.doses)
+        seeds = cell_seeds(self.resampling.seed, count)
+        cells = Cells(self.shares, self.shares, np.zeros(count), seeds)
+        self.pooled = pooled = fit_pooled(self.nonlinear, design.series, cells)
+        straight = without_nonlinear_terms(design, basis, pooled.coefficients)
+        self.line = line = fit_lscm(straight, self.orders)
 
-        self.involved, self.block = varying(line.cells), np.zeros(len(line.shares), int)
-        self.patterns = None
-        if self.involved.sum() >= FEWEST_CELLS:
-            self.patterns = smooth_patterns(self.design.places[self.involved])
-            self.block[self.involved] = self.patterns.block
-        seeds = np.random.default_rng([moving.seed, 2]).integers(2**31, size=len(self.block))
-        self.parts = {
-            "series": self.partialled_out.series,
-            "cells": Cells(line.shares, self.block, seeds),
-        }
-        self.passes = Passes(self.nonlinear, pooled, self.learner, self.guard, self.block.max() + 1)
+        involved, self.block, self.patterns = varying(line.cells), np.zeros(count, int), None
+        if involved.sum() >= FEWEST_CLUSTERS:
+            self.patterns = block_patterns(design.places[involved])
+            self.block[involved] = self.patterns.block
+        self.parts = {"series": design.series, "cells": cells, "block": self.block}
+        self.passes = Passes(self.nonlinear, pooled, self.learner, self.block.max() + 1)
 
         # What the pooled terms add to the effect of lines that were fitted with them left in.
         across = self.nonlinear.slope(pooled.off_line)
@@ -83,7 +91,7 @@ class Curved:
 
     def curve(self) -> pd.DataFrame:
         doses = self.nonlinear.doses[:-2]
-        ave, error, _ = average_line(self.design, self.line, self.guard, doses)
+        ave, error, _ = average_line(self.design, self.line, False, doses)
         error = np.hypot(error, self._errors_of_the_nonlinear_part()[:-2])
         return curve_frame(self.line, doses, ave + self.rise[:-2], error, WHOLE_CURVE)
 
@@ -94,7 +102,7 @@ class Curved:
         of_rough = statistics(statistic, doses, rough)
 
         def refit(draws: Ints) -> Floats:
-            own = self._refits(draws, doses).T * self.widening[draws, None]
+            own = self._refits(draws, doses).T
             return statistics(statistic, doses, rough[draws] + own) - of_rough[draws]
 
         ave = curve["ave"].to_numpy()
@@ -109,29 +117,13 @@ class Curved:
         self.null_coefficients = (
             np.reshape(sums, (len(sums), len(self.orders))).T @ self.pooled.solver
         )
-        self.evidence = evidence_of(self.scores, self.orders, self.line.leverage)
-        self.widening = self.evidence.widening if self.guard else np.ones(len(self.orders))
 
     def _test_effect(self) -> TestResult:
         if not len(self.orders):
             return self.line.test
-        if (line := self.line.evidence) is None:
-            slopes, carried = permuted_slopes(self._without_covariates(), self.orders)
-            added = [
-                permuted_sums(self.scores.sums[k], self.orders) for k in ("products", "carried")
-            ]
-            return self._across_periods(slopes + added[0], carried + added[1])
-        in_time = self._across_periods(line.draws + self.evidence.draws, np.zeros(len(line.draws)))
-        own = self.own.cells["own"] - self.nonlinear.slope(self.own_curve)
-        both = replace(
-            line,
-            errors=line.errors + self.evidence.errors + self.line.shares * own,
-            magnified=line.magnified + self.evidence.magnified,
-        )
-        in_space = both.across_space(self.effect, self.involved, self.design.places)
-        return intersection_union(in_time, in_space)
-
-    def _across_periods(self, rough: Floats, carried: Floats) -> TestResult:
+        slopes, carried = permuted_slopes(self._without_covariates(), self.orders)
+        added = [permuted_sums(self.scores.sums[k], self.orders) for k in ("products", "carried")]
+        rough, carried = slopes + added[0], carried + added[1]
         # A draw that leaves no cell to fit has no estimate; it counts as a tie, and so as extreme.
         rough, carried = np.nan_to_num(rough, nan=self.effect), np.nan_to_num(carried, nan=1)
         if self.learner.is_linear_smoother:
@@ -139,9 +131,9 @@ class Curved:
         slope, ends = self.nonlinear.slope, self.nonlinear.doses[-2:]
 
         def refit(draws: Ints) -> Floats:
-            return slope(self._refits(draws, ends)) * self.widening[draws]
+            return slope(self._refits(draws, ends))
 
-        first = slope(self.own.sums["draws"]) * self.widening[:FIRST_DRAWS]
+        first = slope(self.own.sums["draws"])
         own = float(slope(self.own_curve))
         return sequential_test(self.effect, own, rough, carried, first, refit)
 
@@ -154,12 +146,8 @@ class Curved:
         return self._costly(self.passes.refits, draws, "refitting draws").sums["draws"]
 
     def _costly(self, method: Callable[..., Tally], draws: Draws, label: str) -> Tally:
-        work, own = partial(method, draws), self.learner.own
-        assert own is not None
-        if isinstance(own, Spline) and not len(draws.orders):
-            return over_cells(work, label, **self.parts)
-        seconds = 0 if isinstance(own, Spline) else own.seconds(1 + len(draws.orders))
-        return over_batches(work, label, self.line.shares > 0, seconds, **self.parts)
+        work = partial(method, draws)
+        return over_own_fits(work, label, self.learner, len(draws.orders), **self.parts)
 
     def _without_covariates(self) -> Design:
         basis = self.nonlinear.basis
@@ -169,24 +157,15 @@ class Curved:
 
     def _null_curves(self) -> Floats:
         """(draw, dose)"""
-        return self.null_coefficients @ self.pooled.off_line.T * self.widening[:, None]
+        return self.null_coefficients @ self.pooled.off_line.T
 
     def _null_lines(self, doses: Floats) -> Floats:
         """(draw, dose)"""
-        line = self.line
-        centre = line.shares @ line.cells["mean_dose"]
         # The lines were fitted without the pooled terms, and so without their mean.
-        means = line.cells["mean_outcome"] + self.own.cells["mean"]
-        if line.evidence is None:
-            cells = line.cells | {"mean_outcome": means}
-            levels, slopes = permuted_lines(self._without_covariates(), cells, self.orders)
-            return levels[:, None] + np.outer(slopes, doses)
-        # The guard's null is of slopes, which turn the curve about the mean dose.
-        level = np.interp(centre, doses, average_line(self.design, line, False, doses)[0])
-        level += line.shares @ self.own.cells["mean"]
-        slopes = line.evidence.draws
-        slopes = slopes * max(1, np.nan_to_num(line.test.error / (slopes.std() or np.inf)))
-        return level + np.outer(slopes, doses - centre)
+        means = self.line.cells["mean_outcome"] + self.own.cells["mean"]
+        cells = self.line.cells | {"mean_outcome": means}
+        levels, slopes = permuted_lines(self._without_covariates(), cells, self.orders)
+        return levels[:, None] + np.outer(slopes, doses)
 
     def _errors_of_the_nonlinear_part(self) -> Floats:
         """At each dose, the larger of those across periods and across space."""
@@ -198,4 +177,4 @@ class Curved:
         by_block = self.pooled.off_line @ self.pooled.solver @ self.scores.sums["by_block"]
         shares = np.bincount(self.block, self.line.shares)
         by_block += self.own.sums["curves"] - np.outer(self.own_curve, shares)
-        return np.fmax(errors, [self.patterns.block_test(0, row).error for row in by_block])
+        return np.fmax(errors, [self.patterns.error(row) for row in by_block])

@@ -1,74 +1,46 @@
-"""Partial the pooled nonlinear terms out of the outcome, and fit the cells' lines to the rest."""
+"""Partial the pooled nonlinear terms out of the outcome, and fit a learner to the rest."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats
-from causalgrid.estimators.ave.cells import Fits
-from causalgrid.estimators.ave.common_factors import Shared
-from causalgrid.estimators.ave.feedback import past_of, rows_with_a_past
+from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.config.learners import Spline
 from causalgrid.estimators.ave.nonlinear.basis import Basis
-from causalgrid.estimators.ave.nonlinear.terms import NonlinearTerms, PooledFit
+from causalgrid.estimators.ave.nonlinear.terms import Cells, NonlinearTerms, PooledFit
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import absorb_two_way, period_effects
+from causalgrid.estimators.learners.learner import Learner
 from causalgrid.estimators.series import Series
-from causalgrid.parallel.chunks import mapped, over_cells
-
-# The guard's shared series depend on the nonlinear terms' fit, and that on them.
-GUARD_ROUNDS = 2
+from causalgrid.parallel.chunks import Work, mapped, over_batches, over_cells
+from causalgrid.parallel.tally import Tally
 
 
-@dataclass(frozen=True)
-class PartialledOut:
-    line: Fits  # of the outcome without the nonlinear terms
-    nonlinear: NonlinearTerms
-    pooled: PooledFit
-    series: Series  # that `nonlinear` takes
+def cell_seeds(seed: int, cells: int) -> Ints:
+    return np.random.default_rng([seed, 2]).integers(2**31, size=cells)
 
 
-def partialled_out(
-    design: Design, line: Fits, fit_line: Callable[[Design], Fits], basis: Basis, doses: Floats
-) -> PartialledOut:
-    """`line` is the fit to the design as it is."""
+def fit_pooled(nonlinear: NonlinearTerms, series: Series, cells: Cells) -> PooledFit:
+    tally = over_cells(nonlinear.sums, "fitting nonlinear terms", series=series, cells=cells)
+    return PooledFit.solved(tally.sums)
 
-    def found(line: Fits, straight: Design) -> PartialledOut:
-        series = design.series
-        if line.strategy.corrects_feedback:
-            rows = rows_with_a_past(design)
-            series = design.in_periods(rows).series.adding(past_of(straight, rows))
-        effects = series.refilled(
-            np.zeros((len(series.arrays) + len(basis.has_dose), line.periods, 1))
-        )
-        columns = np.empty((line.periods, 0))
-        if line.columns is not None:
-            fit = absorb_two_way(series, line.shares, lambda tile, _: basis.terms(tile))[0]
-            effects, columns = period_effects(fit), np.linalg.qr(line.columns)[0]
-        count = len(series.covariates)
-        of_series = effects._replace(covariates=effects.covariates[:count])
-        shared = Shared(of_series, columns, line.shared)
-        nonlinear = NonlinearTerms(basis, shared, effects.covariates[count:], doses)
-        sums = over_cells(
-            nonlinear.sums, "fitting nonlinear terms", series=series, shares=line.shares
-        ).sums
-        return PartialledOut(line, nonlinear, PooledFit.solved(sums), series)
 
-    latest = found(line, design)
-    for _ in range(1 if line.columns is None else GUARD_ROUNDS):
-        coefficients = latest.pooled.coefficients
-        straight = without_nonlinear_terms(
-            design, basis, coefficients, np.ones(len(coefficients), bool)
-        )
-        line = fit_line(straight)
-        latest = replace(latest, line=line) if line.columns is None else found(line, straight)
-    return replace(latest, pooled=replace(latest.pooled, coefficients=coefficients))
+def over_own_fits(work: Work, label: str, learner: Learner, draws: int, **parts: Any) -> Tally:
+    """A pass that fits the learner in each cell, to the outcome and to this many `draws`."""
+    own = learner.own
+    assert own is not None
+    if isinstance(own, Spline) and not draws:
+        return over_cells(work, label, **parts)
+    seconds = 0 if isinstance(own, Spline) else own.seconds(1 + draws)
+    return over_batches(work, label, parts["cells"].shares > 0, seconds, **parts)
 
 
 def without_nonlinear_terms(
-    design: Design, basis: Basis, coefficients: Floats, terms: Bools
+    design: Design, basis: Basis, coefficients: Floats, terms: Bools | None = None
 ) -> Design:
+    """With these of the terms, by default all, taken out of the outcome."""
+    terms = np.ones(len(coefficients), bool) if terms is None else terms
     if not terms.any():
         return design
     return replace(
