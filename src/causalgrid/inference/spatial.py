@@ -12,22 +12,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalgrid.arrays import Floats, ramp
-from causalgrid.inference.clusters import cluster_variance
+from causalgrid.inference.clusters import cluster_variance, effective_count
 from causalgrid.inference.margins import Margins
 from causalgrid.inference.patterns import Patterns, smooth_patterns
 
 # A smooth field holds one of these shares of the scores' variance...
 SMOOTH_SHARES = np.array([0, 0.003, 0.01, 0.03, 0.06, 0.12, 0.25, 0.45, 0.7, 0.9])
 # ...and gives pattern j the variance (1 + j / scale)**-DECAY, as a Matérn field would.
-SMALLEST_SCALE, SCALES, DECAY = 0.75, 12, 2.5
+SMALLEST_SCALE, SCALES, DECAY = 0.7, 12, 2.5
 # The prior: the probability of no such field, and the power of the scale to which it leans.
 # The first of each pair is for a map of many independent patches, and the second for one of few.
-NO_FIELD, LEANING = (0.9, 0.2), (0.25, -2.0)
+NO_FIELD, LEANING = (0.8, 0.2), (0.1, -2.0)
 FEW_PATCHES, MANY_PATCHES = 30, 200
 # From the first design effect to the second, the noise shows that neighbours are alike.
 ALIKE = 1.2, 2.5
 # Without a map: how many times sqrt(design effect - 1) the cells' own effects add to theirs.
 UNSEEN_NEIGHBOURS = 4
+# The least error of the log of the scores' variance over their noise's.
+ROOM_ERROR = 0.15
+# With no replicates to say how large a patch is, the prior goes at most this far towards few.
+UNREPLICATED = 0.6
+# Weight that lies on under the first share of the cells cannot follow a field as wide as the map.
+SPREAD = 0.2, 0.45
 
 
 @dataclass(frozen=True)
@@ -65,26 +71,31 @@ def _design_effects(
     patterns: Patterns, scores: Floats, leverage: Floats, noise: Noise | None, noise_share: float
 ) -> tuple[Floats, Floats]:
     """The posterior weight of each spectrum, and what its smooth field does to the variance."""
-    cells, ranks, counts = len(scores), patterns.ranks, patterns.counts
+    cells, worth = len(scores), effective_count(leverage)
+    ranks, counts = patterns.ranks, patterns.counts
     scales = np.geomspace(SMALLEST_SCALE, max(1.25 * cells, 4), SCALES)[:, None]
-    # Each field has a variance of 1 over the patterns that the cells have room for.
+    # Each field has a mean variance of 1 over the patterns that the cells have room for.
     total = scales / (DECAY - 1) * (_decay(0.5, scales, 1) - _decay(cells - 0.5, scales, 1))
-    field, shares = _decay(np.append(0, ranks), scales) / total, SMOOTH_SHARES[:, None, None]
+    field, shares = _decay(np.append(0, ranks), scales) * (cells - 1) / total, SMOOTH_SHARES[:, None, None]
     spectra = 1 - shares + shares * field[:, 1:]
     few_patches = 1 - ramp(np.log(cells), np.log(FEW_PATCHES), np.log(50 * MANY_PATCHES))
-    few_patches *= 0.6  # with no replicates to say how large a patch is
+    few_patches *= UNREPLICATED
     if noise:
         of_noise = _smoothed(patterns.spectrum(noise.replicates), ranks, counts)
         spectra = spectra + np.minimum(noise_share, 1 - shares) * (of_noise - 1)
-        patches = np.log(cells / noise.design_effect)
+        patches = np.log(worth / noise.design_effect)
         few_patches = 1 - ramp(patches, np.log(FEW_PATCHES), np.log(MANY_PATCHES))
-        few_patches *= ramp(noise.design_effect, *ALIKE)
+        few_patches *= ramp(noise.design_effect, *ALIKE) * ramp(worth / cells, *SPREAD)
 
     seen = patterns.spectrum(scores[:, None])
     # Where a few places hold the weight, as compact parks do, the patterns repeat each other.
     products = patterns.products(leverage)
     distinct = min(1, 2 * np.trace(products) ** 2 / np.sum(products**2) / len(products))
     log_likelihood = -distinct / 2 * (np.log(spectra) + seen / spectra) @ counts
+    if noise:
+        # A field needs room: the scores must vary more than their noise alone would make them.
+        lack = np.log(np.maximum(noise_share / (1 - SMOOTH_SHARES), 1)).clip(None, -np.log(1 - SMOOTH_SHARES))
+        log_likelihood -= lack[:, None] ** 2 / (2 * (ROOM_ERROR**2 + noise.design_effect / worth))
     no_field, leaning = (np.interp(few_patches, [0, 1], pair) for pair in (NO_FIELD, LEANING))
     prior = np.sqrt(SMOOTH_SHARES) * (1 - no_field) / np.sqrt(SMOOTH_SHARES).sum()
     prior[0] = no_field

@@ -67,6 +67,11 @@ WORLDS = {
     "lasting": Hardships(lasting=True, memory=0.5, shocks=0.5, drift=0.5, effect_sd=0.1),
     "lasting_uneven": Hardships(lasting=True, shocks=0.3, drift=0.5, uneven=True),
 }
+WORLDS["weather"] = Hardships(reach=4, treated_above=0.5, side=24, periods=20)
+WORLDS["weather_memory"] = replace(WORLDS["weather"], memory=0.9, periods=30)
+WORLDS["drivers_memory"] = replace(WORLDS["several_drivers"], memory=0.8, side=24, periods=30)
+WORLDS["2_periods"] = Hardships(shocks=0.5, memory=0.5, side=30, periods=2)
+WORLDS["4_periods"] = replace(WORLDS["2_periods"], periods=4)
 WORLDS["small_map"] = replace(WORLDS["everything"], side=12)
 WORLDS["small_map_one_effect"] = replace(WORLDS["small_map"], effect_sd=0)
 
@@ -116,7 +121,7 @@ def simulate_world(
     gone = np.arange(periods).reshape(-1, 1, 1) >= rng.integers(1, periods, (side, side))
     outcome[(vanishes & gone) | (rng.random(outcome.shape) < hardships.gaps)] = np.nan
     if hardships.placed:
-        return _as_panel(dose, outcome)
+        return as_map_panel(dose, outcome)
     order = rng.permutation(side * side)
     series = {"treatment": dose, "outcome": outcome}
     return xr.Dataset(
@@ -125,10 +130,14 @@ def simulate_world(
 
 
 def _series(rng: np.random.Generator, hardships: Hardships, shape: tuple[int, ...]) -> Floats:
-    series = gaussian_fields(rng, shape, hardships.reach)
+    return with_memory(gaussian_fields(rng, shape, hardships.reach), hardships.memory)
+
+
+def with_memory(series: Floats, memory: float) -> Floats:
+    """Independent periods, turned in place into an AR(1) with the same variance."""
     for period in range(1, len(series)):
-        fresh = np.sqrt(1 - hardships.memory**2) * series[period]
-        series[period] = hardships.memory * series[period - 1] + fresh
+        fresh = np.sqrt(1 - memory**2) * series[period]
+        series[period] = memory * series[period - 1] + fresh
     return series
 
 
@@ -167,7 +176,7 @@ def simulate_paper(seed: int, side: int = 25, periods: int = 100) -> xr.Dataset:
     second = 1 + 0.5 * first + np.sqrt(0.75) * other
     impulse, noise = gaussian_fields(rng, (2, periods, side, side), reach=1)
     dose = 0.5 * first * second + impulse
-    return _as_panel(dose, dose * (1.5 + first * second) + first**2 + np.abs(second) * noise)
+    return as_map_panel(dose, dose * (1.5 + first * second) + first**2 + np.abs(second) * noise)
 
 
 CURVES: dict[str, Callable[[Floats], Floats]] = {
@@ -186,7 +195,7 @@ def simulate_curve(
     return panel.assign(outcome=panel["outcome"] + CURVES[shape](panel["treatment"].to_numpy()))
 
 
-def _as_panel(treatment: Floats, outcome: Floats) -> xr.Dataset:
+def as_map_panel(treatment: Floats, outcome: Floats) -> xr.Dataset:
     periods, side, _ = treatment.shape
     centres = CELL_METRES * (np.arange(side) + 0.5)
     dims = ("time", "y", "x")

@@ -35,10 +35,12 @@ from causalgrid.inference.panel_scores import PanelScores
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
-# As their z-values go through these, a trend before treatment counts, and then a dip just before.
-UNPARALLEL, DIP = (2.3, 3.1), (2.6, 3.4)
+# As its z-value goes through these, a trend or a dip before treatment comes to count.
+CLEARLY = 2.6, 3.4
 # A trend before treatment is a slow dip if the earlier outcomes add nothing to the last one.
-ONLY_THE_LAST = 2, 3
+ONLY_THE_LAST = 2.5, 3.5
+# Where earlier trends predict adoption too, a dip needs a z-value that is larger by this.
+BESIDE_A_TREND = 2
 MOST_FACTORS = 3
 TRENDS = "Cells were on trends of their own before it, and are taken to have kept to them."
 SELECTED = (
@@ -52,13 +54,17 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     parallel = Imputation(adoption, plain.precision(), len(plain.names))
     fitted = [(1.0, parallel, replace(parallel.fits()[0], shared=plain.names), "")]
     columns = with_trends.columns[:, len(plain.names) :]
-    z_trend = _largest_z(adoption, plain, partial(_of_adopters, columns), UNPARALLEL[0])
-    z_dip = _largest_z(adoption, with_trends, _just_before, DIP[0])
-    unparallel, selected = float(ramp(z_trend, *UNPARALLEL)), float(ramp(z_dip, *DIP))
+    *of_trends, z_last = _z_values(adoption, plain, partial(_before_treatment, columns))
+    (z_dip,) = _z_values(adoption, with_trends, partial(_before_treatment, columns[:, :0]))
+    z_trend = max(of_trends, default=0.0)
+    unparallel, selected = float(ramp(z_trend, *CLEARLY)), float(ramp(z_dip, *CLEARLY))
 
-    if unparallel or selected:
+    if unusual := max(unparallel, selected, float(ramp(z_last, *CLEARLY))):
         selection = Selection.of(parallel)
-        selected = max(selected, unparallel * (1 - ramp(selection.level_z, *ONLY_THE_LAST)))
+        selected = float(ramp(z_dip - BESIDE_A_TREND * ramp(selection.trend_z, 3, 6), *CLEARLY))
+        if not any(name.startswith("factor") for name in with_trends.names):
+            earlier = ramp(max(selection.level_z, selection.trend_z), *ONLY_THE_LAST)
+            selected = max(selected, unusual * (1 - earlier))
         if selected:
             fitted.append((selected, *selection.fits(adoption), SELECTED))
     has_past = adoption.before >= adoption.periods_before(len(with_trends.names))
@@ -72,7 +78,7 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     _, main, of_main, _ = max(fitted, key=lambda one: one[0])
     return replace(
         fits,
-        screens={"parallel": float(2 * ndtr(-z_trend)), "dip": float(2 * ndtr(-z_dip))},
+        screens={"parallel": float(2 * ndtr(-z_trend)), "dip": float(2 * ndtr(-max(z_dip, z_last)))},
         event_study=event_study(main, of_main) if with_event_study else None,
     )
 
@@ -121,26 +127,27 @@ def _untreated_spectrum(adoption: Adoption, fit: Absorbed) -> Floats:
     return fit_spectrum(-np.diag(cosines(cosines(variogram[lags]).T)))
 
 
-def _of_adopters(columns: Floats, series: Series, cells: Cells) -> list[Floats]:
-    return [np.outer(column, cells.onset < len(column)) for column in columns.T]
+def _before_treatment(columns: Floats, series: Series, cells: Cells) -> list[Floats]:
+    """For the cells that are treated later: each column, and a mark on their last untreated period."""
+    periods = len(columns)
+    adopts, is_last = cells.onset < periods, np.arange(1, periods + 1)[:, None] == cells.onset
+    return [*(np.outer(column, adopts) for column in columns.T), 1.0 * is_last * adopts]
 
 
-def _just_before(series: Series, cells: Cells) -> list[Floats]:
-    periods = len(series.outcome)
-    return [1.0 * (np.arange(1, periods + 1)[:, None] == cells.onset) * (cells.onset < periods)]
-
-
-def _largest_z(adoption: Adoption, model: NoiseModel, terms: Further, matters_from: float) -> float:
+def _z_values(adoption: Adoption, model: NoiseModel, terms: Further) -> list[float]:
     """Of these terms' coefficients among the untreated observations, each taken alone."""
     design, cells = adoption.design, adoption.cells
     fit = absorb(design.series, cells, adoption.levels, model.precision(), terms)[0]
-    covariates, largest = [*fit.at.controls][: len(design.series.controls)], 0.0
+    covariates = [*fit.at.controls][: len(design.series.controls)]
     involved = (adoption.before > 0) & (cells.weights > 0)
-    for term in fit.at.controls[len(covariates) :] if involved.sum() >= FEWEST_CLUSTERS else ():
+    residual = fit.residual(fit.at.outcome, covariates)
+    has_noise = residual @ fit.products @ residual > 1e-9 * fit.squares[fit.at.outcome]
+
+    def z_of(term: int) -> float:
+        if not (has_noise and fit.is_left[term] and involved.sum() >= FEWEST_CLUSTERS):
+            return 0.0
         slope = pooled_slope(fit, design.series, cells, term, covariates)
-        residual = fit.residual(fit.at.outcome, covariates)
-        has_noise = residual @ fit.products @ residual > 1e-9 * fit.squares[fit.at.outcome]
-        if slope.is_estimable and has_noise:
-            scores = PanelScores.of(slope.tally, involved, design.coordinates)
-            largest = max(largest, z_value(slope.effect, scores, matters_from))
-    return largest
+        scores = PanelScores.of(slope.tally, involved, design.coordinates)
+        return z_value(slope.effect, scores, CLEARLY[0]) if slope.is_estimable else 0.0
+
+    return [z_of(term) for term in fit.at.controls[len(covariates) :]]

@@ -16,8 +16,9 @@ from causalgrid.estimators.ave.static import FEEDBACK, fit_static, fit_within
 from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.design import Design
 
-# Imputation takes over as this share of the treated cells come to have untreated ones beside them.
-COMPARABLE = 0.1, 0.3
+# Imputation takes over as this share of the treated cells come to have untreated ones beside them,
+# and as this share of all cells keep their first dose for a second period.
+COMPARABLE, STAYING = (0.1, 0.3), (0.1, 0.2)
 REASONS = {
     "stated": "The strategy was stated.",
     "lasting": (
@@ -46,7 +47,7 @@ def fit_guarded(design: Design, with_event_study: bool = True) -> Fits:
     parts = []
     if paths.lasting > 0:
         adoption = Adoption(design, paths)
-        imputed = float(ramp(adoption.comparable, *COMPARABLE))
+        imputed = float(ramp(adoption.comparable, *COMPARABLE) * ramp(adoption.staying, *STAYING))
         if imputed > 0:
             fits = fit_adoption(adoption, with_event_study)
             parts.append(Part(paths.lasting * imputed, _because(fits, "lasting")))

@@ -5,6 +5,8 @@ alone, and compare each treated one with its prediction. Here the prediction is 
 under a `Precision`, which for white noise is theirs. Arrays are (period, cell).
 """
 
+from causalgrid.arrays import sums_by
+from dataclasses import replace
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -68,6 +70,7 @@ class Adoption:
         spread = np.nan_to_num(paths.cells["highest_dose"] - paths.cells["lowest_dose"]) ** 2
         say = spread * capped(spread) * self.adopts * (self.cells.weights > 0)
         self.comparable = float(say @ (self.count > 0) / (say.sum() or 1))
+        self.staying = float(np.mean(self.cells.onset[(self.before > 0) & (self.cells.weights > 0)] > 1))
 
     def periods_before(self, columns: int) -> int:
         """That a cell needs. Beyond a level, its fit is extrapolated, so it needs some to spare."""
@@ -134,8 +137,10 @@ class Imputation:
         sizes = sizes * capped(sizes * (design.cell_weights > 0))
         self.shares = shares_of(design, self.found, guard=True, by=sizes)
 
-    def fits(self) -> tuple[Fits, dict[str, Floats]]:
-        """And the sums of its last pass."""
+    def fits(self, is_selected: bool = False) -> tuple[Fits, dict[str, Floats]]:
+        """And the sums of its last pass. Cells that were selected on their noise move together
+        before treatment for that reason, so their periods then say nothing of dependence.
+        """
         adoption, model, design = self.adoption, self.model, self.adoption.design
         scale = self.shares * inverse(adoption.total, adoption.total > 0)
         parts = adoption.parts | {"scale": scale}
@@ -148,12 +153,15 @@ class Imputation:
         self.found["effect"] = np.where(adoption.total > 0, own, np.nan)
 
         effects, mix = model.through_the_fit(first.sums, self.solver)
-        how = model, effect, effects / denominator, mix / denominator, needs_observations(design)
+        onsets = sums_by(adoption.cells.onset.astype(int), self.shares, len(design.steps) + 1)
+        waiting = 1 - np.cumsum(onsets)[:-1]
+        how = model, effect, effects / denominator, mix / denominator, waiting, needs_observations(design)
         tally = over_cells(
             partial(_scores, *how), "testing", **parts | {"scale": scale / denominator}
         )
         involved = (adoption.before > 0) & (design.cell_weights > 0)
         scores = PanelScores.of(tally, involved, design.coordinates)
+        scores = replace(scores, noise=None) if is_selected else scores
         periods = int(model.treated.has_controls.any(axis=0).sum())
         fits = Fits(
             effect,
@@ -180,6 +188,7 @@ def _scores(
     effect: float,
     effects: Floats,
     mix: Floats,
+    waiting: Floats,
     each: bool,
     series: Series,
     cells: Cells,
@@ -192,7 +201,11 @@ def _scores(
     # Only untreated periods show the noise: effects that grow together would look like dependence.
     untreated = expected - effect * expected_dose
     residuals = whiten(np.where(signs != 0, outcome - effect * dose, untreated))
-    tally = score_sums(weights, whiten(untreated), tile.freedom, dot(weights, residuals))
+    # And they show how treated cells differ from controls only while those are still `waiting`.
+    is_control = cells.onset >= len(waiting)
+    noise = whiten(untreated) * np.where(is_control, waiting[:, None], 1)
+    freedom = tile.freedom * np.where(is_control, np.mean(waiting[1:] ** 2), 1)
+    tally = score_sums(weights, noise, freedom, dot(weights, residuals))
     tally.cells.update(by_observation(weights, residuals) if each else {})
     levels = model.fit.precision.root.sum(axis=1) @ weights
     tally.sums.update(balance=weights @ untreated.T, of_levels=levels @ signs.any(axis=0))

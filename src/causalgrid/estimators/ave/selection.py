@@ -1,8 +1,8 @@
 """Cells that are treated because of their recent outcomes, as in Ashenfelter's (1978) dip.
 
 They would have recovered anyway, which parallel trends take for an effect. So each period's
-untreated outcome is predicted from the cell's last outcome and its earlier mean, among the cells
-that are still untreated, and predictions are carried forward (Robins's g-formula, 1986).
+untreated outcome is predicted from the cell's last outcome, its earlier mean and its first, among
+the cells that are still untreated, and predictions are carried forward (Robins, 1986).
 """
 
 from dataclasses import dataclass
@@ -22,15 +22,18 @@ MOST_VALUES = 2**22
 FEWEST_CELLS = 12
 # As its z-value goes through these, selection on more than the last outcome widens the interval.
 BEYOND_THE_LAST = 3, 5
+# Controls are selected too: in listings by `shock`, the bias was this many times the adopters' part.
+SURVIVORS = 1.4
 
 
 @dataclass(frozen=True)
 class Selection:
     precision: Precision
-    features: Floats  # (period, 2, period): from a cell's outcomes to its last one and earlier mean
-    covariances: Floats  # (period, 2, 2): of the slopes on those, for noise of variance 1
+    features: Floats  # (period, 3, period): from a cell's outcomes to its last, earlier mean and first
+    covariances: Floats  # (period, 3, 3): of the slopes on those, for noise of variance 1
     level_gap: float  # adopters' levels, beyond what their last outcomes explain
     level_z: float
+    trend_z: float  # of their earlier trends, likewise
 
     @classmethod
     def of(cls, parallel: Imputation) -> "Selection":
@@ -50,12 +53,13 @@ class Selection:
             return values - (sums * inverse(totals, totals > 0))[:, tile.profile]
 
         periods = len(outcome)
-        root, features = np.eye(periods), np.zeros((periods, 2, periods))
-        covariances, slopes, spread = np.zeros((periods, 2, 2)), np.array([1.0, 0.0]), 1.0
-        gap, unexplained, scores = 0.0, 0.0, np.zeros(len(chosen))
+        root, features = np.eye(periods), np.zeros((periods, 3, periods))
+        covariances, slopes, spread = np.zeros((periods, 3, 3)), np.array([1.0, 0, 0]), 1.0
+        unexplained, scores = 0.0, np.zeros((2, len(chosen)))
         for now in range(periods):
             features[now, 0, now - 1] = now > 0
             features[now, 1, : max(now - 1, 0)] = 1 / max(now - 1, 1)
+            features[now, 2, 0] = now > 2
             inputs = features[now] @ outcome
             weights = tile.weights * (seen[now] & (now < cells.onset))
             if np.count_nonzero(weights) >= FEWEST_CELLS or now == 0:
@@ -69,21 +73,24 @@ class Selection:
 
             at_risk, adopts = tile.weights * (now <= cells.onset), 1.0 * (now == cells.onset)
             if now > 1 and 0 < adopts @ at_risk < at_risk.sum():
-                last, mean, adopted = centred(np.vstack([inputs, adopts]), at_risk)
+                slope = (np.arange(now - 1) - (now - 2) / 2) @ outcome[: now - 1] / now**2
+                last, *others = centred(np.vstack([inputs[:2], slope, adopts]), at_risk)
                 to_slope = last * at_risk / (last * at_risk @ last or 1)
-                left = adopted - last * (to_slope @ adopted)
-                terms = at_risk * left * (mean - last * (to_slope @ mean))
-                scores, gap = scores + terms, gap + terms.sum()
-                unexplained += (1 - to_slope @ mean) * (at_risk * left @ left)
-        level_z = abs(gap) / (np.linalg.norm(scores - scores.mean()) or np.inf)
+                slopes_on_last = np.array(others) @ to_slope
+                *earlier, adopted = others - np.outer(slopes_on_last, last)
+                scores += at_risk * adopted * earlier
+                unexplained += (1 - slopes_on_last[0]) * (at_risk * adopted @ adopted)
+        errors = np.linalg.norm(scores - scores.mean(axis=1, keepdims=True), axis=1)
+        level_z, trend_z = np.abs(scores.sum(axis=1)) * inverse(errors, errors > 0)
+        gap = scores[0].sum()
         precision = Precision(root, periods, absorbs_levels=False)
         return cls(
-            precision, features, covariances, gap / unexplained if unexplained > 0 else 0.0, level_z
+            precision, features, covariances, gap / unexplained if unexplained > 0 else 0.0, level_z, trend_z
         )
 
     def fits(self, adoption: Adoption) -> tuple[Imputation, Fits]:
         imputation = Imputation(adoption, self.precision)
-        fits, sums = imputation.fits()
+        fits, sums = imputation.fits(is_selected=True)
         if fits.margins is None:
             return imputation, fits
         # The slopes are estimated, and their error counts as far as the adopters are unusual.
@@ -91,5 +98,5 @@ class Selection:
         added = np.einsum("tf,tfg,tg->", imbalance, self.covariances, imbalance)
         margins = fits.margins.scaled(np.sqrt(1 + added / np.trace(sums["weights"])))
         # If adoption also follows a level that the outcomes show only in part, this is the bias.
-        bias = abs(self.level_gap * sums["of_levels"]) * ramp(self.level_z, *BEYOND_THE_LAST)
+        bias = SURVIVORS * abs(self.level_gap * sums["of_levels"]) * ramp(self.level_z, *BEYOND_THE_LAST)
         return imputation, tested(fits, margins.scaled(1 + bias / (margins.half_width or 1)))
