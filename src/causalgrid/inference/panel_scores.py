@@ -1,6 +1,7 @@
 """From the scores of a panel estimate that is linear in the outcome, to its margins of error."""
 
-from dataclasses import dataclass
+from causalgrid.inference.patterns import smooth_patterns
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from causalgrid.parallel.tally import Tally
 REPLICATES = 10
 # A design effect counts in full once it is this many standard errors above 1.
 CLEARLY = 1.5
+# The mean's variance is taken to be at most this many times that of the next few patterns.
+BEYOND_THE_SMOOTHEST, SMOOTHEST = 1.3, 8
 
 
 def score_sums(weights: Floats, noise: Floats, freedom: Floats, errors: Floats) -> Tally:
@@ -58,6 +61,19 @@ class PanelScores:
         sizes, places = tally.cells["size"], None if locations is None else locations[involved]
         noise = _noise(tally, involved, magnification)
         return cls(tally.cells["score"], sizes / (sizes.sum() or 1), involved, places, noise)
+
+    def as_the_map_shows(self) -> "PanelScores":
+        """With no more dependence than neighbours have.
+
+        Cells that were chosen for their noise move together wherever they lie, and that is no
+        source of error.
+        """
+        if self.noise is None or self.locations is None or not np.ptp(self.locations, axis=0).any():
+            return replace(self, noise=None)
+        spectrum = smooth_patterns(self.locations).spectrum(self.noise.replicates)
+        bound = max(1, BEYOND_THE_SMOOTHEST * spectrum[:SMOOTHEST].mean())
+        alike = min(self.noise.design_effect, bound)
+        return replace(self, noise=replace(self.noise, design_effect=alike))
 
     def margins(self) -> Margins:
         scores, leverage = self.scores[self.involved], self.leverage[self.involved]

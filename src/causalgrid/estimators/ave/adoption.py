@@ -148,6 +148,8 @@ def _z_values(adoption: Adoption, model: NoiseModel, terms: Further) -> list[flo
             return 0.0
         slope = pooled_slope(fit, design.series, cells, term, covariates)
         scores = PanelScores.of(slope.tally, involved, design.coordinates)
+        if design.coordinates is not None or term == fit.at.controls[-1]:
+            scores = scores.as_the_map_shows()
         return z_value(slope.effect, scores, CLEARLY[0]) if slope.is_estimable else 0.0
 
     return [z_of(term) for term in fit.at.controls[len(covariates) :]]

@@ -138,9 +138,7 @@ class Imputation:
         self.shares = shares_of(design, self.found, guard=True, by=sizes)
 
     def fits(self, is_selected: bool = False) -> tuple[Fits, dict[str, Floats]]:
-        """And the sums of its last pass. Cells that were selected on their noise move together
-        before treatment for that reason, so their periods then say nothing of dependence.
-        """
+        """And the sums of its last pass. Adopters may be `is_selected` on their own noise."""
         adoption, model, design = self.adoption, self.model, self.adoption.design
         scale = self.shares * inverse(adoption.total, adoption.total > 0)
         parts = adoption.parts | {"scale": scale}
@@ -161,7 +159,7 @@ class Imputation:
         )
         involved = (adoption.before > 0) & (design.cell_weights > 0)
         scores = PanelScores.of(tally, involved, design.coordinates)
-        scores = replace(scores, noise=None) if is_selected else scores
+        scores = scores.as_the_map_shows() if is_selected else scores
         periods = int(model.treated.has_controls.any(axis=0).sum())
         fits = Fits(
             effect,
