@@ -12,11 +12,12 @@ from causalgrid.errors import CausalgridError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
     from geopandas import GeoDataFrame
     from matplotlib.figure import Figure
 
     from causalgrid.arrays import Floats
-    from causalgrid.estimators.ave.strategy import Strategy
+    from causalgrid.estimators.ave.strategy import Assumption, Strategy
     from causalgrid.estimators.design import Design
     from causalgrid.panel.geometry import CellShapes
 
@@ -127,7 +128,10 @@ class AveFit(Estimate):
     contrast: tuple[float, float] | None = None  # the doses between which `effect` is the slope
     extrapolation: str = ""  # says so, if most cells never had one of those doses
     strategy: Strategy
+    assumption: Assumption  # what the untreated outcome is taken to follow
     strategy_reason: str = ""
+    scores: Floats | None = None  # (cell,): each one's share in the guarded error, controls too
+    panel: xr.Dataset | None = None  # for the checks
     equal_weights: Estimate | None = None  # the plain mean of the guarded cells' effects
     shared: tuple[str, ...] = ()  # the regressors that the guard added to every fit
     screens: dict[str, float] = field(default_factory=dict)  # p-values that chose the strategy

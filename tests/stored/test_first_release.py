@@ -25,7 +25,7 @@ STORED = Path(__file__).parent / "0.1.0"
 # As 0.1.0 printed them.
 EFFECTS = {"naive": 0.604, "lscm": 0.569, "guarded": 0.560}
 # The rungs that a run still gives the same. Take one out when its estimator changes.
-UNCHANGED = "naive", "lscm", "guarded"
+UNCHANGED = "naive", "lscm"
 
 
 @pytest.fixture
@@ -38,7 +38,10 @@ def study(tmp_path):
 
 
 def test_its_archive_verifies(tmp_path):
-    assert "Verified: " in causalgrid("verify", STORED / "archive.zip", "--out", tmp_path)
+    said = causalgrid("verify", STORED / "archive.zip", "--out", tmp_path)
+    assert "Verified: " in said
+    assert "have changed since it was made" in said
+    assert "main: guarded was +0.560 (+0.239 to +0.882), and is" in said
 
 
 def test_its_summary_and_panel_open(study):

@@ -11,6 +11,8 @@ from causalgrid.config.analyses import Question, parse_analysis
 from causalgrid.results import Check, Estimate, RowsEstimate, aligned
 
 FORMAT = 1
+# It goes up when the same config and data give other numbers. 0.1.0 stored none, and had 1.
+METHODS = 2
 _FIELDS = "p_value", "cells_used", "draws", "note", "scope", "description"
 _OF_ROWS = "standard_error", "rows_used", "rows_dropped"
 
@@ -26,6 +28,7 @@ class About:
     is_panel: bool = True
     checks_not_run: dict[str, str] = field(default_factory=dict)  # with the reason
     versions: dict[str, str] = field(default_factory=dict)
+    methods: int = METHODS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,9 @@ class AboutCells(About):
     learner: str
     is_curved: bool
     contrast: tuple[float, float] | None
+    strategy_reason: str = ""
+    assumption: str = ""
+    has_coordinates: bool = True
 
 
 class CalibrationSummary(TypedDict):
@@ -119,7 +125,9 @@ class Summary:
         del content["format"]
         content["headline_method"] = content.pop("headline")
         content["analysis"] = analysis = parse_analysis(content["analysis"])
-        content["about"] = (AboutCells if analysis.fits_each_cell else About)(**content["about"])
+        content["about"] = (AboutCells if analysis.fits_each_cell else About)(
+            **{"methods": 1} | content["about"]
+        )
         tables = content.pop("check_tables")
         content["checks"] = {n: Check(**c, rows=tables[n]) for n, c in content["checks"].items()}
         for key in ("estimates", "comparisons"):

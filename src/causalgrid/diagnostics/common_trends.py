@@ -16,15 +16,17 @@ from causalgrid.inference.resampling import Resampling
 from causalgrid.inference.result import ALPHA
 from causalgrid.results import AveFit, Check, format_number, format_p
 
-TRIMMING = "weighted by variation"
+WEIGHTED = "weighted by variation"
 PERIODS = "net of what moves the whole map"
 UNEVENLY = "net of trends and hidden factors"
-LAST_STEPS = {"feedback": "corrected for feedback", "adoption": "against untreated cells"}
+WHITENED = "net of the noise's memory"
+CORRECTED, IMPUTED = "corrected for feedback", "against untreated cells"
 CAUSES = {
-    TRIMMING: "cells whose treatment barely varies give wild slopes",
+    WEIGHTED: "cells whose treatment barely varies give wild slopes",
     UNEVENLY: "trends or shocks that hit some places more than others move both variables",
-    LAST_STEPS["feedback"]: "the treatment answers earlier outcomes",
-    LAST_STEPS["adoption"]: "it takes all that changed since the treatment began for its effect",
+    WHITENED: "it rests on slow swings, in which the outcome drifts by itself",
+    CORRECTED: "the treatment answers earlier outcomes",
+    IMPUTED: "it takes all that changed since the treatment began for its effect",
 }
 # A series that correlates with time this much is said to rise or to fall.
 TRENDING = 0.5
@@ -59,7 +61,7 @@ def _only_lscm_rejects(lscm: AveFit, guarded: AveFit) -> bool:
 def _steps(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, float]:
     design, shared = panel.design, panel.shared
     if guarded.strategy.imputes:
-        return {LAST_STEPS["adoption"]: guarded.effect}
+        return {IMPUTED: guarded.effect}
 
     def effect(effects: Series, columns: int) -> float:
         net = Shared(effects, shared.columns[:, :columns]).remove(design.series)
@@ -68,11 +70,11 @@ def _steps(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, float]:
 
     means = sum(name.startswith("mean of") for name in shared.names)
     steps = {
-        TRIMMING: effect(shared.period_effects.map(np.zeros_like), 0),
+        WEIGHTED: effect(shared.period_effects.map(np.zeros_like), 0),
         PERIODS: effect(shared.period_effects, means),
         UNEVENLY: effect(shared.period_effects, len(shared.names)),
     }
-    return steps | {LAST_STEPS.get(guarded.strategy, UNEVENLY): guarded.effect}
+    return steps | {CORRECTED if guarded.strategy.corrects_feedback else WHITENED: guarded.effect}
 
 
 def _together(design: Design, period_means: Floats) -> str:

@@ -1,9 +1,11 @@
 """What the guard itself found."""
 
 from causalgrid.estimators.ave.feedback import FEWEST_PERIODS
+from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.results import AveFit, Check, format_p
 
-FEEDBACK = UNPARALLEL = 0.007
+# Below these p-values, the guard gives the other case over half of the weight.
+FEEDBACK, UNPARALLEL = 0.007, 0.0027
 
 
 def identification_checks(guarded: AveFit, lag: int) -> dict[str, Check]:
@@ -15,13 +17,20 @@ def identification_checks(guarded: AveFit, lag: int) -> dict[str, Check]:
         checks["feedback"] = _feedback(guarded, lag)
     if "parallel" in guarded.screens:
         checks["parallel_trends"] = _parallel_trends(guarded)
+    elif guarded.assumption is Assumption.PARALLEL_TRENDS and not guarded.shared:
+        message = (
+            "The treatment moves so much like a common trend that the estimate assumes that all "
+            "cells share the outcome's trend alike. To allow each its own, at a cost in precision, "
+            'set fixed_effects: ["cell[time]"].'
+        )
+        checks["parallel_trends"] = Check("warn", message)
     return checks
 
 
 def _feedback(guarded: AveFit, lag: int) -> Check:
     p_value = guarded.screens["feedback"]
     p_text = f"p-value {format_p(p_value)}"
-    if p_value >= FEEDBACK:
+    if p_value >= FEEDBACK and not guarded.strategy.corrects_feedback:
         return Check(
             "pass",
             f"The treatment does not clearly follow earlier outcomes ({p_text}). Whether it "
@@ -31,7 +40,8 @@ def _feedback(guarded: AveFit, lag: int) -> Check:
     if not guarded.strategy.corrects_feedback:
         return Check(
             "fail",
-            f"{found}. That biases every rung; a correction needs {FEWEST_PERIODS + 1} periods.",
+            f"{found}. That biases every rung; a correction needs the strategy feedback, and "
+            f"{FEWEST_PERIODS + 1} periods.",
         )
     return Check(
         "warn",
@@ -41,12 +51,18 @@ def _feedback(guarded: AveFit, lag: int) -> Check:
 
 
 def _parallel_trends(guarded: AveFit) -> Check:
-    p_value = guarded.screens["parallel"]
-    if p_value >= UNPARALLEL:
-        return Check("pass", "Before their treatment, cells moved as the untreated ones did.")
-    found = (
-        f"Cells were on a trend of their own before their treatment (p-value {format_p(p_value)})"
-    )
-    if not guarded.shared:
-        return Check("fail", f"{found}, and too few periods come before it to allow for that.")
-    return Check("warn", f"{found}. The estimate assumes that each would have kept to its trend.")
+    p_value = min(guarded.screens["parallel"], guarded.screens["dip"])
+    p_text = f"p-value {format_p(p_value)}"
+    if guarded.assumption is Assumption.PAST_OUTCOMES:
+        return Check(
+            "warn",
+            f"Cells had unusual outcomes just before their treatment ({p_text}). The estimate "
+            "assumes that they were chosen for those, and would have recovered as other such cells "
+            "did. If they foresaw the treatment instead, date it earlier.",
+        )
+    found = f"Cells were on a trend of their own before their treatment ({p_text})"
+    if guarded.assumption is Assumption.OWN_TRENDS:
+        return Check("warn", f"{found}. The estimate assumes that each would have kept to it.")
+    if p_value < UNPARALLEL:
+        return Check("fail", f"{found}, and the periods before it are too few to allow for that.")
+    return Check("pass", "Before their treatment, cells did not clearly part from untreated ones.")

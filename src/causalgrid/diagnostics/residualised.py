@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats, dot, inverse
+from causalgrid.arrays import Bools, Floats, dot, inverse, sums_by
 from causalgrid.estimators.ave.common_factors import Shared, find_shared, net_of_groupings
-from causalgrid.estimators.ave.dose_paths import capped
+from causalgrid.estimators.ave.dose_paths import TOLERANCE, capped, dose_changes
 from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.fixed_effects import absorb_two_way, period_effects
@@ -32,9 +32,13 @@ def without_effect(design: Design, fit: AveFit) -> Design:
     if fit.event_study is not None:
         # Beyond the event study, the effect is taken to stay as it last was.
         after = fit.event_study.query("periods_since >= 0")
-        age = np.arange(len(dose))[:, None] - (dose > 0).argmax(axis=0)
+        changes = dose_changes(design.series)
+        is_on = np.abs(changes) > TOLERANCE * np.abs(changes).max(axis=0)
+        age = np.arange(len(dose))[:, None] - is_on.argmax(axis=0)
         grown = np.interp(age, after["periods_since"], after["effect"])
-        effects = np.where(dose > 0, grown * dose / dose[dose > 0].mean(), 0)
+        counts = sums_by(age[is_on], np.ones(is_on.sum()), len(dose))
+        usual = sums_by(age[is_on], np.abs(changes[is_on]), len(dose)) / np.maximum(counts, 1)
+        effects = is_on * grown * changes * inverse(usual, usual > 0)[age.clip(0)]
     return replace(design, outcome=design.outcome - effects)
 
 

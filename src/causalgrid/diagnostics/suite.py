@@ -9,6 +9,7 @@ import numpy as np
 from causalgrid.diagnostics.cells_used import cells_used_check
 from causalgrid.diagnostics.common_trends import common_trends_check
 from causalgrid.diagnostics.dependence import serial_check, spatial_check
+from causalgrid.diagnostics.groupings import groupings_check
 from causalgrid.diagnostics.identification import identification_checks
 from causalgrid.diagnostics.influence import influence_check
 from causalgrid.diagnostics.leads_and_lags import timing_checks
@@ -16,6 +17,7 @@ from causalgrid.diagnostics.residualised import residualise
 from causalgrid.diagnostics.rings import rings_around
 from causalgrid.diagnostics.sensitivity import sensitivity_check
 from causalgrid.diagnostics.spillovers import spillover_check
+from causalgrid.diagnostics.two_way import two_way_check
 from causalgrid.diagnostics.wording import NotRun
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.estimate import fit_ave
@@ -96,6 +98,9 @@ def run_checks(
             "sensitivity": partial(sensitivity_check, panel, guarded),
             "serial_dependence": partial(serial_check, panel),
         }
+        wanted["two_way"] = partial(two_way_check, panel, guarded)
+        if guarded.panel is not None:
+            wanted["groupings"] = partial(groupings_check, guarded.panel, design)
         rings = {}
         if design.places.shape[1] == 2:
             rings = rings_around(design.places, cells)

@@ -1,12 +1,12 @@
 """From the scores of a panel estimate that is linear in the outcome, to its margins of error."""
 
-from causalgrid.inference.patterns import smooth_patterns
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, dot, inverse, ramp
 from causalgrid.inference.margins import Margins
+from causalgrid.inference.patterns import smooth_patterns
 from causalgrid.inference.spatial import Noise, spatial_margins
 from causalgrid.parallel.tally import Tally
 

@@ -76,7 +76,10 @@ def _design_effects(
     scales = np.geomspace(SMALLEST_SCALE, max(1.25 * cells, 4), SCALES)[:, None]
     # Each field has a mean variance of 1 over the patterns that the cells have room for.
     total = scales / (DECAY - 1) * (_decay(0.5, scales, 1) - _decay(cells - 0.5, scales, 1))
-    field, shares = _decay(np.append(0, ranks), scales) * (cells - 1) / total, SMOOTH_SHARES[:, None, None]
+    field, shares = (
+        _decay(np.append(0, ranks), scales) * (cells - 1) / total,
+        SMOOTH_SHARES[:, None, None],
+    )
     spectra = 1 - shares + shares * field[:, 1:]
     few_patches = 1 - ramp(np.log(cells), np.log(FEW_PATCHES), np.log(50 * MANY_PATCHES))
     few_patches *= UNREPLICATED
@@ -94,7 +97,9 @@ def _design_effects(
     log_likelihood = -distinct / 2 * (np.log(spectra) + seen / spectra) @ counts
     if noise:
         # A field needs room: the scores must vary more than their noise alone would make them.
-        lack = np.log(np.maximum(noise_share / (1 - SMOOTH_SHARES), 1)).clip(None, -np.log(1 - SMOOTH_SHARES))
+        lack = np.log(np.maximum(noise_share / (1 - SMOOTH_SHARES), 1)).clip(
+            None, -np.log(1 - SMOOTH_SHARES)
+        )
         log_likelihood -= lack[:, None] ** 2 / (2 * (ROOM_ERROR**2 + noise.design_effect / worth))
     no_field, leaning = (np.interp(few_patches, [0, 1], pair) for pair in (NO_FIELD, LEANING))
     prior = np.sqrt(SMOOTH_SHARES) * (1 - no_field) / np.sqrt(SMOOTH_SHARES).sum()

@@ -15,13 +15,14 @@ from causalgrid.results import HEADLINE
 
 
 def write_cells(path: Path, fit: xr.Dataset, panel: xr.Dataset, grid: Grid | None) -> None:
-    """Each cell's `effect`, `used` and `reason`: the headline's, and the LSCM estimator's."""
+    """Each cell's `effect`, `used` and `reason`: the headline's, with `weight`, and `lscm`'s."""
     ids = panel.get_index("cell")
     cells = pd.DataFrame({"cell": ids}, index=ids.rename(None))
     for rung, prefix in ((HEADLINE, ""), ("lscm", "lscm_")):
         for key in ("effect", "used"):
             cells[prefix + key] = fit[f"{rung}_{key}"].to_numpy()
         cells[f"{prefix}reason"] = np.array(fit.attrs["reasons"], object)[fit[f"{rung}_reason"]]
+    cells.insert(3, "weight", fit[f"{HEADLINE}_weight"].to_numpy())
     centres = np.column_stack([panel["x"], panel["y"]]) if {"x", "y"} <= {*panel.coords} else None
     shapes = CellShapes(grid.geometry, grid.crs) if grid else cell_shapes(panel, ids, centres)
     cells = shapes.joined_to(cells) if shapes else cells

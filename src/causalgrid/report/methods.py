@@ -7,10 +7,13 @@ from causalgrid.analyses.summary import Summary
 from causalgrid.errors import joined
 
 REFERENCES = {
+    "Ashenfelter, 1978": "Ashenfelter, O. (1978). Estimating the effect of training programs on "
+    "earnings. Review of Economics and Statistics 60(1), 47-57.",
     "Bai, 2009": "Bai, J. (2009). Panel data models with interactive fixed effects. Econometrica "
     "77(4), 1229-1279. doi:10.3982/ECTA6135",
-    "Besag and Clifford, 1991": "Besag, J. and Clifford, P. (1991). Sequential Monte Carlo "
-    "p-values. Biometrika 78, 301-304. doi:10.1093/biomet/78.2.301",
+    "Bell and McCaffrey, 2002": "Bell, R. M. and McCaffrey, D. F. (2002). Bias reduction in "
+    "standard "
+    "errors for linear regression with multi-stage samples. Survey Methodology 28(2), 169-181.",
     "Borusyak et al., 2024": "Borusyak, K., Jaravel, X. and Spiess, J. (2024). Revisiting "
     "event-study designs: robust and efficient estimation. Review of Economic Studies 91(6), "
     "3253-3285. doi:10.1093/restud/rdae007",
@@ -21,14 +24,13 @@ REFERENCES = {
     "Cinelli and Hazlett, 2020": "Cinelli, C. and Hazlett, C. (2020). Making sense of sensitivity: "
     "extending omitted variable bias. Journal of the Royal Statistical Society B 82(1), 39-67. "
     "doi:10.1111/rssb.12348",
-    "Freedman and Lane, 1983": "Freedman, D. and Lane, D. (1983). A nonstochastic interpretation "
-    "of reported significance levels. Journal of Business and Economic Statistics 1(4), 292-298. "
-    "doi:10.1080/07350015.1983.10509354",
     "Müller and Watson, 2022": "Müller, U. K. and Watson, M. W. (2022). Spatial correlation robust "
     "inference. Econometrica 90(6), 2901-2935. doi:10.3982/ECTA19465",
     "Pesaran, 2006": "Pesaran, M. H. (2006). Estimation and inference in large heterogeneous "
     "panels with a multifactor error structure. Econometrica 74(4), 967-1012. "
     "doi:10.1111/j.1468-0262.2006.00692.x",
+    "Robins, 1986": "Robins, J. (1986). A new approach to causal inference in mortality studies "
+    "with a sustained exposure period. Mathematical Modelling 7(9-12), 1393-1512.",
 }
 CHECKS = {
     "overlap": "overlap",
@@ -39,6 +41,7 @@ CHECKS = {
     "spillovers": "spillovers from rings of neighbours",
     "influence": "the influence of single cells, regions and periods",
     "sensitivity": "sensitivity to a hidden confounder (Cinelli and Hazlett, 2020)",
+    "groupings": "shocks that groups of cells share",
     "placebos": "placebo outcomes",
     "grid": "other grids",
     "location": "error in the events' places",

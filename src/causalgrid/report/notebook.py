@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from causalgrid.graph.dag import Dag
 
 MAIN = "ladder", "curve", "effects"
-WITHOUT_CHECKS = *MAIN, "overlay", "event_study", "groups"
+WITHOUT_CHECKS = *MAIN, "overlay", "cell_weights", "event_study", "groups"
 
 
 def plot_dag(dag: "Dag") -> Picture:

@@ -15,10 +15,12 @@ P_VALUES = {"p_value": "p-value", "holm": "Holm", "benjamini_hochberg": "Benjami
 
 
 def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str, pd.DataFrame]:
-    calibration = summary.calibration
+    calibration, comparisons = summary.calibration, dict(summary.comparisons)
+    equal = comparisons.pop("equal_weights", None)
     rows: dict[str, list[dict[str, Any]]] = {
         "ladder": [_estimate_row(one) for one in summary.estimates.values()],
-        "fixed_effects": [_estimate_row(one) for one in summary.comparisons.values()],
+        "fixed_effects": [_estimate_row(one) for one in comparisons.values()],
+        "equal_weights": [_estimate_row(equal)] if equal else [],
         "checks": [
             {"check": name, "status": check.status, "message": check.message}
             for name, check in summary.checks.items()

@@ -9,19 +9,21 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Array, Floats
 from causalgrid.simulate.fields import gaussian_fields
 from causalgrid.simulate.worlds import as_map_panel, with_memory
 
 Generator = np.random.Generator
 # From the (period, y, x) age of a policy, negative before it: the first dose, and its change.
-Path = Callable[[Generator, Floats], tuple[Floats | float, Floats]]
+Path = Callable[[Generator, Array], tuple[Array, Array]]
 
 
 def _reverting(share: float) -> Path:
-    def path(rng: Generator, age: Floats) -> tuple[float, Floats]:
+    def path(rng: Generator, age: Floats) -> tuple[float, Array]:
         reverts = rng.random(age.shape[1:]) < share
-        return 0, 1.0 * ((age >= 0) & (age < np.where(reverts, rng.integers(3, 8, reverts.shape), np.inf)))
+        return 0, 1.0 * (
+            (age >= 0) & (age < np.where(reverts, rng.integers(3, 8, reverts.shape), np.inf))
+        )
 
     return path
 
@@ -120,7 +122,7 @@ def _untreated(
     return level, level + national + with_memory(np.array(noise), memory)
 
 
-def _growing(change: Floats, age: Floats) -> Floats:
+def _growing(change: Floats, age: Array) -> Floats:
     """The change in dose, times a factor that grows with age and averages 1."""
     grown, total = change * np.maximum(age + 1, 0), change.sum(axis=0)
     is_treated = total != 0

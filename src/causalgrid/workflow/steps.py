@@ -256,7 +256,14 @@ def _read_netcdf(path: Path, names: list[str] | None = None) -> "xr.Dataset":
 
     # Units such as "days" are the user's text, and must not turn numbers into durations.
     with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:
-        unused = [name for name in dataset.data_vars if names is not None and name not in names]
+        # Whatever may group the cells comes with any variable, as a check tries each.
+        unused = [
+            name
+            for name, variable in dataset.data_vars.items()
+            if names is not None
+            and name not in names
+            and not (names and "time" in dataset.dims and "time" not in variable.dims)
+        ]
         return streamed(dataset.drop_vars(unused))
 
 

@@ -24,6 +24,7 @@ from causalgrid.estimators.ave.nonlinear.cross_validation import cross_validate
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
 from causalgrid.estimators.ave.rungs import Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
+from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.design import Design, make_design
 from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.estimators.pooled import Pooled, estimate_pooled
@@ -60,9 +61,10 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
     if guarded.ci and analysis.calibration != 0:
         calibration = _calibration(design, analysis, adjustments, guarded)
     comparisons = two_way_fixed_effects(design, _lonlat(design), analysis.conley_km)
+    comparisons += [guarded.equal_weights] if guarded.equal_weights else []
 
     seen, learners = overviews(design), _learners(design, analysis, lscm)
-    checked = run_checks(design, seen, lscm, guarded, analysis.seed)
+    checked = run_checks(design, seen, lscm, replace(guarded, panel=panel), analysis.seed)
     checked.checks.update(learner_checks(lscm, guarded, learners))
     if analysis.placebos:
         fit = partial(_placebo, panel, analysis, guarded)
@@ -114,7 +116,8 @@ def _calibration(
     sample = design.sample(MOST_VALUES)
     # Cells whose treatment never varies play no part in these rungs, unless they are controls.
     doses = overview(sample.treatment)
-    cells = np.flatnonzero((doses.high > doses.low) | (guarded.strategy.imputes))
+    are_controls = guarded.assumption is not Assumption.COMMON_FACTORS
+    cells = np.flatnonzero((doses.high > doses.low) | are_controls)
     varying = sample.in_cells(cells)
     varying = varying.with_series(varying.series.map(np.ascontiguousarray))
 

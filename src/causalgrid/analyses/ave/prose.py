@@ -3,8 +3,8 @@
 from causalgrid.analyses.summary import Summary
 from causalgrid.config.analyses import Ave
 from causalgrid.errors import joined
-from causalgrid.estimators.ave.strategy import Strategy
-from causalgrid.results import format_p
+from causalgrid.estimators.ave.strategy import Assumption, Strategy
+from causalgrid.results import format_number, format_p
 
 LEARNERS = {
     "spline": "a penalised natural cubic spline",
@@ -25,17 +25,32 @@ def reach(summary: Summary, analysis: Ave) -> list[str]:
         "Effects that reach other cells, or all cells, are not in it."
     ]
     if Strategy(about.strategy).imputes:
-        sentences.append(
-            "The treatment switches on and stays on, so each cell is compared with cells not yet "
-            "treated, and its effect is the mean over its treated periods."
-        )
-    if analysis.weights:
-        sentences.append(f"Cells count by {analysis.weights}, in the rungs that fit each cell.")
-    return sentences + _sides(analysis)
+        sentences.append("A cell's effect is the mean over its treated periods.")
+    sentences.append(f"Cells count by {_weights(summary, analysis)}.")
+    return [*sentences, *_strategy(summary), *_sides(analysis)]
+
+
+def _strategy(summary: Summary) -> list[str]:
+    about, equal = summary.about_cells, summary.comparisons.get("equal_weights")
+    sentences = [f"Strategy: {about.strategy}. {about.strategy_reason}"]
+    if equal:
+        plain = f"With equal weights the mean of the cells is {format_number(equal.effect)}."
+        sentences.append(equal.note or plain)
+    return sentences
+
+
+def _weights(summary: Summary, analysis: Ave) -> str:
+    own = "how much their treatment varies"
+    if Strategy(summary.about_cells.strategy).imputes:
+        own = "the square of their mean change in dose"
+        if summary.about.is_binary:
+            return analysis.weights or "equal weights"
+    return f"{analysis.weights}, times {own}" if analysis.weights else own
 
 
 def remarks(summary: Summary, analysis: Ave) -> list[str]:
     about, method, sentences = summary.about_cells, summary.headline_method, _sides(analysis)
+    sentences += _strategy(summary)
     if about.is_curved and about.contrast:
         low, high = about.contrast
         sentences.append(
@@ -62,39 +77,47 @@ def _sides(analysis: Ave) -> list[str]:
 
 
 def _fit(summary: Summary, analysis: Ave) -> list[str]:
-    about = summary.about_cells
+    about, strategy = summary.about_cells, Strategy(summary.about_cells.strategy)
     given = f", given {joined(analysis.covariates)}" if analysis.covariates else ""
-    weights = f", weighted by {analysis.weights}" if analysis.weights else ""
-    cells = f"{summary.headline.cells_used:,} cells{weights}"
-    aim = f"We estimated the average causal {summary.question}{given} (Christiansen et al., 2022)"
-    shared = about.shared_regressors
-    if Strategy(about.strategy).imputes:
-        own = f", with each cell's own coefficients on {joined(shared)}" if shared else ""
-        return [
-            f"{aim}.",
-            "As the treatment stays on, cell and period effects were fitted on untreated "
-            f"observations{own}, and each treated one was compared with its prediction (Borusyak "
-            f"et al., 2024); the effect is the mean over {cells}.",
-        ]
+    effects = joined(
+        ["cell", "period", *(t for t in analysis.fixed_effects if t not in ("cell", "time"))]
+    )
     sentences = [
-        f"{aim}, by a regression over time in each cell, which holds fixed whatever does not "
-        f"change in that cell, and averaged over {cells}.",
-        "Cells with under a quarter of the median cell's variation in the treatment were left out.",
+        f"We estimated the average causal {summary.question}{given} (Christiansen et al., 2022), "
+        "as "
+        f"the mean of {summary.headline.cells_used:,} cells' own effects. Cells counted by "
+        f"{_weights(summary, analysis)}."
     ]
-    added = []
-    if any(name.startswith("mean") for name in shared):
-        added.append("the period means (Pesaran, 2006)")
-    if "trend" in shared:
-        added.append("a linear trend")
-    if factors := sum(name.startswith("factor") for name in shared):
-        added.append(f"{factors} estimated {'factors' if factors > 1 else 'factor'} (Bai, 2009)")
-    own = f", and each cell had its own coefficients on {joined(added)}" if added else ""
-    sentences.append(f"Period effects were removed{own}.")
-    if Strategy(about.strategy).corrects_feedback:
+    if strategy.imputes:
+        sentences.append(
+            f"Fixed effects for {effects} were fitted on the observations before a cell's "
+            "treatment "
+            "first changed, and each treated one was compared with its prediction (Borusyak et "
+            "al., 2024)."
+        )
+    else:
+        sentences.append(f"Fixed effects for {effects} were absorbed.")
+    if about.assumption == Assumption.PAST_OUTCOMES:
+        sentences.append(
+            "As cells were treated after unusual outcomes (Ashenfelter, 1978), each period's "
+            "prediction came from a regression on the cell's last, first and mean earlier outcome "
+            "among untreated cells, and was carried forward (Robins, 1986)."
+        )
+    elif strategy.corrects_feedback:
         sentences.append(
             "As the treatment followed earlier outcomes, the previous outcome and treatment "
-            "entered the fit, cells counted by their treatment's variation, and the bias of short "
-            "panels was corrected."
+            "entered the fit, and the bias of short panels was corrected."
+        )
+    elif strategy.imputes or about.assumption == Assumption.COMMON_FACTORS:
+        sentences.append(
+            "The fit was by generalised least squares, with one covariance over time for all "
+            "cells: an AR(1) plus white noise."
+        )
+    if added := _own_regressors(about.shared_regressors):
+        sentences.append(f"Each cell had its own coefficients on {joined(added)}.")
+    if "not clear-cut" in about.strategy_reason:
+        sentences.append(
+            "The estimate is a weighted mean of this fit and one under other assumptions."
         )
     if about.is_curved and about.contrast:
         low, high = about.contrast
@@ -106,15 +129,31 @@ def _fit(summary: Summary, analysis: Ave) -> list[str]:
     return sentences
 
 
+def _own_regressors(names: tuple[str, ...]) -> list[str]:
+    added = []
+    if any(name.startswith("mean") for name in names):
+        added.append("the period means (Pesaran, 2006)")
+    if "trend" in names:
+        added.append("a quadratic trend" if "squared trend" in names else "a linear trend")
+    if factors := sum(name.startswith("factor") for name in names):
+        added.append(f"{factors} estimated {'factors' if factors > 1 else 'factor'} (Bai, 2009)")
+    return added
+
+
 def _test(summary: Summary, analysis: Ave) -> str:
-    headline = summary.headline
-    if headline.p_value is None:
+    if summary.headline.p_value is None:
         return "The panel is too small for a test."
     sided = "two-sided" if analysis.alternative == "two-sided" else "one-sided"
-    early = ", stopped early (Besag and Clifford, 1991)" if "stopped after" in headline.note else ""
+    on_the_map = (
+        ", and for how much the cells' errors vary along the map's smoothest patterns (after "
+        "Müller and Watson, 2022)"
+    )
+    clusters = (
+        f" They are no bolder than with errors clustered by {' and '.join(analysis.cluster)}."
+    )
     return (
-        f"The {sided} p-value and the 95% interval are the more cautious of two tests: "
-        f"{headline.draws:,} permutations of the residuals' periods (Freedman and Lane, 1983)"
-        f"{early}, rescaled for serial dependence; and a test across space that allows for spatial "
-        "dependence, by the map's smoothest patterns (after Müller and Watson, 2022)."
+        f"The {sided} p-value and the 95% interval rest on errors clustered by cell (Bell and "
+        "McCaffrey, 2002), widened for the correlation of the noise between cells"
+        f"{on_the_map if summary.about_cells.has_coordinates else ''}."
+        f"{clusters if analysis.cluster else ''}"
     )

@@ -27,6 +27,7 @@ from causalgrid.estimators.ave.noise import (
 )
 from causalgrid.estimators.ave.selection import Selection
 from causalgrid.estimators.ave.static import pooled_slope
+from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.ave.uncertainty import z_value
 from causalgrid.estimators.fixed_effects import Absorbed, Cells, Further, absorb
 from causalgrid.estimators.series import Series
@@ -42,44 +43,56 @@ ONLY_THE_LAST = 2.5, 3.5
 # Where earlier trends predict adoption too, a dip needs a z-value that is larger by this.
 BESIDE_A_TREND = 2
 MOST_FACTORS = 3
-TRENDS = "Cells were on trends of their own before it, and are taken to have kept to them."
-SELECTED = (
-    "Cells were treated after unusual outcomes, so their recovery is predicted from those of "
-    "untreated cells with the same past."
-)
+REASONS = {
+    Assumption.OWN_TRENDS: (
+        "Cells were on trends of their own before it, and are taken to have kept to them."
+    ),
+    Assumption.PAST_OUTCOMES: (
+        "Cells were treated after unusual outcomes, so their recovery is predicted from that of "
+        "untreated cells with the same past."
+    ),
+}
 
 
 def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     plain, with_trends = _noise_models(adoption)
-    parallel = Imputation(adoption, plain.precision(), len(plain.names))
-    fitted = [(1.0, parallel, replace(parallel.fits()[0], shared=plain.names), "")]
     columns = with_trends.columns[:, len(plain.names) :]
     *of_trends, z_last = _z_values(adoption, plain, partial(_before_treatment, columns))
     (z_dip,) = _z_values(adoption, with_trends, partial(_before_treatment, columns[:, :0]))
     z_trend = max(of_trends, default=0.0)
-    unparallel, selected = float(ramp(z_trend, *CLEARLY)), float(ramp(z_dip, *CLEARLY))
+    parallel = Imputation(adoption, plain.precision(), len(plain.names))
+    unparallel, selected = float(ramp(z_trend, *CLEARLY)), 0.0
+    fitted: list[tuple[Part, Imputation]] = []
 
-    if unusual := max(unparallel, selected, float(ramp(z_last, *CLEARLY))):
+    def add(weight: float, assumption: Assumption, by: Imputation, fits: Fits) -> None:
+        names = with_trends.names if assumption is Assumption.OWN_TRENDS else plain.names
+        fits = replace(fits, assumption=assumption, shared=names)
+        fitted.append((Part(weight, fits, REASONS.get(assumption, "")), by))
+
+    # Selection on past outcomes has no room for trends that the design itself asks for.
+    if (unusual := float(ramp(max(z_trend, z_dip, z_last), *CLEARLY))) and not plain.names:
         selection = Selection.of(parallel)
         selected = float(ramp(z_dip - BESIDE_A_TREND * ramp(selection.trend_z, 3, 6), *CLEARLY))
         if not any(name.startswith("factor") for name in with_trends.names):
             earlier = ramp(max(selection.level_z, selection.trend_z), *ONLY_THE_LAST)
             selected = max(selected, unusual * (1 - earlier))
         if selected:
-            fitted.append((selected, *selection.fits(adoption), SELECTED))
+            add(selected, Assumption.PAST_OUTCOMES, *selection.fits(adoption))
     has_past = adoption.before >= adoption.periods_before(len(with_trends.names))
-    can_extrapolate = np.sum(has_past & (parallel.shares > 0)) >= FEWEST_CLUSTERS
-    if (weight := max(unparallel - selected, 0)) and can_extrapolate:
+    if unparallel > selected and np.sum(has_past & (parallel.shares > 0)) >= FEWEST_CLUSTERS:
         own = Imputation(adoption, with_trends.precision(), len(with_trends.names))
-        fitted.append((weight, own, replace(own.fits()[0], shared=with_trends.names), TRENDS))
-    fitted[0] = (1 - sum(weight for weight, *_ in fitted[1:]), *fitted[0][1:])
+        add(unparallel - selected, Assumption.OWN_TRENDS, own, own.fits()[0])
+    if (rest := 1 - sum(part.weight for part, _ in fitted)) > 1e-12:
+        add(rest, Assumption.PARALLEL_TRENDS, parallel, parallel.fits()[0])
 
-    fits = blended([Part(weight, fits, reason) for weight, _, fits, reason in fitted])
-    _, main, of_main, _ = max(fitted, key=lambda one: one[0])
+    main, imputation = max(fitted, key=lambda pair: pair[0].weight)
     return replace(
-        fits,
-        screens={"parallel": float(2 * ndtr(-z_trend)), "dip": float(2 * ndtr(-max(z_dip, z_last)))},
-        event_study=event_study(main, of_main) if with_event_study else None,
+        blended([part for part, _ in fitted]),
+        screens={
+            "parallel": float(2 * ndtr(-z_trend)),
+            "dip": float(2 * ndtr(-max(z_dip, z_last))),
+        },
+        event_study=event_study(imputation, main.fits) if with_event_study else None,
     )
 
 
@@ -128,7 +141,7 @@ def _untreated_spectrum(adoption: Adoption, fit: Absorbed) -> Floats:
 
 
 def _before_treatment(columns: Floats, series: Series, cells: Cells) -> list[Floats]:
-    """For the cells that are treated later: each column, and a mark on their last untreated period."""
+    """In cells that are treated later: each column, and a mark on the last untreated period."""
     periods = len(columns)
     adopts, is_last = cells.onset < periods, np.arange(1, periods + 1)[:, None] == cells.onset
     return [*(np.outer(column, adopts) for column in columns.T), 1.0 * is_last * adopts]

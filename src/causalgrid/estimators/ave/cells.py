@@ -8,7 +8,7 @@ import pandas as pd
 
 from causalgrid.arrays import Bools, Floats, dot, inverse
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.ave.strategy import Strategy
+from causalgrid.estimators.ave.strategy import Assumption, Strategy
 from causalgrid.estimators.cell_regression import Residual
 from causalgrid.estimators.design import Design
 from causalgrid.inference.margins import Margins
@@ -54,6 +54,7 @@ class Fits:
     # The p-values of the tests that chose the strategy, by name.
     screens: dict[str, float] = field(default_factory=dict)
     event_study: pd.DataFrame | None = None
+    assumption: Assumption = Assumption.COMMON_FACTORS
     reason: str = ""  # why this strategy
     margins: Margins | None = None  # of the guard, if it has a test
     scores: Floats | None = None  # (cell,): each one's share in the guard's error, controls too

@@ -137,7 +137,7 @@ def estimate_ave(
     labels = group_labels(panel, by, outcome) if by else None
     rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
     fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic)
-    return replace(fit, shapes=cell_shapes(panel, design.cells, design.locations))
+    return replace(fit, panel=panel, shapes=cell_shapes(panel, design.cells, design.locations))
 
 
 def fit_ave(
@@ -199,6 +199,8 @@ def fit_ave(
         periods_used=int(np.count_nonzero(fits.shares)) if is_across else fits.periods,
         strategy=fits.strategy,
         shared=fits.shared,
+        assumption=fits.assumption,
+        scores=fits.scores,
         strategy_reason=fits.reason,
         equal_weights=equal,
         screens=fits.screens,

@@ -5,15 +5,13 @@ alone, and compare each treated one with its prediction. Here the prediction is 
 under a `Precision`, which for white noise is theirs. Arrays are (period, cell).
 """
 
-from causalgrid.arrays import sums_by
-from dataclasses import replace
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats, dot, inverse
+from causalgrid.arrays import Bools, Floats, dot, inverse, sums_by
 from causalgrid.estimators.ave.cells import Fits, Status, shares_of
 from causalgrid.estimators.ave.dose_paths import DosePaths, capped, dose_changes
 from causalgrid.estimators.ave.strategy import Strategy
@@ -70,7 +68,9 @@ class Adoption:
         spread = np.nan_to_num(paths.cells["highest_dose"] - paths.cells["lowest_dose"]) ** 2
         say = spread * capped(spread) * self.adopts * (self.cells.weights > 0)
         self.comparable = float(say @ (self.count > 0) / (say.sum() or 1))
-        self.staying = float(np.mean(self.cells.onset[(self.before > 0) & (self.cells.weights > 0)] > 1))
+        self.staying = float(
+            np.mean(self.cells.onset[(self.before > 0) & (self.cells.weights > 0)] > 1)
+        )
 
     def periods_before(self, columns: int) -> int:
         """That a cell needs. Beyond a level, its fit is extrapolated, so it needs some to spare."""
@@ -153,7 +153,14 @@ class Imputation:
         effects, mix = model.through_the_fit(first.sums, self.solver)
         onsets = sums_by(adoption.cells.onset.astype(int), self.shares, len(design.steps) + 1)
         waiting = 1 - np.cumsum(onsets)[:-1]
-        how = model, effect, effects / denominator, mix / denominator, waiting, needs_observations(design)
+        how = (
+            model,
+            effect,
+            effects / denominator,
+            mix / denominator,
+            waiting,
+            needs_observations(design),
+        )
         tally = over_cells(
             partial(_scores, *how), "testing", **parts | {"scale": scale / denominator}
         )

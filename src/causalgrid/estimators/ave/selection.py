@@ -22,14 +22,16 @@ MOST_VALUES = 2**22
 FEWEST_CELLS = 12
 # As its z-value goes through these, selection on more than the last outcome widens the interval.
 BEYOND_THE_LAST = 3, 5
-# Controls are selected too: in listings by `shock`, the bias was this many times the adopters' part.
+# Controls are selected too: listed by `shock`, the bias is this many times the adopters' part.
 SURVIVORS = 1.4
 
 
 @dataclass(frozen=True)
 class Selection:
     precision: Precision
-    features: Floats  # (period, 3, period): from a cell's outcomes to its last, earlier mean and first
+    features: (
+        Floats  # (period, 3, period): from a cell's outcomes to its last, earlier mean and first
+    )
     covariances: Floats  # (period, 3, 3): of the slopes on those, for noise of variance 1
     level_gap: float  # adopters' levels, beyond what their last outcomes explain
     level_z: float
@@ -85,7 +87,12 @@ class Selection:
         gap = scores[0].sum()
         precision = Precision(root, periods, absorbs_levels=False)
         return cls(
-            precision, features, covariances, gap / unexplained if unexplained > 0 else 0.0, level_z, trend_z
+            precision,
+            features,
+            covariances,
+            gap / unexplained if unexplained > 0 else 0.0,
+            level_z,
+            trend_z,
         )
 
     def fits(self, adoption: Adoption) -> tuple[Imputation, Fits]:
@@ -98,5 +105,9 @@ class Selection:
         added = np.einsum("tf,tfg,tg->", imbalance, self.covariances, imbalance)
         margins = fits.margins.scaled(np.sqrt(1 + added / np.trace(sums["weights"])))
         # If adoption also follows a level that the outcomes show only in part, this is the bias.
-        bias = SURVIVORS * abs(self.level_gap * sums["of_levels"]) * ramp(self.level_z, *BEYOND_THE_LAST)
+        bias = (
+            SURVIVORS
+            * abs(self.level_gap * sums["of_levels"])
+            * ramp(self.level_z, *BEYOND_THE_LAST)
+        )
         return imputation, tested(fits, margins.scaled(1 + bias / (margins.half_width or 1)))

@@ -10,6 +10,7 @@ from causalgrid.estimators.ave.cells import Fits, Status, shares_of
 from causalgrid.estimators.ave.common_factors import cell_trends, noise_models
 from causalgrid.estimators.ave.dose_paths import DosePaths, capped
 from causalgrid.estimators.ave.noise import NoiseModel
+from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.ave.uncertainty import (
     by_observation,
     guarded_margins,
@@ -51,6 +52,7 @@ def fit_static(design: Design, paths: DosePaths) -> tuple[list[Part], float]:
         fits, z = _fit(design, paths, cells, levels, full)
         return [Part(1.0, fits)], z
     without, z = _fit(design, paths, cells, levels, plain)
+    without = replace(without, assumption=Assumption.PARALLEL_TRENDS)
     reason = "Common trends stay in, as they hold most of the treatment's variation"
     if full.kept < 1e-6:
         return [Part(1.0, without, f"{reason}: the cells are taken to feel them alike.")], z
@@ -68,7 +70,8 @@ def fit_static(design: Design, paths: DosePaths) -> tuple[list[Part], float]:
 def fit_within(design: Design, paths: DosePaths) -> Fits:
     """With no whitening and no factors, both of which would swallow an effect that grows."""
     model = NoiseModel.plain(np.ones(len(design.steps) - 1)).adding(cell_trends(design), True)
-    return _fit(design, paths, *_cells(design, paths), model)[0]
+    fits = _fit(design, paths, *_cells(design, paths), model)[0]
+    return replace(fits, assumption=Assumption.PARALLEL_TRENDS)
 
 
 def pooled_slope(

@@ -19,3 +19,14 @@ class Strategy(StrEnum):
     def corrects_feedback(self) -> bool:
         """Whether the fit conditions on the period before."""
         return self is Strategy.FEEDBACK
+
+
+class Assumption(StrEnum):
+    """What the untreated outcome is taken to follow."""
+
+    COMMON_FACTORS = "common_factors"  # on which each cell has its own coefficients
+    PARALLEL_TRENDS = "parallel_trends"
+    OWN_TRENDS = "own_trends"
+    PAST_OUTCOMES = "past_outcomes"
+
+    __repr__ = str.__repr__

@@ -59,7 +59,11 @@ def z_value(estimate: float, scores: PanelScores, matters_from: float) -> float:
     """Of a screening test. Dependence only lowers it, and is left out where it is low already."""
     variance, freedom = cluster_variance(scores.scores, scores.leverage)
     z = Margins.of_student(variance, freedom).z_value(estimate)
-    return z if z < matters_from else min(z, Z * abs(estimate) / (scores.margins().half_width or 1e-300))
+    return (
+        z
+        if z < matters_from
+        else min(z, Z * abs(estimate) / (scores.margins().half_width or 1e-300))
+    )
 
 
 def like_the_headline(fits: Fits, scores: Floats, leverage: Floats) -> Margins | None:

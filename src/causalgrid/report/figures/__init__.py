@@ -47,6 +47,7 @@ FIGURES = {
     ),
     "curve": Drawing(estimates.curve, lambda view: 3.8 * view.is_by_cell, NARROW),
     "effects": Drawing(cells.effects, _with_a_map),
+    "cell_weights": Drawing(cells.cell_weights, _with_a_map),
     "overlay": Drawing(cells.overlay, _with_a_map),
     "power": Drawing(estimates.power, lambda view: 3 * bool(view.summary.calibration), NARROW),
     "event_study": Drawing(

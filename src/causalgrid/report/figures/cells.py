@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from causalgrid.arrays import Floats
 from causalgrid.diagnostics.cells_used import UNLIKE
@@ -45,11 +45,30 @@ def effects(view: View, figure: Figure) -> None:
     span = (low, high) if high - low > 1e-9 * abs(high) else (low - 0.5, high + 0.5)
     counts, edges = np.histogram(np.clip(used, *span), int(np.clip(len(used) ** 0.5, 8, 40)), span)
     axes[-1].stairs(counts, edges, fill=True, color="0.75")
-    axes[-1].axvline(view.summary.headline.effect, color=VERMILION, label="their mean")
+    axes[-1].axvline(view.summary.headline.effect, color=VERMILION, label="their weighted mean")
     extremes = " (extremes in the end bars)" if len(used) > 100 else ""
     axes[-1].set(xlabel=f"effect in the cell{extremes}", ylabel="cells")
     axes[-1].yaxis.set_major_locator(MaxNLocator(integer=True))
     axes[-1].legend()
+
+
+def cell_weights(view: View, figure: Figure) -> None:
+    """Each cell's part in the headline, and how that adds up."""
+    used, axes = view.of_headline("used"), _beside_a_map(view, figure)
+    weights = view.of_headline("weight")
+    if view.canvas:
+        relative = np.where(used, weights * used.sum(), np.nan)
+        view.canvas.paint(
+            axes[0], relative.round(9), "weight (1: the mean)", SEQUENTIAL, "not counted"
+        )
+        axes[1].set_box_aspect(0.9)
+    shares = np.cumsum([0, *np.sort(weights[used])[::-1]])
+    shown = np.unique(np.linspace(0, len(shares) - 1, 400).astype(int))
+    axes[-1].plot(shown, shares[shown], color=VERMILION, label="the headline")
+    axes[-1].plot([0, used.sum()], [0, 1], "--", color=GREY, label="equal weights")
+    axes[-1].set(xlabel="cells, the heaviest first", ylabel="their share of the weight")
+    axes[-1].yaxis.set_major_formatter(PercentFormatter(1))
+    axes[-1].legend(loc="lower right")
 
 
 def cells_used(view: View, figure: Figure) -> None:

@@ -10,25 +10,56 @@ import numpy as np
 import xarray as xr
 
 from causalgrid.parallel.streaming import streamed
+from causalgrid.results import format_number
 from causalgrid.workflow import paths
 
 # Processors and libraries may differ in the last digits.
 RELATIVE, ABSOLUTE = 1e-6, 1e-12
 COMPARED = "estimates", "comparisons", "checks", "calibration", "groups", "event_study", "learners"
 # Sentences repeat the numbers, rounded.
-WORDING = {"note", "notes", "message", "scope"}
+WORDING = {"note", "notes", "message", "scope", "description"}
 
 
-def differences(archived: Path, rerun: Path, analyses: list[str]) -> Iterator[str]:
+def differences(
+    archived: Path, rerun: Path, analyses: list[str], revised: list[str]
+) -> Iterator[str]:
+    """Those that a later method explains go to `revised`, as a line for each analysis."""
+
     def both(name: str) -> list[Any]:
         return [json.loads((folder / name).read_bytes()) for folder in (archived, rerun)]
 
     for analysis in analyses:
         old, new = both(paths.SUMMARY.format(name=analysis))
+        if old["about"].get("methods", 1) < new["about"]["methods"]:
+            yield from _across_methods(analysis, old, new, revised)
+            continue
         for key in COMPARED:
             yield from _of_values(f"{analysis}: {key}", old[key], new[key])
     yield from _of_panels(archived / paths.PANEL, rerun / paths.PANEL)
     yield from _of_values("ledger", *both(paths.LEDGER))
+
+
+def _across_methods(name: str, old: Any, new: Any, revised: list[str]) -> Iterator[str]:
+    """Methods 2 changed the rung `guarded`, and all errors that allow for clusters or for space."""
+    was, now = (summary["estimates"][old["headline"]] for summary in (old, new))
+    if "guarded" in old["estimates"]:
+        for key in ("estimates", "comparisons"):
+            kept = {rung: numbers for rung, numbers in old[key].items() if rung != "guarded"}
+            yield from _of_values(f"{name}: {key}", kept, new[key])
+    elif "Errors assume independent rows" in was["note"]:
+        for key in COMPARED:
+            yield from _of_values(f"{name}: {key}", old[key], new[key])
+        return
+    if any(_of_values("", was, now)):
+        revised.append(f"{name}: {old['headline']} was {_shown(was)}, and is {_shown(now)}")
+
+
+def _shown(estimate: Any) -> str:
+    def number(value: float | None) -> str:
+        return "none" if value is None else format_number(value)
+
+    interval = " to ".join(map(number, estimate["ci"])) if estimate["ci"] else "no test"
+    return f"{number(estimate['effect'])} ({interval})"
 
 
 def _of_values(where: str, old: Any, new: Any) -> Iterator[str]:

@@ -20,6 +20,10 @@ from causalgrid.workflow.launch import launch
 from causalgrid.workflow.plan import make_plan
 
 MOST_SHOWN = 10
+REVISED = (
+    "The guarded rung, and errors that allow for clusters or space, have changed since it was made "
+    "(see CHANGELOG.md). To reproduce these, and their checks, install the archive's own version:"
+)
 Manifest = dict[str, Any]
 
 
@@ -31,7 +35,8 @@ def verify(archive: Path, inputs: Path | None, out: Path | None, cores: int | No
     plan = make_plan(folder / contents.CONFIG, folder / contents.RERUN)
     launch(plan, cores, [])
     rerun = json.loads((plan.results / paths.PROVENANCE).read_bytes())
-    found = [*differences(folder / contents.RESULTS, plan.results, [*plan.study.analyses])]
+    revised: list[str] = []
+    found = [*differences(folder / contents.RESULTS, plan.results, [*plan.study.analyses], revised)]
     # A VRT with absolute paths reads its sources wherever those lead.
     read, archived = (
         {f["sha256"] for f in v} for v in (rerun["inputs"], manifest["inputs"].values())
@@ -48,7 +53,16 @@ def verify(archive: Path, inputs: Path | None, out: Path | None, cores: int | No
         more = [f"and {len(found) - MOST_SHOWN} more"] if len(found) > MOST_SHOWN else []
         lines = "\n".join([*found[:MOST_SHOWN], *more])
         raise CausalgridError(f"{archive} is not verified. The rerun differs:\n{lines}{changed}")
-    print(f"\nVerified: the rerun gives the panel and the numbers of {archive}.{changed}")
+    if not revised:
+        print(f"\nVerified: the rerun gives the panel and the numbers of {archive}.{changed}")
+        return
+    print(
+        f"\nVerified: the rerun gives the panel of {archive}, and all its numbers whose method is "
+        f"unchanged.\n{REVISED}",
+        *revised,
+        sep="\n  ",
+        end=f"{changed}\n",
+    )
 
 
 def _unpacked(archive: Path, folder: Path) -> Manifest:

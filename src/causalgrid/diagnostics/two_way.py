@@ -1,0 +1,67 @@
+"""Whether two-way fixed effects and the headline disagree, and the likely reason."""
+
+import numpy as np
+
+from causalgrid.diagnostics.residualised import ResidualisedPanel
+from causalgrid.diagnostics.wording import NotRun
+from causalgrid.estimators.ave.strategy import Assumption
+from causalgrid.estimators.two_way import fit_two_way
+from causalgrid.inference.result import Z
+from causalgrid.results import AveFit, Check, format_number
+
+# They disagree if they are this many standard errors of their difference apart, and by this share.
+BEYOND_CHANCE, MATERIAL = 2.6, 0.2
+SHORT_RUN = (
+    "the effect builds up over several periods, or a slow drift moves both variables: the headline "
+    "rests on changes from one period to the next, and fixed effects on long swings"
+)
+FACTORS = "trends or shocks that hit some cells more than others, which only the headline removes"
+BY_ASSUMPTION = {
+    Assumption.OWN_TRENDS: "the cells' trends before treatment, which only the headline removes",
+    Assumption.PAST_OUTCOMES: "the recovery of cells that were treated after unusual outcomes",
+}
+
+
+def two_way_check(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, Check]:
+    if guarded.is_curved or guarded.scores is None:
+        raise NotRun("the headline is the slope of a curve")
+    assert guarded.ci
+    fit = fit_two_way(guarded.design.series)
+    gap = abs(fit.effect - guarded.effect)
+    # The difference is taken to need the same allowance for dependence as the headline does.
+    half_width = np.abs(np.subtract(guarded.ci, guarded.effect)).min()
+    widening = max(1, half_width / Z / (np.linalg.norm(guarded.scores) or np.inf))
+    error = widening * np.linalg.norm(fit.cell_scores - guarded.scores)
+    both = (
+        f"Two-way fixed effects give {format_number(fit.effect)}, and the headline "
+        f"{format_number(guarded.effect)}"
+    )
+    if gap <= MATERIAL * max(abs(fit.effect), abs(guarded.effect)):
+        return {"two_way": Check("pass", f"{both}.")}
+    if gap <= BEYOND_CHANCE * error:
+        return {"two_way": Check("pass", f"{both}; chance could part them as far.")}
+    reason = _reason(panel, guarded, fit.effect)
+    return {
+        "two_way": Check("warn", f"{both}, which is beyond chance. The likely reason: {reason}.")
+    }
+
+
+def _reason(panel: ResidualisedPanel, guarded: AveFit, two_way: float) -> str:
+    groupings = guarded.design.groupings
+    if groupings.fixed_effects or groupings.trend_degree:
+        return "only the headline absorbs the further 'fixed_effects'"
+    if reason := BY_ASSUMPTION.get(guarded.assumption):
+        return reason
+    if guarded.design.weights is not None:
+        return "only the headline is weighted, and the effect differs between cells"
+    if guarded.strategy.imputes:
+        return (
+            "the effect changes with time, and fixed effects use cells that are already treated as "
+            "controls"
+        )
+    if guarded.assumption is Assumption.PARALLEL_TRENDS:
+        return SHORT_RUN
+    if guarded.strategy.corrects_feedback:
+        return "the treatment follows earlier outcomes, or the effect builds up over periods"
+    # The residualised panel's slope has the factors removed, but is not whitened.
+    return FACTORS if abs(panel.slope - two_way) > abs(panel.slope - guarded.effect) else SHORT_RUN
