@@ -22,7 +22,7 @@ from causalgrid.estimators.ave.guard import fit_guarded
 from causalgrid.estimators.ave.lscm import MOST_FOR_PRODUCTS, fit_lscm, permuted_lines
 from causalgrid.estimators.ave.nonlinear.basis import OUTERMOST, basis_of
 from causalgrid.estimators.ave.nonlinear.curved import Curved
-from causalgrid.estimators.ave.nonlinear.guarded import GuardedCurve
+from causalgrid.estimators.ave.nonlinear.guarded import GuardedCurve, curves_weight
 from causalgrid.estimators.ave.nonlinear.trial import tried_on
 from causalgrid.estimators.ave.uncertainty import tested
 from causalgrid.estimators.design import Design
@@ -104,7 +104,8 @@ def fit_rung(
         # Through two doses, and with nothing else in the fit, every curve is a line.
         if learner.own is None or not len(basis.has_dose):
             return line
-        if line.fits.strategy.imputes:
+        weight = curves_weight(design, line.fits) if rung == "guarded" else 1
+        if not weight:
             note = (
                 "A treatment that stays on is compared with untreated cells, in which no learner "
                 "can see its curve, so this rung is linear."
@@ -115,14 +116,19 @@ def fit_rung(
                 f"A learner other than 'linear' is for at most {MOST_FOR_PRODUCTS:,} periods, and "
                 f"there are {len(design.steps):,}. Use a longer step."
             )
-        doses = _doses(sample, line.fits, contrast)
+        seen = sample.treatment[sample.series.complete()]
+        doses = _doses(seen, line.fits, contrast)
         curved: Curved | GuardedCurve
         if rung == "guarded":
-            curved = GuardedCurve(design, line.fits, fit_line, basis, doses, learner, resampling)
+            curved = GuardedCurve(
+                design, line.fits, fit_line, basis, doses, seen, learner, resampling, weight
+            )
         else:
             curved = Curved(design, line.fits.shares, basis, doses, learner, resampling)
         contrast = float(doses[-2]), float(doses[-1])
-        return replace(line, fits=curved.fits(), contrast=contrast, curved=curved)
+        note = f"As the treatment nearly stays on, a line has {1 - weight:.0%} of the weight."
+        note = note if weight < 0.995 else ""
+        return replace(line, fits=curved.fits(), contrast=contrast, curved=curved, note=note)
 
 
 def _fit_line(rung: Rung, resampling: Resampling, in_full: bool, design: Design) -> Fits:
@@ -138,7 +144,7 @@ def _as_permuted(design: Design, rung: Rung, resampling: Resampling) -> tuple[De
     return design, resampling.period_orders(len(design.steps))
 
 
-def _doses(sample: Design, fits: Fits, contrast: Contrast | None) -> Floats:
+def _doses(seen: Floats, fits: Fits, contrast: Contrast | None) -> Floats:
     """Those of the curve, and then the two ends of the contrast."""
     lowest, highest = dose_range(fits)
     if contrast and (contrast[0] < lowest or contrast[1] > highest):
@@ -148,7 +154,6 @@ def _doses(sample: Design, fits: Fits, contrast: Contrast | None) -> Floats:
         )
     span = contrast
     if span is None or contrast is None:
-        seen = sample.treatment[sample.series.complete()]
         first, low, high, last = np.quantile(seen, [OUTERMOST, *CONTRAST, 1 - OUTERMOST])
         span, contrast = ((first, last), (low, high)) if low < high else [(lowest, highest)] * 2
     return np.array([*np.linspace(*span, POINTS), *contrast])

@@ -1,6 +1,7 @@
 """The nonlinear terms of a fit, in the dose and in the covariates."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -14,6 +15,16 @@ FEWEST_KNOTS, MOST_KNOTS, MOST_FOR_A_COVARIATE = 3, 14, 5
 OUTERMOST = 0.01
 
 
+class Break(NamedTuple):
+    """A jump in the curve, or else a kink."""
+
+    dose: float
+    is_jump: bool
+
+    def term(self, dose: Floats) -> Floats:
+        return np.heaviside(dose - self.dose, 0) if self.is_jump else (dose - self.dose).clip(0)
+
+
 @dataclass(frozen=True)
 class Basis:
     """Natural cubic splines in each input, without their lines, and the dose times each covariate.
@@ -22,16 +33,18 @@ class Basis:
     """
 
     knots: list[Floats]  # of the dose, then of each covariate
+    breaks: tuple[Break, ...] = ()
 
     def of_dose(self, dose: Floats) -> Floats:
         """(term, *dose.shape)"""
         own, ones = _splines(dose, self.knots[0]), [np.ones(dose.shape)]
+        own += [one.term(dose) for one in self.breaks]
         for knots in self.knots[1:]:
             own += [dose - np.median(self.knots[0]), *ones * max(len(knots) - 2, 0)]
         return np.reshape(own, (len(own), *dose.shape))
 
     def of_covariates(self, covariates: list[Floats], shape: tuple[int, ...]) -> Floats:
-        own = [np.ones(shape)] * max(len(self.knots[0]) - 2, 0)
+        own = [np.ones(shape)] * (max(len(self.knots[0]) - 2, 0) + len(self.breaks))
         for values, knots in zip(covariates, self.knots[1:], strict=False):
             own += [values - np.median(knots), *_splines(values, knots)]
         return np.reshape(own, (len(own), *shape))

@@ -1,12 +1,12 @@
 """What a curved learner adds to the guard's line, and the scores of that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from causalgrid.arrays import Floats, dot
+from causalgrid.arrays import Floats, Ints, dot
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.dose_paths import capped
 from causalgrid.estimators.ave.feedback import past_of, rows_with_a_past
@@ -46,7 +46,7 @@ class Bend:
 
     @classmethod
     def beside(
-        cls, line: Fits, design: Design, straight: Design, basis: Basis, doses: Floats, seeds: Any
+        cls, line: Fits, design: Design, straight: Design, basis: Basis, doses: Floats, seeds: Ints
     ) -> "Bend":
         """`line` is the fit to `straight`, whose outcome is without the terms as last fitted."""
         assert line.columns is not None
@@ -69,10 +69,18 @@ class Added:
 
     rise: Floats  # (dose,)
     effects: Floats  # (cell,)
-    mean: float  # of the terms, in the outcome
+    level: float  # of the terms, in the outcome
     covariance: Floats  # clustered by cell: of the line's slope, and then of `rise` off the line
     scores: Floats  # (cell,): of the effect
     margins: Margins | str  # of the effect's part
+
+    @classmethod
+    def mean(cls, parts: list[tuple[float, "Added"]]) -> "Added":
+        """Its errors hold however closely those of the parts move together."""
+        names = [field.name for field in fields(cls) if field.name != "margins"]
+        means: dict[str, Any] = {n: sum(w * getattr(one, n) for w, one in parts) for n in names}
+        margins = [(w, one.margins) for w, one in parts if isinstance(one.margins, Margins)]
+        return cls(**means, margins=Margins.mean(margins) if margins else parts[0][1].margins)
 
     @classmethod
     def of(cls, bend: Bend, line: Fits, learner: Learner) -> "Added":

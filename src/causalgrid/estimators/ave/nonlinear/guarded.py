@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri, stdtrit
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Floats, ramp
+from causalgrid.estimators.ave.blending import Part, blended
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.curve import (
     WHOLE_CURVE,
@@ -15,38 +17,51 @@ from causalgrid.estimators.ave.curve import (
     curve_frame,
     statistics,
 )
+from causalgrid.estimators.ave.dose_paths import DosePaths
+from causalgrid.estimators.ave.feedback import has_room
+from causalgrid.estimators.ave.guard import COMPARABLE
+from causalgrid.estimators.ave.imputation import Adoption
 from causalgrid.estimators.ave.nonlinear.basis import Basis
 from causalgrid.estimators.ave.nonlinear.bend import Added, Bend
+from causalgrid.estimators.ave.nonlinear.breaks import find_breaks, thresholds_of
 from causalgrid.estimators.ave.nonlinear.partialling_out import cell_seeds, without_nonlinear_terms
+from causalgrid.estimators.ave.static import FEEDBACK
+from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.ave.uncertainty import tested
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.learners.learner import Learner
-from causalgrid.inference.margins import Margins
+from causalgrid.inference.clusters import cluster_variance
+from causalgrid.inference.margins import POINTS, Margins
 from causalgrid.inference.resampling import Resampling
-from causalgrid.inference.result import TestResult, permutation_test
+from causalgrid.inference.result import TestResult, Z, permutation_test
 
-# The guard's factors depend on the nonlinear terms' fit, and that on them.
-ROUNDS = 2
+# Imputation fits only lines. From this weight on it may be the main strategy, so the curve is gone.
+MOST_IMPUTED = 1 / 3
 
 
 @dataclass
 class GuardedCurve:
     design: Design
-    line: Fits  # at first of the outcome as it is, and then without the nonlinear terms
+    plain: Fits  # the linear learner's
     fit_line: Callable[[Design], Fits]
     basis: Basis
     doses: Floats
+    seen: Floats  # a sample of the doses
     learner: Learner
     resampling: Resampling
+    weight: float  # beside `plain`
 
     def __post_init__(self) -> None:
-        design, line, straight = self.design, self.line, self.design
-        seeds = cell_seeds(self.resampling.seed, len(line.shares))
-        for _ in range(ROUNDS):
-            bend = Bend.beside(line, design, straight, self.basis, self.doses, seeds)
-            straight = without_nonlinear_terms(design, self.basis, bend.pooled.coefficients)
-            line = self.fit_line(straight)
-        self.line, self.added = line, Added.of(bend, line, self.learner)
+        self.line, self.straight = self.plain, self.design
+        self.seeds = cell_seeds(self.resampling.seed, len(self.line.shares))
+        bends, thresholds = self._bends(), thresholds_of(self.seen)
+        main = max(bends, key=lambda pair: pair[0])[1]
+        breaks = find_breaks(main.nonlinear, main.pooled, thresholds, main.series, main.cells)
+        self.basis, self.doubt = replace(self.basis, breaks=breaks.found), breaks.doubt
+        # The guard's factors depend on the terms' fit, and that on them.
+        self._straighten(self._bends() if breaks.found else bends)
+        self._straighten(bends := self._bends())
+        self.added = Added.mean([(w, Added.of(bend, self.line, self.learner)) for w, bend in bends])
 
     def fits(self) -> Fits:
         line, added = self.line, self.added
@@ -54,24 +69,92 @@ class GuardedCurve:
         cells = line.cells | {"effect": line.cells["effect"] + added.effects}
         effect, scores = line.effect + line.shares @ added.effects, line.scores + added.scores
         fits = replace(line, effect=float(effect), cells=cells, scores=scores)
-        if line.margins is None or isinstance(added.margins, str):
-            return tested(fits, line.test.note or str(added.margins))
-        sizes = np.linalg.norm(line.scores) * np.linalg.norm(added.scores)
-        a, b, together = line.margins.widths, added.margins.widths, line.scores @ added.scores
-        return tested(fits, Margins(np.sqrt(a**2 + b**2 + 2 * a * b * together / (sizes or 1))))
+        fits = tested(fits, self._margins())
+        mean = blended([Part(self.weight, fits), Part(1 - self.weight, self.plain)])
+        return replace(mean, reason=fits.reason)
 
     def curve(self) -> pd.DataFrame:
         doses = self.doses[:-2]
         ave, error, _ = average_line(self.design, self.line, True, doses)
-        error = np.hypot(error, np.sqrt(np.diag(self.added.covariance)[1:-2].clip(0)))
-        return curve_frame(self.line, doses, ave + self.added.rise[:-2], error, WHOLE_CURVE)
+        # The line's and the bend's errors at a dose may move together.
+        covariance, away = self._covariance(), self._away()
+        variance = error**2 + np.diag(covariance)[1:] + 2 * away * covariance[0, 1:]
+        both = np.array([ave + self.added.rise[:-2], np.sqrt(variance.clip(0))])
+        if self.weight < 1:
+            plain = np.array(average_line(self.design, self.plain, True, doses)[:2])
+            both = self.weight * both + (1 - self.weight) * plain
+        # Few cells have long tails, which matter most in the band for the whole curve.
+        tails = stdtrit(self._freedom(), ndtr([WHOLE_CURVE, Z]))
+        return curve_frame(self.line, doses, both[0], both[1], Z * tails[0] / tails[1])
 
     def test(self, statistic: Statistic, curve: pd.DataFrame) -> TestResult:
-        line, doses = self.line, self.doses[:-2]
-        mix = np.column_stack([doses - line.shares @ line.cells["mean_dose"], np.eye(len(doses))])
-        rng, count = np.random.default_rng([self.resampling.seed, 3]), self.resampling.permutations
-        covariance = mix @ self.added.covariance[:-2, :-2] @ mix.T
-        errors = rng.multivariate_normal(np.zeros(len(doses)), covariance, count, "ignore")
-        level = line.shares @ line.cells["mean_outcome"] + self.added.mean
+        """Against flat curves plus errors that are drawn from Student's distribution."""
+        doses, count, freedom = self.doses[:-2], self.resampling.permutations, self._freedom()
+        rng = np.random.default_rng([self.resampling.seed, 3])
+        mix = np.column_stack([self._away(), np.eye(len(doses))])
+        variances, directions = np.linalg.eigh(mix @ self._covariance() @ mix.T)
+        root = directions * np.sqrt(variances.clip(0)) @ directions.T
+        errors = rng.standard_normal((count, len(doses))) @ root * Z / stdtrit(freedom, ndtr(Z))
+        errors /= np.sqrt(rng.chisquare(freedom, (count, 1)) / freedom)
+        level = self.line.shares @ self.line.cells["mean_outcome"] + self.added.level
         draws = statistics(statistic, doses, level + errors)
         return permutation_test(float(statistic(curve[["dose", "ave"]])), draws, np.zeros(count))
+
+    def _bends(self) -> list[tuple[float, Bend]]:
+        """With and without the past, as the guard's own fit is blended."""
+        line, feedback = self.line, float(self.line.strategy.corrects_feedback)
+        if self.design.strategy == "auto" and "feedback" in line.screens and has_room(self.design):
+            feedback = float(ramp(-ndtri(line.screens["feedback"] / 2), *FEEDBACK))
+        bends = []
+        for weight, strategy in ((1 - feedback, Strategy.STATIC), (feedback, Strategy.FEEDBACK)):
+            if weight > 0:
+                stated = replace(self.straight, strategy=strategy)
+                columns = (line if strategy is line.strategy else self.fit_line(stated)).columns
+                like = replace(line, strategy=strategy, columns=columns)
+                fitted = self.design, self.straight, self.basis, self.doses, self.seeds
+                bends.append((weight, Bend.beside(like, *fitted)))
+        return bends
+
+    def _straighten(self, bends: list[tuple[float, Bend]]) -> None:
+        coefficients = np.sum([weight * bend.pooled.coefficients for weight, bend in bends], axis=0)
+        self.straight = without_nonlinear_terms(self.design, self.basis, coefficients)
+        self.line = self.fit_line(self.straight)
+
+    def _margins(self) -> Margins | str:
+        line, added = self.line, self.added
+        if line.margins is None or isinstance(added.margins, str):
+            return line.test.note or str(added.margins)
+        assert line.scores is not None
+        sizes = np.linalg.norm(line.scores) * np.linalg.norm(added.scores)
+        a, b, together = line.margins.widths, added.margins.widths, line.scores @ added.scores
+        across = np.array([-1, 1]) / np.diff(self.doses[-2:])
+        doubt = max(across @ self.doubt[-2:, -2:] @ across, 0) * POINTS**2
+        return Margins(np.sqrt((a**2 + b**2 + 2 * a * b * together / (sizes or 1)).clip(0) + doubt))
+
+    def _covariance(self) -> Floats:
+        """Of the line's slope and the rest at each dose, widened as the effect's parts are."""
+        added, of_line = self.added, self.line.test.error
+        slope, bend = np.sqrt(added.covariance[0, 0]), np.linalg.norm(added.scores)
+        widening = np.full(len(added.covariance) - 2, of_line / (slope or np.inf))
+        # A bend's effect can be too small a part of it to show how alike neighbours are.
+        if isinstance(added.margins, Margins) and bend:
+            widening[1:] = np.maximum(added.margins.half_width / Z / bend, widening[0])
+        covariance = added.covariance[:-2, :-2] * np.outer(widening, widening)
+        covariance[1:, 1:] += self.doubt[:-2, :-2]
+        return covariance
+
+    def _away(self) -> Floats:
+        return self.doses[:-2] - self.line.shares @ self.line.cells["mean_dose"]
+
+    def _freedom(self) -> float:
+        return cluster_variance(self.line.shares, self.line.shares)[1]
+
+
+def curves_weight(design: Design, line: Fits) -> float:
+    """Beside the linear fit: it falls to 0 as the treatment comes to be one that stays on."""
+    if line.strategy.imputes or design.strategy != "auto":
+        return 0.0 if line.strategy.imputes else 1.0
+    if not (paths := DosePaths.of(design)).lasting:
+        return 1.0
+    imputed = paths.lasting * ramp(Adoption(design, paths).comparable, *COMPARABLE)
+    return float(1 - ramp(imputed, 0, MOST_IMPUTED))

@@ -1,0 +1,160 @@
+"""The jumps and kinks that a spline would smooth over, and the error that doubt about them adds.
+
+Each is found by least squares over all thresholds (Hansen, 2000, 2017), in the residuals binned by
+dose. The error is that of model averaging (Buckland, Burnham and Augustin, 1997).
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from causalgrid.arrays import Floats, inverse
+from causalgrid.estimators.ave.nonlinear.basis import Basis, Break
+from causalgrid.estimators.ave.nonlinear.terms import (
+    Cells,
+    NonlinearTerms,
+    NonlinearTile,
+    PooledFit,
+)
+from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.series import Series
+from causalgrid.parallel.chunks import over_cells
+from causalgrid.parallel.tally import Tally
+
+THRESHOLDS, MOST_BREAKS = 4096, 8
+# The prior: even odds of one more break, whose size has this many times its estimate's variance.
+PRIOR_VARIANCE = 16
+# A break joins the terms once it is this probable.
+PROBABLE = 0.9
+
+
+class Breaks(NamedTuple):
+    found: tuple[Break, ...]
+    doubt: Floats  # (dose, dose): the mean products of the curve's moves under other breaks
+
+
+def thresholds_of(seen: Floats) -> Floats:
+    """Midway between neighbouring doses, and for many doses at evenly spaced ranks."""
+    distinct = np.unique(seen)
+    between = (distinct[1:] + distinct[:-1]) / 2
+    return between[:: 1 + len(between) // THRESHOLDS]
+
+
+def find_breaks(
+    nonlinear: NonlinearTerms, pooled: PooledFit, thresholds: Floats, series: Series, cells: Cells
+) -> Breaks:
+    """In the residuals of the `pooled` fit."""
+    doses, smooth = nonlinear.doses, Basis(nonlinear.basis.knots[:1])
+    # No bin may straddle an end of the contrast, or a jump in it could be on either side.
+    thresholds = np.unique([*thresholds, *doses[-2:], *np.nextafter(doses[-2:], -np.inf)])
+    work = partial(_binned, nonlinear, pooled, thresholds)
+    bins = _Bins(thresholds, **over_cells(work, "finding breaks", series=series, cells=cells).sums)
+
+    def beside(others: list[Break]) -> _Scan:
+        return bins.scan(replace(smooth, breaks=tuple(others)), doses)
+
+    found: list[Break] = []
+    while len(found) < MOST_BREAKS and (scan := beside(found)).none < 1 - PROBABLE:
+        found.append(scan.best)
+        # An earlier one was placed without the later ones, which may even make it needless.
+        for number in range(len(found) - 1):
+            found[number] = beside(found[:number] + found[number + 1 :]).best
+    doubt = beside(found).doubt(None)
+    for number, chosen in enumerate(found):
+        doubt += beside(found[:number] + found[number + 1 :]).doubt(chosen)
+    return Breaks(tuple(found), doubt)
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """The candidates are a jump at each threshold, and then a kink at each."""
+
+    thresholds: Floats
+    none: float  # the probability of no further break
+    probabilities: Floats  # (candidate,)
+    sizes: Floats
+    variances: Floats
+    shapes: Floats  # (dose, candidate): how a break of size 1 moves the fitted curve
+
+    @property
+    def best(self) -> Break:
+        by_kind = self.probabilities.reshape(2, -1)
+        kind = by_kind.sum(axis=1).argmax()
+        return Break(float(self.thresholds[by_kind[kind].argmax()]), bool(kind == 0))
+
+    def doubt(self, chosen: Break | None) -> Floats:
+        moves = self.shapes * self.sizes
+        if chosen is None:
+            return (
+                self.shapes * self.probabilities * (self.sizes**2 + self.variances) @ self.shapes.T
+            )
+        place = np.searchsorted(self.thresholds, chosen.dose)
+        made = moves[:, [place if chosen.is_jump else place + len(self.thresholds)]]
+        return (moves - made) * self.probabilities @ (moves - made).T + self.none * made @ made.T
+
+
+@dataclass(frozen=True)
+class _Bins:
+    """Sums over the observations between thresholds, of weights w, doses x and residuals r."""
+
+    thresholds: Floats
+    w: Floats
+    wx: Floats
+    wr: Floats
+    ww: Floats
+    wwr: Floats
+    wwrr: Floats
+
+    def scan(self, basis: Basis, doses: Floats) -> _Scan:
+        centre, x = self.wx.sum() / self.w.sum(), self.wx * inverse(self.w, self.w > 0)
+        both = np.append(x, doses)
+        terms = np.array([np.ones(len(both)), both - centre, *basis.of_dose(both)])
+        weighted = terms[:, : len(x)] * np.sqrt(self.w)
+        scale = inverse(size := np.linalg.norm(weighted, axis=1), size > 0)[:, None]
+        turn, lengths, _ = np.linalg.svd(weighted * scale, full_matrices=False)
+        units = (turn * inverse(lengths, lengths > COLLINEAR)).T @ (terms * scale)
+        units, at_doses = units[:, : len(x)], units[:, len(x) :]
+        x, places = x - centre, self.thresholds - centre
+
+        def times_candidates(values: Floats, power: int = 1) -> Floats:
+            plain, once, twice = (_above(values * x**k) for k in range(3))
+            kinks = once - places * plain
+            return np.hstack([plain, kinks if power == 1 else twice - places * (once + kinks)])
+
+        fitted = units @ self.wr @ units
+        noise = (self.wwrr - 2 * fitted * self.wwr + fitted**2 * self.ww).clip(0)
+        along, whole = times_candidates(units * self.w), times_candidates(self.w, 2)
+        left = whole - np.sum(along**2, axis=0)
+        spread = times_candidates(noise, 2) + np.sum(
+            along * (units * noise @ units.T @ along - 2 * times_candidates(units * noise)), axis=0
+        )
+        is_new = (left > COLLINEAR * whole) & (spread > 0) & np.tile(_above(self.w) > 0, 2)
+        sizes = times_candidates(self.wr - self.w * fitted) * inverse(left, is_new)
+        variances = spread * inverse(left, is_new) ** 2
+
+        shrink = PRIOR_VARIANCE / (1 + PRIOR_VARIANCE)
+        evidence = shrink * sizes**2 * inverse(variances, is_new) / 2
+        evidence -= np.log(np.sqrt(1 + PRIOR_VARIANCE) * len(sizes))
+        none, *each = softmax(np.append(0, np.where(is_new, evidence, -np.inf)))
+        beyond = doses[:, None] - self.thresholds
+        shapes = np.hstack([beyond > 0, beyond.clip(0)]) - at_doses.T @ along
+        return _Scan(self.thresholds, none, np.array(each), sizes, variances, shapes)
+
+
+def _above(values: Floats) -> Floats:
+    """(..., threshold): the sums of (..., bin) above each."""
+    return np.cumsum(values[..., :0:-1], axis=-1)[..., ::-1]
+
+
+def _binned(
+    nonlinear: NonlinearTerms, pooled: PooledFit, thresholds: Floats, series: Series, cells: Cells
+) -> Tally:
+    tile = NonlinearTile(nonlinear, series, cells)
+    w = np.broadcast_to(tile.weights, tile.rows.shape)[tile.rows]
+    x, wr = series.treatment[tile.rows], w * tile.less(tile.y, pooled.coefficients)[tile.rows]
+    each = {"w": w, "wx": w * x, "wr": wr, "ww": w * w, "wwr": w * wr, "wwrr": wr * wr}
+    where, count = np.searchsorted(thresholds, x), len(thresholds) + 1
+    return Tally(sums={name: np.bincount(where, v, count) for name, v in each.items()})
