@@ -100,7 +100,7 @@ def fit_rung(
             return line
         sample = design.sample(MOST_DOSES, among=line.fits.shares > 0)
         learner = tried_on(learner, sample)
-        basis = basis_of(sample, learner.knots)
+        basis = basis_of(sample, learner.knots, rung == "guarded")
         # Through two doses, and with nothing else in the fit, every curve is a line.
         if learner.own is None or not len(basis.has_dose):
             return line

@@ -11,6 +11,8 @@ from causalgrid.estimators.design import Design
 from causalgrid.estimators.series import Series
 
 FEWEST_KNOTS, MOST_KNOTS, MOST_FOR_A_COVARIATE = 3, 14, 5
+# The guard undersmooths, so that the bias is small beside the error: this many times the knots.
+UNDERSMOOTHING = 2
 # Beyond these quantiles a curve goes straight on, so a few extreme doses cannot swing it.
 OUTERMOST = 0.01
 
@@ -34,10 +36,12 @@ class Basis:
 
     knots: list[Floats]  # of the dose, then of each covariate
     breaks: tuple[Break, ...] = ()
+    is_cardinal: bool = False  # the same splines in the dose, in a form that suits many knots
 
     def of_dose(self, dose: Floats) -> Floats:
         """(term, *dose.shape)"""
-        own, ones = _splines(dose, self.knots[0]), [np.ones(dose.shape)]
+        splines = _cardinal_splines if self.is_cardinal else _splines
+        own, ones = splines(dose, self.knots[0]), [np.ones(dose.shape)]
         own += [one.term(dose) for one in self.breaks]
         for knots in self.knots[1:]:
             own += [dose - np.median(self.knots[0]), *ones * max(len(knots) - 2, 0)]
@@ -60,11 +64,12 @@ class Basis:
         return np.ptp(self.of_dose(self.knots[0]), axis=1) > 0
 
 
-def basis_of(sample: Design, knots: int | None) -> Basis:
+def basis_of(sample: Design, knots: int | None, guard: bool = False) -> Basis:
     rows = sample.series.complete()
     count = knots or int(np.clip(rows.sum() ** 0.27, FEWEST_KNOTS, MOST_KNOTS))
     others = [_knots(v[rows], min(count, MOST_FOR_A_COVARIATE)) for v in sample.series.controls]
-    return Basis([_knots(sample.treatment[rows], count), *others])
+    count = UNDERSMOOTHING * count if guard and not knots else count
+    return Basis([_knots(sample.treatment[rows], int(count)), *others], is_cardinal=guard)
 
 
 def _knots(values: Floats, count: int) -> Floats:
@@ -78,6 +83,18 @@ def _knots(values: Floats, count: int) -> Floats:
     # Evenly spaced for a normal dose, and in its logarithm for a log-normal one.
     levels = ndtr(np.linspace(ndtri(OUTERMOST), -ndtri(OUTERMOST), count))
     return np.unique(np.quantile(distinct, levels, weights=weights, method="inverted_cdf"))
+
+
+def _cardinal_splines(values: Floats, knots: Floats) -> list[Floats]:
+    """Each is 1 at one inner knot, and 0 at the other knots. Powers would be nearly collinear."""
+    if len(knots) < FEWEST_KNOTS:
+        return []
+    from scipy.interpolate import CubicSpline  # here, because it takes long to load
+
+    splines = CubicSpline(knots, np.eye(len(knots))[1:-1], axis=1, bc_type="natural")
+    inside = values.clip(knots[0], knots[-1])
+    ends = splines(knots[[0, -1]], 1)[:, (values > knots[0]).astype(int)]
+    return [*(splines(inside) + ends * (values - inside))]
 
 
 def _splines(values: Floats, knots: Floats) -> list[Floats]:

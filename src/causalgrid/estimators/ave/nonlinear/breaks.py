@@ -47,7 +47,7 @@ def find_breaks(
     nonlinear: NonlinearTerms, pooled: PooledFit, thresholds: Floats, series: Series, cells: Cells
 ) -> Breaks:
     """In the residuals of the `pooled` fit."""
-    doses, smooth = nonlinear.doses, Basis(nonlinear.basis.knots[:1])
+    doses, smooth = nonlinear.doses, replace(nonlinear.basis, knots=nonlinear.basis.knots[:1])
     # No bin may straddle an end of the contrast, or a jump in it could be on either side.
     thresholds = np.unique([*thresholds, *doses[-2:], *np.nextafter(doses[-2:], -np.inf)])
     work = partial(_binned, nonlinear, pooled, thresholds)
