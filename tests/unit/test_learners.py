@@ -28,7 +28,13 @@ from causalgrid.config.learners import LightGbm, RandomForest
 from causalgrid.estimators.learners.cell_trees import Trees
 from causalgrid.estimators.learners.problem import Problem
 from causalgrid.inference import sequential
-from causalgrid.simulate.worlds import CURVES, simulate_curve, simulate_paper, simulate_world
+from causalgrid.simulate.worlds import (
+    CURVES,
+    Hardships,
+    simulate_curve,
+    simulate_paper,
+    simulate_world,
+)
 
 FLEXIBLE = ["spline", "random_forest", "lightgbm"]
 QUADRATIC = make_pipeline(PolynomialFeatures(2), LinearRegression())
@@ -252,6 +258,74 @@ def test_gaps_and_feedback_keep_the_curve(learner, name, strategy):
     found = fit(panel, learner, contrast=(0, 1), permutations=99)
     assert (found.strategy, found.is_curved) == (strategy, True)
     assert found.ci[0] < CURVES["plateau"](1) < found.ci[1] < found.ci[0] + 1
+
+
+def quiet(dose, response, seed=0):
+    """A panel with so little noise that any smoothing would show."""
+    noise = np.random.default_rng([seed, 1]).normal(0, 0.1, dose.shape)
+    return as_panel(treatment=dose, outcome=response(dose) + noise)
+
+
+@pytest.mark.parametrize("kind", ["normal", "skewed", "count"])
+@pytest.mark.parametrize(("shape", "rank"), [("jump", 0.12), ("jump", 0.91), ("kink", 0.9)])
+def test_a_jump_or_kink_near_an_end_of_the_contrast_is_not_smoothed(kind, shape, rank):
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=(150, 19))
+    dose = {"normal": dose, "skewed": np.exp(dose), "count": rng.poisson(5 * np.exp(dose / 3))}[
+        kind
+    ]
+    at = np.quantile(dose, rank)
+
+    def response(dose):
+        return 2.0 * (dose > at) if shape == "jump" else 2 * np.maximum(dose - at, 0)
+
+    found = fit(quiet(1.0 * dose, response), "spline")
+    low, high = found.contrast
+    truth = (response(high) - response(low)) / (high - low)
+    assert found.effect == pytest.approx(truth, abs=0.02)
+    assert found.ci[0] < truth < found.ci[1] < found.ci[0] + 0.1
+
+
+def test_a_jump_that_may_be_on_either_side_of_the_contrasts_end_widens_the_interval():
+    dose = np.random.default_rng(0).normal(size=(100, 19))
+    dose += 0.1 * np.sign(dose - 1)  # so none is between 0.9 and 1.1
+    panel = quiet(dose, lambda dose: 2.0 * (dose > 1))
+    low, high = fit(panel, "spline", contrast=(-1, 1)).ci
+    assert low < 0 < 1 < high
+
+
+@pytest.mark.parametrize("learner", ["spline", "lightgbm"])
+def test_weights_fixed_effects_and_clusters_bind_the_curve(learner):
+    rng = np.random.default_rng(0)
+    province = np.arange(120) // 10
+    shock = rng.normal(size=(12, 19))[province]
+    dose, noise = shock + rng.normal(size=shock.shape), rng.normal(0, 0.2, shock.shape)
+
+    def panel(outcome):
+        by_cell = {"province": ("cell", province), "first": ("cell", 1.0 * (province < 6))}
+        return as_panel(treatment=dose, outcome=outcome + noise).assign(by_cell)
+
+    ends = {"contrast": (0, 2)}  # over which a square has the mean slope 2
+    confounded = panel(dose**2 + shock**2)
+    assert fit(confounded, learner, **ends).effect > 2.2
+    found = fit(confounded, learner, fixed_effects=["province^time"], **ends)
+    assert found.effect == pytest.approx(2, abs=0.05)
+
+    unlike = panel(dose**2 * np.where(province < 6, 1, -1)[:, None])
+    assert fit(unlike, learner, weights="first", **ends).effect == pytest.approx(2, abs=0.05)
+    apart, together = (fit(unlike, learner, cluster=c, **ends).ci for c in (None, "province"))
+    assert np.ptp(together) > max(np.ptp(apart), 2)  # twelve effects of 2 or -2
+
+
+def test_a_curve_does_not_jump_as_its_dose_comes_to_answer_the_outcome():
+    def found(feedback):
+        panel = world(Hardships(feedback=feedback), side=12)
+        panel["outcome"] += CURVES["plateau"](panel["treatment"])
+        return fit(panel, "spline", contrast=(0, 1))
+
+    fits = [found(feedback) for feedback in np.linspace(0, 0.2, 11)]
+    assert (fits[0].strategy, fits[-1].strategy) == ("static", "feedback")
+    assert np.abs(np.diff([one.effect for one in fits])).max() < np.ptp(fits[0].ci) / 4
 
 
 def test_a_treatment_that_stays_on_is_fitted_by_a_line_and_says_so():

@@ -1,6 +1,6 @@
 """The nonlinear terms of a fit, in the dose and in the covariates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,8 +68,15 @@ def basis_of(sample: Design, knots: int | None, guard: bool = False) -> Basis:
     rows = sample.series.complete()
     count = knots or int(np.clip(rows.sum() ** 0.27, FEWEST_KNOTS, MOST_KNOTS))
     others = [_knots(v[rows], min(count, MOST_FOR_A_COVARIATE)) for v in sample.series.controls]
-    count = UNDERSMOOTHING * count if guard and not knots else count
-    return Basis([_knots(sample.treatment[rows], int(count)), *others], is_cardinal=guard)
+    return Basis([_knots(sample.treatment[rows], count), *others], is_cardinal=guard)
+
+
+def undersmoothed(basis: Basis, seen: Floats) -> Basis:
+    """With more knots in the dose, or one at each of the values `seen` if that is not many more."""
+    knots = _knots(seen, count := UNDERSMOOTHING * len(basis.knots[0]))
+    distinct = np.unique(seen.clip(knots[0], knots[-1]))
+    knots = distinct if len(distinct) <= UNDERSMOOTHING * count else knots
+    return replace(basis, knots=[knots, *basis.knots[1:]])
 
 
 def _knots(values: Floats, count: int) -> Floats:

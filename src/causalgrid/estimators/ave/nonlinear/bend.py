@@ -28,6 +28,7 @@ from causalgrid.estimators.design import Design
 from causalgrid.estimators.fixed_effects import Levels, absorb
 from causalgrid.estimators.learners.learner import Learner
 from causalgrid.estimators.series import Series
+from causalgrid.inference.clusters import MOST_LEVERAGE
 from causalgrid.inference.margins import Margins
 from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
 from causalgrid.parallel.chunks import over_cells
@@ -118,6 +119,15 @@ class Added:
         )
 
 
+def _jackknifed(tile: NonlinearTile, pooled: PooledFit, residuals: Floats) -> Floats:
+    """(term, cell): scores as if each cell were left out. A few cells may fit a rare dose alone."""
+    terms = np.ascontiguousarray(tile.terms.transpose(2, 0, 1))
+    weighted = terms * tile.weights[:, None, None]
+    leverage = weighted @ terms.swapaxes(1, 2) @ pooled.solver
+    left = np.eye(len(pooled.solver)) - MOST_LEVERAGE * leverage
+    return np.asarray(np.linalg.solve(left, weighted @ residuals.T[:, :, None]), float)[:, :, 0].T
+
+
 def _own(
     nonlinear: NonlinearTerms,
     pooled: PooledFit,
@@ -129,7 +139,7 @@ def _own(
     tile = NonlinearTile(nonlinear, series, cells)
     residuals = tile.less(tile.y, pooled.coefficients) * (tile.weights > 0)
     curves = tile.own_curves(learner, pooled, residuals[None], nonlinear.doses)[:, 0]
-    of_terms = np.sum(tile.terms * residuals, axis=1) * tile.weights
+    of_terms = _jackknifed(tile, pooled, residuals)
     rows = np.vstack([of_line, of_terms, curves * tile.shares, tile.shares])
     sums = {"curve": curves @ tile.shares, "products": rows @ rows.T}
     return Tally(tile.added(nonlinear, pooled, curves), sums)
@@ -147,9 +157,11 @@ def _scores(
     tile = NonlinearTile(nonlinear, series, cells)
     residuals = tile.less(tile.y, pooled.coefficients)
     weights = np.tensordot(across, tile.terms, 1) * tile.weights
-    noise, errors = off_weights(residuals, weights), dot(weights, residuals) + further
+    noise = off_weights(residuals, weights)
+    errors = across @ _jackknifed(tile, pooled, residuals) + further
     tally = score_sums(weights, noise, tile.net.freedom - 2.0, errors)
     if each:
         tally.cells.update(by_observation(weights, residuals))
-        tally.cells["each_score"] += (further * tile.rows / tile.rows.sum(axis=0).clip(1)).T
+        rest = errors - dot(weights, residuals)
+        tally.cells["each_score"] += (rest * tile.rows / tile.rows.sum(axis=0).clip(1)).T
     return tally

@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from causalgrid.arrays import Floats, inverse
 from causalgrid.estimators.ave.nonlinear.basis import Basis, Break
+from causalgrid.estimators.ave.nonlinear.bend import Bend
 from causalgrid.estimators.ave.nonlinear.terms import (
     Cells,
     NonlinearTerms,
@@ -43,10 +44,8 @@ def thresholds_of(seen: Floats) -> Floats:
     return between[:: 1 + len(between) // THRESHOLDS]
 
 
-def find_breaks(
-    nonlinear: NonlinearTerms, pooled: PooledFit, thresholds: Floats, series: Series, cells: Cells
-) -> Breaks:
-    """In the residuals of the `pooled` fit."""
+def find_breaks(bend: Bend, thresholds: Floats) -> Breaks:
+    nonlinear, pooled, series, cells = bend.nonlinear, bend.pooled, bend.series, bend.cells
     doses, smooth = nonlinear.doses, replace(nonlinear.basis, knots=nonlinear.basis.knots[:1])
     # No bin may straddle an end of the contrast, or a jump in it could be on either side.
     thresholds = np.unique([*thresholds, *doses[-2:], *np.nextafter(doses[-2:], -np.inf)])
@@ -135,12 +134,15 @@ class _Bins:
         sizes = times_candidates(self.wr - self.w * fitted) * inverse(left, is_new)
         variances = spread * inverse(left, is_new) ** 2
 
-        shrink = PRIOR_VARIANCE / (1 + PRIOR_VARIANCE)
-        evidence = shrink * sizes**2 * inverse(variances, is_new) / 2
-        evidence -= np.log(np.sqrt(1 + PRIOR_VARIANCE) * len(sizes))
-        none, *each = softmax(np.append(0, np.where(is_new, evidence, -np.inf)))
         beyond = doses[:, None] - self.thresholds
         shapes = np.hstack([beyond > 0, beyond.clip(0)]) - at_doses.T @ along
+        # Half of the prior goes to the breaks that would move the effect, were they overlooked.
+        harm = (shapes[-1] - shapes[-2]) ** 2 * variances
+        prior = (1 / len(harm) + harm / (harm.sum() or 1)) / 2
+        shrink = PRIOR_VARIANCE / (1 + PRIOR_VARIANCE)
+        evidence = shrink * sizes**2 * inverse(variances, is_new) / 2
+        evidence += np.log(prior / np.sqrt(1 + PRIOR_VARIANCE))
+        none, *each = softmax(np.append(0, np.where(is_new, evidence, -np.inf)))
         return _Scan(self.thresholds, none, np.array(each), sizes, variances, shapes)
 
 

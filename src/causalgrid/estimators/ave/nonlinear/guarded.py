@@ -21,9 +21,9 @@ from causalgrid.estimators.ave.dose_paths import DosePaths
 from causalgrid.estimators.ave.feedback import has_room
 from causalgrid.estimators.ave.guard import COMPARABLE
 from causalgrid.estimators.ave.imputation import Adoption
-from causalgrid.estimators.ave.nonlinear.basis import Basis
+from causalgrid.estimators.ave.nonlinear.basis import Basis, undersmoothed
 from causalgrid.estimators.ave.nonlinear.bend import Added, Bend
-from causalgrid.estimators.ave.nonlinear.breaks import find_breaks, thresholds_of
+from causalgrid.estimators.ave.nonlinear.breaks import Breaks, find_breaks, thresholds_of
 from causalgrid.estimators.ave.nonlinear.partialling_out import cell_seeds, without_nonlinear_terms
 from causalgrid.estimators.ave.static import FEEDBACK
 from causalgrid.estimators.ave.strategy import Strategy
@@ -54,13 +54,26 @@ class GuardedCurve:
     def __post_init__(self) -> None:
         self.line, self.straight = self.plain, self.design
         self.seeds = cell_seeds(self.resampling.seed, len(self.line.shares))
-        bends, thresholds = self._bends(), thresholds_of(self.seen)
-        main = max(bends, key=lambda pair: pair[0])[1]
-        breaks = find_breaks(main.nonlinear, main.pooled, thresholds, main.series, main.cells)
-        self.basis, self.doubt = replace(self.basis, breaks=breaks.found), breaks.doubt
+        fine = self.basis if self.learner.knots else undersmoothed(self.basis, self.seen)
+        knots, breaks = fine.knots[0], Breaks((), np.zeros((len(self.doses),) * 2))
+        # With a knot at each dose, nothing is smoothed. Otherwise a finer spline would hide breaks.
+        if np.isin(self.seen.clip(knots[0], knots[-1]), knots).all():
+            self.basis = fine
+            coarse = self._bends()
+        else:
+            main = max(coarse := self._bends(), key=lambda pair: pair[0])[1]
+            breaks = find_breaks(main, thresholds_of(self.seen))
+            self.basis = replace(self.basis, breaks=breaks.found)
+            coarse = self._bends() if breaks.found else coarse
         # The guard's factors depend on the terms' fit, and that on them.
-        self._straighten(self._bends() if breaks.found else bends)
+        self._straighten(coarse)
+        is_finer = len(knots) > len(self.basis.knots[0])
+        coarse = self._bends() if is_finer else coarse
+        self.basis = replace(fine, breaks=breaks.found)
         self._straighten(bends := self._bends())
+        # At a kink the bias halves with the knots' spacing, so this much of it is left.
+        left = _off_line(bends) - _off_line(coarse) if is_finer else np.zeros(len(self.doses))
+        self.doubt = breaks.doubt + np.outer(left, left)
         self.added = Added.mean([(w, Added.of(bend, self.line, self.learner)) for w, bend in bends])
 
     def fits(self) -> Fits:
@@ -148,6 +161,10 @@ class GuardedCurve:
 
     def _freedom(self) -> float:
         return cluster_variance(self.line.shares, self.line.shares)[1]
+
+
+def _off_line(bends: list[tuple[float, Bend]]) -> Floats:
+    return np.sum([w * bend.pooled.off_line @ bend.pooled.coefficients for w, bend in bends], 0)
 
 
 def curves_weight(design: Design, line: Fits) -> float:
