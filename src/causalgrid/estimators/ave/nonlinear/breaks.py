@@ -22,6 +22,7 @@ from causalgrid.estimators.ave.nonlinear.terms import (
 )
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.series import Series
+from causalgrid.inference.result import ALPHA, Z
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
@@ -52,18 +53,23 @@ def find_breaks(bend: Bend, thresholds: Floats) -> Breaks:
     work = partial(_binned, nonlinear, pooled, thresholds)
     bins = _Bins(thresholds, **over_cells(work, "finding breaks", series=series, cells=cells).sums)
 
-    def beside(others: list[Break]) -> _Scan:
-        return bins.scan(replace(smooth, breaks=tuple(others)), doses)
+    def scan(found: list[Break], without: Break | None = None) -> _Scan:
+        # The noise is what all of them leave, or a break's own misfit would blur its place.
+        noise = bins.noise(replace(smooth, breaks=tuple(found)))
+        others = tuple(one for one in found if one != without)
+        return bins.scan(replace(smooth, breaks=others), noise, doses)
 
     found: list[Break] = []
-    while len(found) < MOST_BREAKS and (scan := beside(found)).none < 1 - PROBABLE:
-        found.append(scan.best)
-        # An earlier one was placed without the later ones, which may even make it needless.
-        for number in range(len(found) - 1):
-            found[number] = beside(found[:number] + found[number + 1 :]).best
-    doubt = beside(found).doubt(None)
-    for number, chosen in enumerate(found):
-        doubt += beside(found[:number] + found[number + 1 :]).doubt(chosen)
+    for _ in range(MOST_BREAKS):
+        if (further := scan(found)).none > 1 - PROBABLE:
+            break
+        found.append(further.best)
+        # Each is placed anew beside the others, which may have made it needless.
+        for one in found[::-1]:
+            again = scan(found, one)
+            found = [other for other in found if other != one]
+            found += [again.best] if again.none <= 1 - PROBABLE else []
+    doubt = sum((scan(found, one).doubt(one) for one in found), scan(found).doubt(None))
     return Breaks(tuple(found), doubt)
 
 
@@ -85,14 +91,18 @@ class _Scan:
         return Break(float(self.thresholds[by_kind[kind].argmax()]), bool(kind == 0))
 
     def doubt(self, chosen: Break | None) -> Floats:
-        moves = self.shapes * self.sizes
+        moves = np.column_stack([self.shapes * self.sizes, np.zeros(len(self.shapes))])
+        probabilities, products = np.append(self.probabilities, self.none), 0.0
         if chosen is None:
-            return (
-                self.shapes * self.probabilities * (self.sizes**2 + self.variances) @ self.shapes.T
-            )
-        place = np.searchsorted(self.thresholds, chosen.dose)
-        made = moves[:, [place if chosen.is_jump else place + len(self.thresholds)]]
-        return (moves - made) * self.probabilities @ (moves - made).T + self.none * made @ made.T
+            products = self.shapes * self.probabilities * self.variances @ self.shapes.T
+        else:
+            place = np.searchsorted(self.thresholds, chosen.dose)
+            moves -= moves[:, [place if chosen.is_jump else place + len(self.thresholds)]]
+        # A jump is on one side of the contrast's end or the other, which is far from normal.
+        squares = (moves[-1] - moves[-2]) ** 2
+        reach = np.quantile(squares, 1 - ALPHA, weights=probabilities, method="inverted_cdf")
+        widening = max(1, reach / Z**2 / (probabilities @ squares or 1))
+        return products + widening * moves * probabilities @ moves.T
 
 
 @dataclass(frozen=True)
@@ -107,16 +117,28 @@ class _Bins:
     wwr: Floats
     wwrr: Floats
 
-    def scan(self, basis: Basis, doses: Floats) -> _Scan:
-        centre, x = self.wx.sum() / self.w.sum(), self.wx * inverse(self.w, self.w > 0)
-        both = np.append(x, doses)
-        terms = np.array([np.ones(len(both)), both - centre, *basis.of_dose(both)])
-        weighted = terms[:, : len(x)] * np.sqrt(self.w)
+    @property
+    def doses(self) -> Floats:
+        return self.wx * inverse(self.w, self.w > 0)
+
+    def units(self, basis: Basis, doses: Floats) -> list[Floats]:
+        """(term, bin) and (term, dose): a line and the terms, made orthonormal over the bins."""
+        both, count = np.append(self.doses, doses), len(self.w)
+        terms = np.array([np.ones(len(both)), both - basis.knots[0][0], *basis.of_dose(both)])
+        weighted = terms[:, :count] * np.sqrt(self.w)
         scale = inverse(size := np.linalg.norm(weighted, axis=1), size > 0)[:, None]
         turn, lengths, _ = np.linalg.svd(weighted * scale, full_matrices=False)
         units = (turn * inverse(lengths, lengths > COLLINEAR)).T @ (terms * scale)
-        units, at_doses = units[:, : len(x)], units[:, len(x) :]
-        x, places = x - centre, self.thresholds - centre
+        return np.hsplit(units, [count])
+
+    def noise(self, basis: Basis) -> Floats:
+        units = self.units(basis, np.empty(0))[0]
+        fitted = units @ self.wr @ units
+        return (self.wwrr - 2 * fitted * self.wwr + fitted**2 * self.ww).clip(0)
+
+    def scan(self, basis: Basis, noise: Floats, doses: Floats) -> _Scan:
+        (units, at_doses), centre = self.units(basis, doses), self.wx.sum() / self.w.sum()
+        x, places = self.doses - centre, self.thresholds - centre
 
         def times_candidates(values: Floats, power: int = 1) -> Floats:
             plain, once, twice = (_above(values * x**k) for k in range(3))
@@ -124,7 +146,6 @@ class _Bins:
             return np.hstack([plain, kinks if power == 1 else twice - places * (once + kinks)])
 
         fitted = units @ self.wr @ units
-        noise = (self.wwrr - 2 * fitted * self.wwr + fitted**2 * self.ww).clip(0)
         along, whole = times_candidates(units * self.w), times_candidates(self.w, 2)
         left = whole - np.sum(along**2, axis=0)
         spread = times_candidates(noise, 2) + np.sum(
