@@ -92,7 +92,8 @@ class _Scan:
 
     def doubt(self, chosen: Break | None) -> Floats:
         moves = np.column_stack([self.shapes * self.sizes, np.zeros(len(self.shapes))])
-        probabilities, products = np.append(self.probabilities, self.none), 0.0
+        probabilities = np.append(self.probabilities, self.none)
+        products = np.zeros((len(moves), len(moves)))
         if chosen is None:
             products = self.shapes * self.probabilities * self.variances @ self.shapes.T
         else:
@@ -177,7 +178,12 @@ def _binned(
 ) -> Tally:
     tile = NonlinearTile(nonlinear, series, cells)
     w = np.broadcast_to(tile.weights, tile.rows.shape)[tile.rows]
-    x, wr = series.treatment[tile.rows], w * tile.less(tile.y, pooled.coefficients)[tile.rows]
+    # A cell's other regressors take their share of a break, as they do of the noise.
+    whole = tile.rows.sum(axis=0) * inverse(tile.net.freedom - 1.0, tile.net.freedom > 1)
+    x, wr = (
+        series.treatment[tile.rows],
+        w * (tile.less(tile.y, pooled.coefficients) * whole)[tile.rows],
+    )
     each = {"w": w, "wx": w * x, "wr": wr, "ww": w * w, "wwr": w * wr, "wwrr": wr * wr}
     where, count = np.searchsorted(thresholds, x), len(thresholds) + 1
     return Tally(sums={name: np.bincount(where, v, count) for name, v in each.items()})
