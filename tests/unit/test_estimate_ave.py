@@ -109,13 +109,13 @@ def test_a_period_with_no_data_is_left_out_and_no_lag_jumps_it(world, guard):
         fit(world.drop_sel(time=2007), lag=1, guard=guard)
 
 
-def test_cells_that_barely_vary_are_trimmed_and_counted():
+def test_cells_that_barely_vary_barely_count():
     rng = np.random.default_rng(1)
     dose, noise = rng.normal(size=(2, 200, 30))
     dose[:5] *= 1e-4
     panel = as_panel(treatment=dose, outcome=dose + noise)
     guarded = fit(panel)
-    assert guarded.cells["reason"].tolist() == ["treatment barely varies"] * 5 + [""] * 195
+    assert guarded.cells["weight"][:5].sum() < 1e-3
     assert guarded.effect == pytest.approx(1, abs=0.05)
     assert abs(fit(panel, guard=False).effect - 1) > 1
 

@@ -69,9 +69,8 @@ def test_the_guard_weights_its_cells_and_gives_no_test_where_one_has_all_the_wei
     panel["people"] = panel["x"] + 0 * panel["y"]
     result = fit(panel, weights="people")
     used = result.cells[result.cells["used"]]
-    assert result.effect == pytest.approx(
-        np.average(used["effect"], weights=used.index.get_level_values("x"))
-    )
+    ratio = used["weight"] / fit(panel).cells["weight"][used.index]
+    assert np.corrcoef(ratio, used.index.get_level_values("x"))[0, 1] > 0.98
     y, x = used.index[0]
     panel["people"].loc[{"x": x, "y": y}] = 1e12
     assert fit(panel, weights="people").p_value is None

@@ -10,7 +10,7 @@ from causalgrid.inference.result import Z
 from causalgrid.results import AveFit, Check, format_number
 
 # They disagree if they are this many standard errors of their difference apart, and by this share.
-BEYOND_CHANCE, MATERIAL = 2.6, 0.2
+BEYOND_CHANCE, MATERIAL = 2, 0.2
 SHORT_RUN = (
     "the effect builds up over several periods, or a slow drift moves both variables: the headline "
     "rests on changes from one period to the next, and fixed effects on long swings"
@@ -64,4 +64,7 @@ def _reason(panel: ResidualisedPanel, guarded: AveFit, two_way: float) -> str:
     if guarded.strategy.corrects_feedback:
         return "the treatment follows earlier outcomes, or the effect builds up over periods"
     # The residualised panel's slope has the factors removed, but is not whitened.
-    return FACTORS if abs(panel.slope - two_way) > abs(panel.slope - guarded.effect) else SHORT_RUN
+    steps = {FACTORS: panel.slope - two_way, SHORT_RUN: guarded.effect - panel.slope}
+    shares = {reason: step / (guarded.effect - two_way) for reason, step in steps.items()}
+    ranked = sorted(shares, key=shares.__getitem__, reverse=True)
+    return "; or ".join(reason for reason in ranked if shares[reason] > MATERIAL)

@@ -7,6 +7,7 @@ unknown value is replaced by its prediction. So gaps and imputation are one oper
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from causalgrid.arrays import Bools, Floats
 
 # So that a cell with too few known periods for its factors can still be solved.
 RIDGE = 1e-11
+MOST_KEPT = 2**24  # values
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,20 @@ class Precision:
         return self.matrix @ values
 
     def gaps(self, known: Bools | None) -> "Gaps":
-        return Gaps(self, known)
+        """Each is kept for the next pass over the same cells, while there is room."""
+        key = None if known is None else (known.shape, np.packbits(known).tobytes())
+        if (gaps := self._kept.get(key)) is None:
+            gaps = Gaps(self, known)
+            if gaps.size + sum(other.size for other in [*self._kept.values()]) <= MOST_KEPT:
+                self._kept[key] = gaps
+        return gaps
+
+    @cached_property
+    def _kept(self) -> dict[Any, "Gaps"]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kept"}
 
     def summed(self, weight: Floats, lost: Floats) -> Floats:
         """The weighted sums of cells' precisions, from their total `weight` and `Gaps.lost`."""
@@ -44,7 +59,8 @@ class Gaps:
     """The unknown periods of some cells. Each cell must have a known one."""
 
     def __init__(self, precision: Precision, known: Bools | None) -> None:
-        self.precision, self.known, self.groups = precision, known, []
+        # Only the matrix is held, so that a precision and the gaps that it keeps are freed at once.
+        self.matrix, self.known, self.groups, self.size = precision.matrix, known, [], 0
         if known is None:
             return
         matrix, counts = precision.matrix, len(known) - known.sum(axis=0)
@@ -57,6 +73,7 @@ class Gaps:
             at = periods[first]
             inverses = np.linalg.inv(matrix[at[:, :, None], at[:, None]] + ridge * np.eye(count))
             self.groups.append((cells, at, pattern, inverses))
+            self.size += inverses.size + periods.size
 
     def solve(self, values: Floats) -> Floats:
         """The covariance of the predictions' errors, times the values in the unknown periods."""
@@ -74,11 +91,11 @@ class Gaps:
         if self.known is None:
             return values
         values = values * self.known
-        return values - self.solve(self.precision.apply(values))
+        return values - self.solve(self.matrix @ values)
 
     def lost(self, weights: Floats) -> Floats:
         """(period, period): the weighted sum of the covariances of the predictions' errors."""
-        periods = len(self.precision.root)
+        periods = len(self.matrix)
         total = np.zeros(periods**2)
         for cells, at, pattern, inverses in self.groups:
             weighted = inverses * np.bincount(pattern, weights[cells])[:, None, None]
@@ -102,15 +119,15 @@ class Within(Precision):
     apply = whiten
 
     def gaps(self, known: Bools | None) -> Gaps:
-        return _AboutTheMean(self, known)
+        return _AboutTheMean(known)
 
     def summed(self, weight: Floats, lost: Floats) -> Floats:
         return weight[:, None, None] * self.matrix - self.apply(self.apply(lost).swapaxes(1, 2))
 
 
 class _AboutTheMean(Gaps):
-    def __init__(self, precision: Precision, known: Bools | None) -> None:
-        self.precision, self.known = precision, known
+    def __init__(self, known: Bools | None) -> None:
+        self.known = known
 
     def solve(self, values: Floats) -> Floats:
         if self.known is None:

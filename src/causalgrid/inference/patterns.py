@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from causalgrid.arrays import Floats, Ints, sums_by
+from causalgrid.arrays import Floats, Ints, dot, sums_by
 
 PATTERNS = 64
 # A larger map is spread over a lattice of about this many nodes, so the cost does not grow with it.
@@ -23,6 +23,7 @@ class Patterns:
     nodes: Any  # sparse (node, cell): each cell's weights on the nodes around it
     shapes: Floats  # (node, pattern)
     group: Ints  # (pattern,)
+    sharpness: Floats  # (group,): the share of their squares that is left between the nodes
 
     @property
     def counts(self) -> Ints:
@@ -34,14 +35,15 @@ class Patterns:
         return np.cumsum(self.counts) - (self.counts - 1) / 2
 
     def products(self, variances: Floats) -> Floats:
-        """(pattern, pattern): the covariance of independent cells' sums under each pattern."""
-        return self.shapes.T @ (self.nodes.multiply(variances) @ self.nodes.T @ self.shapes)
+        """(pattern, pattern): about the covariance of independent cells' sums under each."""
+        return self.shapes.T * (self.nodes @ variances) @ self.shapes
 
     def spectrum(self, fields: Floats) -> Floats:
         """The variance of (cell, field) in each group, as a multiple of independent cells'."""
         seen = np.sum((self.shapes.T @ (self.nodes @ fields)) ** 2, axis=1)
-        if_independent = np.diag(self.products(np.sum(fields**2, axis=1)))
+        if_independent = self.nodes @ dot(fields.T, fields.T) @ self.shapes**2
         seen, if_independent = (sums_by(self.group, v) for v in (seen, if_independent))
+        if_independent *= self.sharpness
         is_known = if_independent > 1e-12 * if_independent.max()
         return np.divide(seen, if_independent, out=np.ones(len(seen)), where=is_known)
 
@@ -66,7 +68,9 @@ def _patterns(coordinates: bytes) -> Patterns:
     strengths, vectors = strengths[::-1], vectors[:, ::-1]
     group = np.cumsum(np.diff(strengths, prepend=strengths[0]) < -1e-8 * strengths[0])
     kept = (strengths > 1e-8 * strengths[0]) & (group <= group[:PATTERNS][-1])
-    return Patterns(csr_array(nodes), vectors[:, kept] / root[:, None], group[kept])
+    nodes, shapes, group = csr_array(nodes), vectors[:, kept] / root[:, None], group[kept]
+    squares = dot(shapes, nodes @ nodes.T @ shapes)
+    return Patterns(nodes, shapes, group, sums_by(group, squares) / np.bincount(group))
 
 
 def _lattice(places: np.ndarray) -> tuple[Any, np.ndarray]:

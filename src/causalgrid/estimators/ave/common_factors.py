@@ -10,6 +10,7 @@ from causalgrid.arrays import Bools, Floats, dot, inverse
 from causalgrid.estimators.ave.noise import (
     Moments,
     NoiseModel,
+    cost_of_factors,
     spectrum_beside_factors,
     with_factors,
 )
@@ -33,6 +34,7 @@ PERIODS_FOR_A_TREND = 10
 # Cells have about the same say in the covariance, or its factors would be the largest cities' own
 # series. Those with under this share of the mean noise, such as cells of zeros, have less.
 QUIET = 0.1
+SOME_MEMORY = 3  # the noise's variance at the lowest frequency, over that at the highest
 
 
 def cell_trends(design: Design) -> dict[str, Floats]:
@@ -69,10 +71,11 @@ def noise_models(
         }
         trend = {"trend": design.steps} if len(design.steps) >= PERIODS_FOR_A_TREND else {}
         full = with_factors(plain.adding(means | trend), moments, slope, count)
-        return plain, full, bool(sums["gaps"])
+        return plain, cost_of_factors(plain, full, moments, count), bool(sums["gaps"])
 
     plain, full, has_gaps = models(fit.precision)
-    if has_gaps:  # a step of EM: gaps that hold the cell's mean look like white noise
+    # A step of EM, since gaps that hold the cell's mean look like white noise.
+    if has_gaps and plain.spectrum[0] > SOME_MEMORY * plain.spectrum[-1]:
         plain, full, _ = models(full.precision())
     return plain, full
 

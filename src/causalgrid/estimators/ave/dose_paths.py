@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, ramp
-from causalgrid.estimators.ave.cells import Cells, Status
-from causalgrid.estimators.cell_regression import Regressors
+from causalgrid.estimators.ave.cells import Cells, Status, shares_of
+from causalgrid.estimators.cell_regression import Regressors, observed_rows
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.series import Series
 from causalgrid.parallel.chunks import over_cells
@@ -20,6 +20,9 @@ CAP, CAP_RANK, MOST_CUT = 3, 8, 25
 RETURNS, PERIODS_ON = (0.15, 0.3), (2, 3)
 # A cell is still untreated while its dose is within this share of the usual change of its first.
 TOLERANCE = 0.02
+# It is stepwise as its largest step comes to be this share of its range.
+ONE_STEP = 0.7, 0.9
+BOTH_WAYS = 3
 
 
 def capped(variation: Floats) -> Floats:
@@ -36,20 +39,26 @@ class DosePaths:
     cells: Cells  # as `Fits.cells` has them, before any fit
     varies: Bools
     lasting: float  # from 0 to 1
+    stepwise: float  # from 0 to 1: it changes in one step, and does not drift
     tolerance: float
 
     @classmethod
     def of(cls, design: Design) -> "DosePaths":
         cells = over_cells(_describe, "describing the treatment", series=design.series).cells
         varies, weights = cells["status"] == Status.USED, design.cell_weights
+        shares_of(design, cells | {"status": cells["status"].copy()}, guard=True)  # or refuse
         spread = np.where(varies & (weights > 0), cells["highest_dose"] - cells["lowest_dose"], 0)
         say = spread * capped(spread**2)
-        again, undone, exposure = (say @ cells.pop(key) for key in ("again", "undone", "exposure"))
-        if not (total := say @ spread):
-            return cls(cells, varies, 0.0, 0.0)
+        again, undone, exposure = (say @ cells[key] for key in ("again", "undone", "exposure"))
+        total = say @ spread
+        # A policy moves all cells one way. Returns beside moves both ways are those of a random
+        # dose.
+        rises = cells.pop("rises")
+        again += min(say * spread @ rises, say * spread @ ~rises, BOTH_WAYS * again)
         lasting = 1 - ramp(again / total, *RETURNS)
         lasting *= ramp(exposure / undone, *PERIODS_ON) if undone > 1e-9 * total else 1
-        return cls(cells, varies, float(lasting), TOLERANCE * total / say.sum())
+        stepwise = float(ramp(say @ cells.pop("largest_step") / total, *ONE_STEP))
+        return cls(cells, varies, float(lasting), stepwise, TOLERANCE * total / say.sum())
 
     def fresh(self) -> Cells:
         return self.cells | {"status": self.cells["status"].copy()}
@@ -61,8 +70,8 @@ class DosePaths:
 
 
 def dose_changes(series: Series) -> Floats:
-    """From each cell's first dose with complete data. In a gap, the last change stands."""
-    dose, rows = series.treatment, series.observed()
+    """From each cell's first dose. In a gap, the last change stands."""
+    dose, rows = series.treatment, observed_rows(series.treatment)
     if rows is None:
         return dose - dose[0]
     first, cells = rows.argmax(axis=0), np.arange(dose.shape[1])
@@ -78,7 +87,8 @@ def _describe(series: Series) -> Tally:
     if rows is not None:
         status[~rows.any(axis=0)] = Status.NO_DATA
         dose = np.where(rows, dose, np.nan)
-    travel = np.abs(np.diff(changes, axis=0)).sum(axis=0)
+    steps = np.abs(np.diff(changes, axis=0))
+    travel = steps.sum(axis=0)
     # The least travel of a path that goes out to the same extreme and back to the same end.
     out_and_back = [
         np.abs(end) + np.abs(end - changes[-1]) for end in (changes.min(0), changes.max(0))
@@ -93,6 +103,8 @@ def _describe(series: Series) -> Tally:
             "highest_dose": np.fmax.reduce(dose),
             "again": (travel - np.maximum(*out_and_back)) / 2,
             "undone": (travel - np.abs(changes[-1])) / 2,
+            "largest_step": steps.max(axis=0),
+            "rises": changes.sum(axis=0) > 0,
             "exposure": np.abs(changes).sum(axis=0),
         }
     )

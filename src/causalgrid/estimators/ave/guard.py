@@ -13,12 +13,14 @@ from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.dose_paths import DosePaths
 from causalgrid.estimators.ave.imputation import FEWEST_CONTROLS, Adoption
 from causalgrid.estimators.ave.static import FEEDBACK, fit_static, fit_within
-from causalgrid.estimators.ave.strategy import Strategy
+from causalgrid.estimators.ave.strategy import Assumption, Strategy
 from causalgrid.estimators.design import Design
 
 # Imputation takes over as this share of the treated cells come to have untreated ones beside them,
 # and as this share of all cells keep their first dose for a second period.
 COMPARABLE, STAYING = (0.1, 0.3), (0.1, 0.2)
+# A dose that drifts also needs this share of its sum to fall in periods that have controls.
+COVERED = 0.05, 0.15
 REASONS = {
     "stated": "The strategy was stated.",
     "lasting": (
@@ -29,12 +31,13 @@ REASONS = {
         "The treatment changes for good, but hardly any cells stay as they were, so cells are "
         "compared by the size of their changes."
     ),
-    "static": "The treatment comes and goes, and does not clearly follow earlier outcomes.",
+    "static": "The treatment keeps changing, and does not clearly follow earlier outcomes.",
     "feedback": (
         "The treatment follows earlier outcomes, so the fit conditions on the period before."
     ),
     "too short": (
-        "The treatment follows earlier outcomes, but there are too few periods to correct for that."
+        "The treatment follows earlier outcomes, but there are too few periods, or too little "
+        "variation, to correct for that."
     ),
 }
 
@@ -44,18 +47,18 @@ def fit_guarded(design: Design, with_event_study: bool = True) -> Fits:
     if design.strategy != "auto":
         fits = _as_stated(design, paths, with_event_study)
         return replace(fits, reason=f"{REASONS['stated']} {fits.reason}".strip())
-    parts = []
+    parts, imputed = [], 0.0
     if paths.lasting > 0:
         adoption = Adoption(design, paths)
         imputed = float(ramp(adoption.comparable, *COMPARABLE) * ramp(adoption.staying, *STAYING))
+        imputed *= max(paths.stepwise, ramp(adoption.covered, *COVERED))
         if imputed > 0:
             fits = fit_adoption(adoption, with_event_study)
             parts.append(Part(paths.lasting * imputed, _because(fits, "lasting")))
-        if imputed < 1:
-            fits = fit_within(design, paths)
-            parts.append(Part(paths.lasting * (1 - imputed), _because(fits, "no controls")))
-    if paths.lasting < 1:
-        parts.append(Part(1 - paths.lasting, _coming_and_going(design, paths)))
+    if (by_size := paths.lasting * (1 - imputed) * paths.stepwise) > 0:
+        parts.append(Part(by_size, _because(fit_within(design, paths), "no controls")))
+    if (rest := 1 - sum(part.weight for part in parts)) > 1e-12:
+        parts.append(Part(rest, _coming_and_going(design, paths)))
     return blended(parts)
 
 
@@ -83,7 +86,10 @@ def _as_stated(design: Design, paths: DosePaths, with_event_study: bool) -> Fits
 def _coming_and_going(design: Design, paths: DosePaths) -> Fits:
     static, z = fit_static(design, paths)
     weight, fits = float(ramp(z, *FEEDBACK)), blended(static)
-    if weight > 0 and feedback.has_room(design):
+    # The correction always removes the common factors.
+    room = sum(part.weight for part in static if part.fits.assumption is Assumption.COMMON_FACTORS)
+    if weight * room > 0 and feedback.has_room(design):
+        weight *= room
         corrected = _because(feedback.fit_with_feedback(design, paths), "feedback")
         fits = blended([Part(1 - weight, _because(fits, "static")), Part(weight, corrected)])
     else:

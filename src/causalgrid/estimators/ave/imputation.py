@@ -68,6 +68,7 @@ class Adoption:
         spread = np.nan_to_num(paths.cells["highest_dose"] - paths.cells["lowest_dose"]) ** 2
         say = spread * capped(spread) * self.adopts * (self.cells.weights > 0)
         self.comparable = float(say @ (self.count > 0) / (say.sum() or 1))
+        self.covered = float(say @ self.total / (say @ paths.cells["exposure"] or 1))
         self.staying = float(
             np.mean(self.cells.onset[(self.before > 0) & (self.cells.weights > 0)] > 1)
         )

@@ -24,9 +24,9 @@ MOST_FACTORS, PERIODS_PER_FACTOR = 8, 4
 SPARE = 2
 # A factor is removed in full once its eigenvalue is the second of these times the noise's largest.
 STANDS_OUT = 0.9, 1.3
-ROUNDS, MOST_TURNS, SETTLED = 3, 12, 1e-7
+ROUNDS, MOST_TURNS, SETTLED, NUDGE = 3, 20, 1e-9, 1e-3
 # Each turn leaps to where the turns would end, but trusts no more feedback than this.
-LONGEST_LEAP = 0.6
+LONGEST_LEAP = 0.8
 MOST_MAGNIFICATION = 10.0
 # With more periods, finding all the eigenvectors each time would take most of the time.
 LONG = 150
@@ -64,6 +64,7 @@ class NoiseModel:
     magnification: float = 1.0  # of the effect's error, by estimating the factors
     spare: int = 0  # further degrees of freedom that each cell keeps
     kept: float = 1.0  # the share of the treatment's information that is left
+    hausman: float = 0.0  # the z-value of what removing the columns does to the slope
 
     @classmethod
     def plain(cls, spectrum: Floats) -> "NoiseModel":
@@ -157,8 +158,24 @@ def with_factors(model: NoiseModel, moments: Moments, slope: float, cells: int) 
         extents = _standing_out(np.linalg.eigvalsh(white.residual(slope))[::-1], most)
         if len(extents):
             model = _settled(model, white, slope, extents)
-    total = np.trace(white.xx)
-    return replace(model, kept=_trace_beside(model.removed, white.xx) / total if total else 1.0)
+    return model
+
+
+def cost_of_factors(
+    plain: NoiseModel, full: NoiseModel, moments: Moments, cells: int
+) -> NoiseModel:
+    """`full`, with what it keeps of the treatment's information, and Hausman's test against it."""
+    white = moments.whitened(full.spectrum)
+    before, after = (_trace_beside(model.removed, white.xx) for model in (plain, full))
+    if not COLLINEAR * before < after < before:
+        return replace(full, kept=float(after >= before))
+    slope = white.slope(full.removed)
+    freedom = cells * (len(full.spectrum) - np.sum(full.removed**2))
+    variance = (
+        _trace_beside(full.removed, white.residual(slope)) / freedom * (1 / after - 1 / before)
+    )
+    gap = abs(slope - white.slope(plain.removed))
+    return replace(full, kept=after / before, hausman=gap / np.sqrt(max(variance, 1e-300)))
 
 
 def _settled(model: NoiseModel, white: Moments, slope: float, extents: Floats) -> NoiseModel:
@@ -175,13 +192,21 @@ def _settled(model: NoiseModel, white: Moments, slope: float, extents: Floats) -
     if not np.trace(white.xx):
         return given(0)
     scale = np.sqrt(np.trace(white.residual(slope)) / np.trace(white.xx))
+
+    def refitted(slope: float) -> float:
+        return white.slope(given(slope).removed)
+
+    new, feedback = refitted(slope), 0.0
     for _ in range(MOST_TURNS):
-        refitted = white.slope((found := given(slope)).removed)
-        feedback = (white.slope(given(slope + 1e-4 * scale).removed) - refitted) / (1e-4 * scale)
-        if abs(refitted - slope) <= SETTLED * scale:
+        if abs(new - slope) <= SETTLED * scale:
             break
-        slope += (refitted - slope) / (1 - np.clip(feedback, 0, LONGEST_LEAP))
-    return replace(found, magnification=1 / float(np.clip(1 - feedback, 1 / MOST_MAGNIFICATION, 1)))
+        step, last = (new - slope) / (1 - np.clip(feedback, -1, LONGEST_LEAP)), new
+        new = refitted(slope := slope + step)
+        feedback = (new - last) / step
+    nudge = NUDGE * scale
+    feedback = (refitted(slope + nudge) - refitted(slope - nudge)) / (2 * nudge)
+    magnification = 1 / float(np.clip(1 - feedback, 1 / MOST_MAGNIFICATION, 1))
+    return replace(given(slope), magnification=magnification)
 
 
 def _standing_out(strengths: np.ndarray, most: int) -> Floats:

@@ -29,9 +29,13 @@ from causalgrid.parallel.tally import Tally
 
 # Common factors are always removed while that keeps the second share of the treatment's
 # information. Below the first, they are removed only as Hausman's z goes through these values.
-KEPT, HAUSMAN = (0.4, 0.6), (1.5, 2.5)
+KEPT, HAUSMAN = (0.5, 0.7), (1.5, 2.5)
 # As z goes through these values, the treatment is taken to answer earlier outcomes.
 FEEDBACK = 2.3, 3.1
+STAY_IN = (
+    "Common trends hold most of its variation, and removing them does not clearly change the "
+    "estimate, so all cells are taken to feel them alike."
+)
 
 
 @dataclass(frozen=True)
@@ -47,24 +51,18 @@ def fit_static(design: Design, paths: DosePaths) -> tuple[list[Part], float]:
     """The fits to blend, and the z-value of the test that later treatment follows the noise."""
     cells, levels = _cells(design, paths)
     plain, full = noise_models(design, cells, levels, paths.varies)
-    weight = float(ramp(full.kept, *KEPT))
-    if weight == 1 or full.names == plain.names:
+    weight = float(max(ramp(full.kept, *KEPT), ramp(full.hausman, *HAUSMAN)))
+    parts, leading = [], 0.0
+    if weight > 0:
         fits, z = _fit(design, paths, cells, levels, full)
-        return [Part(1.0, fits)], z
-    without, z = _fit(design, paths, cells, levels, plain)
-    without = replace(without, assumption=Assumption.PARALLEL_TRENDS)
-    reason = "Common trends stay in, as they hold most of the treatment's variation"
-    if full.kept < 1e-6:
-        return [Part(1.0, without, f"{reason}: the cells are taken to feel them alike.")], z
-    fits, z_with = _fit(design, paths, cells, levels, full)
-    assert fits.scores is not None
-    assert without.scores is not None
-    error = np.linalg.norm(fits.scores - without.scores)
-    weight = max(weight, ramp(abs(fits.effect - without.effect) / (error or 1e-300), *HAUSMAN))
-    reason = f"{reason}, and removing them does not clearly change the estimate."
-    return [Part(weight, fits), Part(1 - weight, without, reason)], weight * z_with + (
-        1 - weight
-    ) * z
+        parts, leading = [Part(weight, fits)], weight * z
+    if weight < 1:
+        fits, z = _fit(design, paths, cells, levels, plain)
+        parts.append(
+            Part(1 - weight, replace(fits, assumption=Assumption.PARALLEL_TRENDS), STAY_IN)
+        )
+        leading += (1 - weight) * z
+    return parts, leading
 
 
 def fit_within(design: Design, paths: DosePaths) -> Fits:

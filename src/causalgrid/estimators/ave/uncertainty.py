@@ -29,7 +29,8 @@ def guarded_margins(
     design: Design, tally: Tally, scores: PanelScores, shares: Floats
 ) -> Margins | str:
     """The margins, or the reason why there is no test."""
-    if fault := too_few(int(scores.involved.sum()), shares, "cells"):
+    count = int(scores.involved.sum())
+    if fault := too_few(count, shares, "cells") or too_few(count, scores.leverage, "cells"):
         return fault
     margins = replace(scores, leverage=np.maximum(scores.leverage, shares)).margins()
     if not design.groupings.clusters:
@@ -42,9 +43,10 @@ def guarded_margins(
     ways = []
     for term, factors in design.groupings.clusters.items():
         ways.append(codes := np.broadcast_to(combined(factors).T, each.shape)[counts])
-        treated = np.bincount(codes, parts[counts])
-        if fault := too_few(len(np.unique(codes)), treated, f"clusters of {term}"):
-            return fault
+        for held in (parts, sizes):  # few treated clusters, or few untreated ones
+            by_cluster = np.bincount(codes, held[counts])
+            if fault := too_few(len(np.unique(codes)), by_cluster, f"clusters of {term}"):
+                return fault
     leverage = np.maximum(sizes / sizes.sum(), parts)[counts]
     return margins.widest(clustered_margins(each[counts], leverage, ways))
 
