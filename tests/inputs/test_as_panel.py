@@ -103,6 +103,40 @@ def test_a_treatment_and_an_outcome_may_be_called_x_and_y(coordinates):
     assert (fit.design.locations is not None) == bool(coordinates)
 
 
+def test_a_level_of_the_index_may_be_called_y():
+    frame = states().rename(columns={"sales": "y"}).set_index(["state", "year", "y"])
+    assert fitted(cg.as_panel(frame, **KEYS), "tax", "y").effect == pytest.approx(14.5, abs=0.01)
+
+
+def test_cells_keep_their_places_in_a_cross_section_of_x_and_y():
+    frame = states()
+    frame[["tax", "sales"]] = frame.groupby("state")[["tax", "sales"]].transform("mean")
+    usual = cg.estimate_ate(cg.as_panel(frame, **KEYS), "tax", "sales", [])
+    own = cg.as_panel(frame.rename(columns={"tax": "x", "sales": "y"}), **KEYS)
+    fit = cg.estimate_ate(own, "x", "y", [])
+    assert "spatial dependence" in fit.note
+    assert fit.ci == usual.ci
+
+
+@pytest.mark.parametrize("names", [("x", "sales"), ("tax", "y"), ("x", "y")])
+def test_a_saved_panel_with_its_own_x_or_y_keeps_its_places(names, tmp_path):
+    frame = states().rename(columns=dict(zip(("tax", "sales"), names, strict=True)))
+    cg.as_panel(frame, **KEYS).to_netcdf(tmp_path / "panel.nc")
+    panel = cg.build_panel({"panel": tmp_path / "panel.nc"})
+    cells = fitted(panel, *names).to_geodataframe()
+    assert cells.geometry["8"] == shapely.Point(2.5, 1.5)
+    assert cells.crs == "EPSG:4326"
+    assert not any("units" in panel[name].attrs for name in names)
+
+
+def test_a_column_in_the_way_of_the_coordinates_is_named():
+    frame = states().rename(columns={"sales": "y"})
+    frame = gpd.GeoDataFrame(frame, geometry=gpd.points_from_xy(frame.lon, frame.lat), crs=4326)
+    with pytest.raises(cg.CausalgridError, match="also has 'lat'"):
+        cg.as_panel(frame, "state", "year")
+    assert fitted(cg.as_panel(frame, **KEYS), "tax", "y").effect == pytest.approx(14.5, abs=0.01)
+
+
 def test_a_fit_gives_points_for_coordinates():
     fit = fitted(cg.as_panel(states(), **KEYS))
     cells = fit.to_geodataframe()

@@ -15,6 +15,7 @@ from causalgrid.estimators.fixed_effects import absorbed, period_effects
 from causalgrid.estimators.series import Series
 from causalgrid.inference.scores import Dependence
 from causalgrid.io.spelling import refuse_lookalikes
+from causalgrid.panel.geometry import coordinate_names
 from causalgrid.panel.periods import time_order
 
 MOST_ROWS = 50_000_000
@@ -44,9 +45,9 @@ class Rows:
         placing = [*as_list(cluster), *as_list(coordinates)]
         names = list(dict.fromkeys([*needed, *optional, *placing]))
         self.is_panel = has_periods(data, names)
-        has_places = isinstance(data, xr.Dataset) and {"x", "y"} <= set(data.coords)
-        if has_places and not (self.is_panel or cluster or coordinates):
-            coordinates = placing = ["x", "y"]
+        axes = coordinate_names(data) if isinstance(data, xr.Dataset) else []
+        if axes and not (self.is_panel or cluster or coordinates):
+            coordinates = placing = axes
             names = list(dict.fromkeys([*names, *placing]))
         frame = frame_of(data, names)
         kept = np.ones(len(frame), bool)

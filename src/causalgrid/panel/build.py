@@ -16,7 +16,7 @@ from causalgrid.config.study import DerivedVariable, Study
 from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, located
 from causalgrid.io.objects import as_if_from_yaml
-from causalgrid.panel.geometry import CellShapes
+from causalgrid.panel.geometry import CellShapes, coordinate_names
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.ledger import describe_entry
 from causalgrid.panel.periods import periods_of
@@ -145,13 +145,12 @@ def finish(
             if name in panel.variables:
                 raise CausalgridError(f"the panel already has {name!r}. Choose another name.")
             _add(panel, entries, name, prepare_derived(spec, panel, grid))
-    wkt = panel.attrs.pop("crs", "")
-    if wkt and "x" in panel.coords:
-        crs = CRS(wkt)
+    wkt, axes = panel.attrs.pop("crs", ""), coordinate_names(panel)
+    if wkt and axes and ((crs := CRS(wkt)).is_geographic or "x" in axes):
         panel.attrs["crs"] = wkt
         panel.coords["spatial_ref"] = (), 0, crs.to_cf()
         for about in crs.cs_to_cf():
-            panel[about["axis"].lower()].attrs.update(about)
+            panel[axes["XY".index(about["axis"])]].attrs.update(about)
     for name, entry in entries.items():
         if name in panel.data_vars:
             entry["missing_in_panel"] = int(panel[name].isnull().sum())

@@ -39,6 +39,11 @@ class CellShapes:
         return self
 
 
+def coordinate_names(panel: xr.Dataset) -> list[str]:
+    """`x` and `y`; or `lon` and `lat`, as where a variable has one of those names; or none."""
+    return next((axes for axes in (["x", "y"], ["lon", "lat"]) if {*axes} <= {*panel.coords}), [])
+
+
 def cell_shapes(panel: xr.Dataset, ids: pd.Index, centres: Floats | None) -> CellShapes | None:
     """The shapes that are attached to the panel, or else points at the `centres` of `ids`."""
     if "cell" in panel.coords and (attached := panel["cell"].encoding.get("shapes")):

@@ -64,8 +64,9 @@ def as_panel(
     """
     if not isinstance(frame, pd.DataFrame):
         raise CausalgridError(f"as_panel takes a DataFrame, not a {type(frame).__name__}.")
-    own = {n: other for n, other in STAND_INS.items() if n in frame and n not in (cell, time, x, y)}
-    frame, shapes = frame.rename(columns=own), None
+    others = {*frame.columns, *frame.index.names} - {cell, time, x, y}
+    own = {name: other for name, other in STAND_INS.items() if name in others}
+    frame, shapes = frame.rename(columns=own).rename_axis(index=own), None
     if has_shapes(frame):
         shapes = _cell_shapes(frame, cell, frame.crs if x else crs or frame.crs)
         if not (x or y):
@@ -94,6 +95,11 @@ def _with_own_names(panel: xr.Dataset, own: dict[str, str]) -> xr.Dataset:
         if panel["x"].attrs.get("standard_name") != "longitude":
             raise CausalgridError(
                 f"The panel keeps the name {min(own)!r} for its coordinates. Rename that column."
+            )
+        if taken := panel.data_vars.keys() & {"lon", "lat"}:
+            raise CausalgridError(
+                f"With a column {min(own)!r}, the coordinates are called 'lon' and 'lat', but the "
+                f"frame also has {min(map(str, taken))!r}. Rename that column, or give it as x or y."
             )
         panel = panel.rename(x="lon", y="lat")
     return panel.rename({other: name for name, other in own.items() if other in panel})

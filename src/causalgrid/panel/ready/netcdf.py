@@ -18,6 +18,7 @@ from causalgrid.panel.variables.prepared import coded_variable
 from causalgrid.parallel.streaming import by_cells, streamed
 
 USUAL_DIMS = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
+BESIDE_OWN_X_OR_Y = {"lon": "lon", "longitude": "lon", "lat": "lat", "latitude": "lat"}
 
 
 def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
@@ -27,10 +28,11 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
             name for name in given if name and name not in {*dataset.variables, *dataset.dims}
         ]:
             raise CausalgridError(f"there is no {absent[0]!r}, only {listing(dataset.variables)}.")
+        has_own = not spec.x and dataset.data_vars.keys() & {"x", "y"}
         usual = {
             old: new
-            for old, new in USUAL_DIMS.items()
-            if old in dataset.coords and new not in dataset
+            for old, new in (BESIDE_OWN_X_OR_Y if has_own else USUAL_DIMS).items()
+            if old in dataset.coords and (new == old or new not in dataset)
         }
         names = {
             old: new
