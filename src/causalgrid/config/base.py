@@ -21,7 +21,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
-from causalgrid.config.sidecars import SIDECARS, with_sidecars
+from causalgrid.config.sidecars import SIDECARS
 from causalgrid.errors import CausalgridError, suggestion
 
 LONGEST_PATH, LONGEST_NAME = 4000, 255
@@ -153,9 +153,6 @@ class Source(Section):
             return [_downloaded(self.url, str(self.sha256).lower())]
         found = [file for pattern in self.path or [] for file in _matches(Path(pattern))]
         return list({file.resolve(): file for file in found}.values())
-
-    def parts(self) -> list[Path]:
-        return with_sidecars(self.files())
 
     def inputs(self) -> list[Input]:
         """What there is to read: the objects in `data`, or else the files."""

@@ -145,7 +145,8 @@ class Study(Section):
         for key, name in [*(("dag", name) for name in in_the_dag), *self.uses()]:
             if name not in known and name not in self.variables:
                 hint = suggestion(name, [*known, *self.variables])
-                hint += " If it is not observed, mark it [latent]." * (key == "dag")
+                if key == "dag":
+                    hint += " If it is not observed, mark it [latent]."
                 raise CausalgridError(f"{key}: no variable {name!r}. {hint}")
 
     @model_validator(mode="after")

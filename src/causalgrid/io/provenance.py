@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -79,7 +79,3 @@ def checksum(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return {"bytes": path.stat().st_size, "sha256": digest}
-
-
-def checksums(paths: Iterable[str], folder: Path) -> list[dict[str, Any]]:
-    return [{"file": portable_path(path, folder), **checksum(Path(path))} for path in sorted(paths)]

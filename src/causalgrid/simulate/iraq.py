@@ -38,14 +38,8 @@ def write_iraq_data(folder: Path, source: str = SOURCE) -> None:
             events = objects[name].assign(date=pd.to_datetime(objects[name]["date"], unit="D"))
             events.to_csv(draft / f"{name}.csv", index=False)
         (ring,) = objects["iraq_window"]["bdry"]
-        border = shapely.polygons(
-            list(
-                zip(
-                    *project(1000 * ring["x"], 1000 * ring["y"], CRS(WINDOW_CRS), LONLAT),
-                    strict=True,
-                )
-            )
-        )
+        lon, lat = project(1000 * ring["x"], 1000 * ring["y"], CRS(WINDOW_CRS), LONLAT)
+        border = shapely.polygons(shapely.linearrings(lon, lat))
         window = gpd.GeoDataFrame({"name": ["Iraq"]}, geometry=[border])
         (draft / "iraq_window.geojson").write_text(window.to_json(drop_id=True))
         (draft / "README.txt").write_text(CREDIT)

@@ -63,7 +63,7 @@ def stamped(message: str) -> str:
 
 def run_job(job: Job) -> None:
     """In a process that runs one job at a time."""
-    from causalgrid.workflow.steps import STEPS
+    from causalgrid.workflow import steps
 
     with machine_faults(), _set_up(job):
         folder = job.folder
@@ -74,7 +74,7 @@ def run_job(job: Job) -> None:
         inputs = digests_of(folder, (folder.name_of(file) for files in listed for file in files))
         sources = digests_of(folder, all_files(job.sources))
         with _recording(folder) as outputs:
-            STEPS[job.rule](job)
+            getattr(steps, job.rule)(job)
         if digests_of(folder, all_files(job.sources)) != sources:
             raise CausalgridError("an input changed during the run. Give the same command again.")
         if job.rule == "report":

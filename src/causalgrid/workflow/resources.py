@@ -6,7 +6,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from causalgrid.config.analyses import Question
+from causalgrid.config.analyses import Ave, Question
 from causalgrid.parallel.threads import MOST_THREADS
 from causalgrid.workflow import paths
 from causalgrid.workflow.inputs import all_files
@@ -103,10 +103,10 @@ class Resources:
         return _megabytes_of({*files, *panels, *all_files(self.settings.sources(rule, wildcards))})
 
 
-def part_count(analysis: Question, values: int) -> int:
+def part_count(analysis: Ave, values: int) -> int:
     """The jobs that share an analysis's trees. The cores at hand play no part in it."""
     minutes = _minutes_of_trees(analysis, 16 * values / 1e6)
-    return getattr(analysis, "jobs", None) or min(MOST_PARTS, ceil(minutes / MINUTES_PER_PART))
+    return analysis.jobs or min(MOST_PARTS, ceil(minutes / MINUTES_PER_PART))
 
 
 def _minutes_of_trees(analysis: Question, megabytes: float) -> float:
@@ -114,7 +114,7 @@ def _minutes_of_trees(analysis: Question, megabytes: float) -> float:
     if not (spec := analysis.trees):
         return 0
     trees = spec.n_estimators / type(spec)().n_estimators
-    passes = 2 if getattr(analysis, "by", None) else 1
+    passes = 2 if analysis.groupings() else 1  # each group is also fitted alone
     return MINUTES_PER_MEGABYTE_OF_TREES * megabytes * trees * passes
 
 

@@ -1,7 +1,7 @@
-"""One short function for each rule: read, call, write. Each imports only what it runs."""
+"""Each rule's function, by its name: read, call, write. Each imports only what it runs."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import TypeAdapter
 
 from causalgrid.atomic import atomic, write_json, write_text
-from causalgrid.config.analyses import parse_analysis
+from causalgrid.config.analyses import Ave, parse_analysis
 from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.robustness import Variant
 from causalgrid.config.study import Variable
@@ -96,7 +96,7 @@ def split(job: Job) -> None:
     from causalgrid.workflow.resources import part_count
 
     sizes = _read_netcdf(job.inputs["panel"], []).sizes
-    parts = part_count(parse_analysis(job.settings["analysis"]), sizes["cell"] * sizes["time"])
+    parts = part_count(Ave(**job.settings["analysis"]), sizes["cell"] * sizes["time"])
     write_text(job.outputs["number"], str(parts))
 
 
@@ -212,15 +212,6 @@ def report(job: Job) -> None:
     write_report(
         job.settings["title"], config, analyses, dataset, _grid(job), entries, sources, files
     )
-
-
-STEPS: dict[str, Callable[[Job], None]] = {
-    step.__name__: step
-    for step in (
-        *(grid, variable, ready_panel, panel, variant, checksums),
-        *(split, part, estimate, robustness, draw, report),
-    )
-}
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """A table from any file, whose columns are found by name and read as text, numbers or dates."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -80,7 +79,7 @@ class Table:
         if _is_numeric(column.type):
             values = np.array(pc.cast(column, pa.float64(), safe=False).to_numpy())
         else:
-            with self._about(name):
+            with located(f"column {name.strip()!r}"):
                 values = parse_numbers(self._strings(name), decimal, self.evident_decimal)
         values[np.isinf(values)] = np.nan
         return values
@@ -103,7 +102,7 @@ class Table:
             local = pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
             start = local.to_numpy().astype("datetime64[D]")
             return Spans(start, start + DAY)
-        with self._about(name):
+        with located(f"column {name.strip()!r}"):
             return parse_dates(self._strings(name), date_format)
 
     def quote(self, name: str, faulty: Bools) -> str:
@@ -123,11 +122,6 @@ class Table:
             if pc.all(pc.equal(pc.floor(column), column)).as_py():
                 column = pc.cast(column, pa.int64(), safe=False)
         return pc.cast(column, pa.string())
-
-    @contextmanager
-    def _about(self, name: str) -> Iterator[None]:
-        with located(f"column {name.strip()!r}"):
-            yield
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

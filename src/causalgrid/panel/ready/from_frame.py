@@ -99,7 +99,7 @@ def _with_own_names(panel: xr.Dataset, own: dict[str, str]) -> xr.Dataset:
         if taken := panel.data_vars.keys() & {"lon", "lat"}:
             raise CausalgridError(
                 f"With a column {min(own)!r}, the coordinates are called 'lon' and 'lat', but the "
-                f"frame also has {min(map(str, taken))!r}. Rename that column, or give it as x or y."
+                f"frame also has {min(map(str, taken))!r}. Rename it, or give it as x or y."
             )
         panel = panel.rename(x="lon", y="lat")
     return panel.rename({other: name for name, other in own.items() if other in panel})

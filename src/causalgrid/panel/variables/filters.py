@@ -22,9 +22,6 @@ class Keep:
         self.decimal = getattr(spec, "decimal", None)
         self.seen: dict[str, dict[str, str]] = {column: {} for column in spec.keep}
 
-    def columns(self, table: Table) -> list[str]:
-        return [table.require(column) for column in self.filters]
-
     def sift(self, table: Table, kept: Bools, ledger: Ledger) -> None:
         for column, wanted in self.filters.items():
             name = table.require(column)

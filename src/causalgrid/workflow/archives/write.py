@@ -25,13 +25,11 @@ def write_archive(plan: Plan, path: Path, with_inputs: bool) -> None:
         raise CausalgridError(f"{path} is already there. Give a new name.")
     names, folder = _finished_results(plan), plan.config.absolute().parent
     recorded = json.loads((plan.results / paths.PROVENANCE).read_bytes())
-    files = sorted(map(str, all_files(plan.study.all_sources())))
-    inputs = provenance.checksums(files, folder)
-    digests = {
-        p: {k: row[k] for k in ("bytes", "sha256")} for p, row in zip(files, inputs, strict=True)
-    }
+    digests = {file: provenance.checksum(file) for file in all_files(plan.study.all_sources())}
+    inputs = [(provenance.portable_path(str(f), folder), d["sha256"]) for f, d in digests.items()]
+    inputs_of_run = [(row["file"], row["sha256"]) for row in recorded["inputs"]]
     config = provenance.portable_config(plan.study, folder)
-    if config != recorded["config"] or _contents(inputs) != _contents(recorded["inputs"]):
+    if config != recorded["config"] or sorted(inputs) != sorted(inputs_of_run):
         raise CausalgridError(
             f"{plan.config}, or a file that it names, has changed since the results in "
             f"{plan.results} were made. Run the study again, and then archive it."
@@ -49,9 +47,7 @@ def write_archive(plan: Plan, path: Path, with_inputs: bool) -> None:
         "format": contents.FORMAT,
         "versions": recorded["versions"],
         "config": {"bytes": len(config_file), "sha256": sha256(config_file).hexdigest()},
-        "inputs": {
-            n: digests[str(file)] | places.urls.get(n, {}) for n, file in places.files.items()
-        },
+        "inputs": {n: digests[file] | places.urls.get(n, {}) for n, file in places.files.items()},
         "results": {name: provenance.checksum(file) for name, file in results.items()},
     }
     texts[contents.MANIFEST] = json.dumps(manifest, indent=2, ensure_ascii=False)
@@ -74,7 +70,7 @@ class _Places:
         self.urls: dict[str, dict[str, str]] = {}
 
     def of(self, source: Source) -> dict[str, Any]:
-        parts, own = source.parts(), next(iter(self.roots))
+        parts, own = all_files([source]), next(iter(self.roots))
         # Names and folders below the common one may hold dates, and a VRT finds its sources there.
         root = Path(
             os.path.commonpath([_normal(file).parent for file in (*parts, *source.files())])
@@ -112,10 +108,6 @@ def _unfinished(plan: Plan) -> CausalgridError:
         f"{plan.results} holds no finished run, or some of its results are missing or have been "
         "replaced. Run the study, or give its --out."
     )
-
-
-def _contents(files: list[dict[str, Any]]) -> list[tuple[str, str]]:
-    return sorted((file["file"], file["sha256"]) for file in files)
 
 
 def _requirements(versions: dict[str, str]) -> str:
