@@ -173,7 +173,7 @@ def test_a_geotiff_with_no_crs_asks_for_one(tmp_path):
 def test_a_truncated_file_is_named(tmp_path):
     path = write_raster(tmp_path / "v.tif", np.random.default_rng(0).random((400, 400)), size=0.005)
     path.write_bytes(path.read_bytes()[:600_000])
-    with pytest.raises(CausalgridError, match=r"v\.tif: .*See that it is whole"):
+    with pytest.raises(CausalgridError, match=r"v\.tif: .*Check that it is complete"):
         raster(tmp_path)
 
 
@@ -192,7 +192,7 @@ def test_a_file_for_each_year_and_tile(tmp_path, name):
 def test_files_on_the_same_ground_need_dates(tmp_path):
     for name in ("low", "high"):
         write_raster(tmp_path / f"{name}.tif", MAP)
-    with pytest.raises(CausalgridError, match="cover the same ground"):
+    with pytest.raises(CausalgridError, match="have the same extent"):
         raster(tmp_path, "*.tif")
 
 

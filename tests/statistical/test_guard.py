@@ -11,7 +11,7 @@ from scipy.stats import binom
 from causalgrid import estimate_ave
 from causalgrid.analyses.ave.ladder import climb
 from causalgrid.config.analyses import Ave
-from causalgrid.simulate.worlds import WORLDS, Hardships, simulate_paper, simulate_world
+from causalgrid.simulate.worlds import WORLDS, Hardships, simulate_lscm_example, simulate_world
 
 PANELS = 60
 
@@ -86,7 +86,7 @@ def test_groups_with_one_effect_seldom_differ_and_groups_with_two_do():
 
 
 def test_the_simultaneous_band_holds_the_whole_true_curve():
-    curves = [fit.curve for fit in fits(partial(simulate_paper, side=30, periods=20), 100)]
+    curves = [fit.curve for fit in fits(partial(simulate_lscm_example, side=30, periods=20), 100)]
     truths = [1 + 2 * curve["dose"] for curve in curves]
     held = [
         t.between(c["simultaneous_low"], c["simultaneous_high"]).all()

@@ -28,7 +28,7 @@ from causalgrid.config.learners import LightGbm, RandomForest
 from causalgrid.estimators.learners.cell_trees import Trees
 from causalgrid.estimators.learners.problem import Problem
 from causalgrid.inference import sequential
-from causalgrid.simulate.worlds import CURVES, simulate_curve, simulate_paper, simulate_world
+from causalgrid.simulate.worlds import CURVES, simulate_curve, simulate_lscm_example, simulate_world
 
 FLEXIBLE = ["spline", "random_forest", "lightgbm"]
 QUADRATIC = make_pipeline(PolynomialFeatures(2), LinearRegression())
@@ -78,8 +78,8 @@ def test_the_effect_is_the_curves_slope_between_the_10th_and_90th_percentiles(le
 
 @pytest.mark.parametrize("learner", FLEXIBLE)
 def test_cells_with_high_doses_and_steep_lines_do_not_bend_the_curve(learner):
-    curve = fit(simulate_paper(0, side=15), learner, guard=False, permutations=0).curve
-    line = fit(simulate_paper(0, side=15), "linear", guard=False, permutations=0).curve
+    curve = fit(simulate_lscm_example(0, side=15), learner, guard=False, permutations=0).curve
+    line = fit(simulate_lscm_example(0, side=15), "linear", guard=False, permutations=0).curve
     straight = np.interp(curve["dose"], line["dose"], line["ave"])
     assert list(curve["ave"]) == pytest.approx(straight, abs=0.12)
 

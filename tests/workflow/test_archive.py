@@ -108,7 +108,7 @@ def test_what_is_unfinished_out_of_date_or_in_the_way_is_refused(study, tmp_path
     assert "has changed since" in refusal("archive", edited, tmp_path / "a.zip")
     assert "holds other files" in refusal("verify", root / "whole.zip", "--out", config.parent)
     (tmp_path / "cut.zip").write_bytes((root / "whole.zip").read_bytes()[:9000])
-    assert "See that it is whole" in refusal("verify", tmp_path / "cut.zip")
+    assert "Check that it is complete" in refusal("verify", tmp_path / "cut.zip")
 
 
 def test_a_download_is_fetched_again_and_its_token_stays_out(tmp_path, serve):

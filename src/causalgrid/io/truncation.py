@@ -23,7 +23,9 @@ def decoding() -> Iterator[None]:
     except (OSError, ValueError, RuntimeError, struct.error, BadZipFile, expat.ExpatError) as error:
         if getattr(error, "errno", None) in NO_ROOM:
             raise
-        raise CausalgridError(f"this cannot be read ({error}). See that it is whole.") from None
+        raise CausalgridError(
+            f"this cannot be read ({error}). Check that it is complete."
+        ) from None
 
 
 def check_length(path: Path, least: int) -> None:

@@ -36,7 +36,7 @@ def read_features(path: Path, source: Source, most: int | None = None) -> Featur
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, OSError) as error:
         raise CausalgridError(
             f"this cannot be read as a vector file ({str(error).partition(';')[0]}). "
-            "See that it is whole, and for a Shapefile that its .shx and .dbf are beside it."
+            "Check that it is complete, and for a Shapefile that its .shx and .dbf are beside it."
         ) from None
     column = about["geometry_name"] or "wkb_geometry"
     shapes = shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")

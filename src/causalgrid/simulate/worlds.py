@@ -160,7 +160,7 @@ def _adoption(
     return dose.astype(float), dose * (age + 1) / mean_age
 
 
-def simulate_paper(seed: int, side: int = 25, periods: int = 100) -> xr.Dataset:
+def simulate_lscm_example(seed: int, side: int = 25, periods: int = 100) -> xr.Dataset:
     """The example of Christiansen et al. (2022), whose true curve is AVE(x) = 1 + 2x."""
     rng = np.random.default_rng(seed)
     first, other = gaussian_fields(rng, (2, side, side), reach=1)

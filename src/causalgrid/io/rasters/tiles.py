@@ -133,7 +133,8 @@ def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
             yield file
     except rasterio.errors.RasterioIOError as error:
         raise CausalgridError(
-            f"this cannot be read as a raster ({error.__cause__ or error}). See that it is whole."
+            f"this cannot be read as a raster ({error.__cause__ or error}). "
+            "Check that it is complete."
         ) from None
 
 
@@ -184,12 +185,12 @@ def sample(tile: Tile, bands: Sequence[int], onto: Tile, window: Window) -> Pixe
     return values, valid
 
 
-def check_distinct_ground(tiles: Sequence[Tile], remedy: str) -> None:
-    """Tiles may overlap, but two on the very same ground are different things."""
+def check_distinct_extents(tiles: Sequence[Tile], remedy: str) -> None:
+    """Tiles may overlap, but two with the very same extent are different things."""
     seen: dict[object, Tile] = {}
     for tile in tiles:
         other = seen.setdefault(tuple(tile.corners().round(6).ravel()), tile)
         if other is not tile:
             raise CausalgridError(
-                f"{other.path.name} and {tile.path.name} cover the same ground. {remedy}"
+                f"{other.path.name} and {tile.path.name} have the same extent. {remedy}"
             )

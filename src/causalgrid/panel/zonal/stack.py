@@ -13,7 +13,7 @@ from causalgrid.config.variables import Raster
 from causalgrid.errors import CausalgridError, located
 from causalgrid.io.rasters import cubes
 from causalgrid.io.rasters.naming import dates_in_names
-from causalgrid.io.rasters.tiles import Tile, check_distinct_ground, open_tile
+from causalgrid.io.rasters.tiles import Tile, check_distinct_extents, open_tile
 from causalgrid.io.stamps import (
     Slices,
     day_numbers,
@@ -56,7 +56,7 @@ def open_stack(spec: Raster, periods: Periods) -> Stack:
     dated = [_band_dates(tile, spec, periods) for tile in tiles]
     start, stop = (np.concatenate([getattr(s, end) for s, _ in dated]) for end in ("start", "stop"))
     if any(note for _, note in dated) or spec.dates:
-        check_distinct_ground(tiles, "Their bands have no dates: give them descriptions.")
+        check_distinct_extents(tiles, "Their bands have no dates: give them descriptions.")
         slices = slices_of_bounds(day_numbers(start), day_numbers(stop))
     else:
         slices = slices_of_dates(start, stop)
@@ -114,7 +114,7 @@ def _cube_slices(opened: list[cubes.Cube]) -> Slices | None:
 def _by_file_name(layers: Mosaic, spec: Raster) -> Slices | None:
     tiles = [tile for tile, _ in layers]
     if spec.data:
-        check_distinct_ground(tiles, "Join them along 'time', with xarray.concat.")
+        check_distinct_extents(tiles, "Join them along 'time', with xarray.concat.")
         return None
     paths = [cast(Path, tile.path) for tile in tiles]
     folder = commonpath([path.parent for path in paths])
@@ -124,7 +124,7 @@ def _by_file_name(layers: Mosaic, spec: Raster) -> Slices | None:
         together = (
             tiles if spans is None else [tiles[i] for i in np.flatnonzero(spans.start == start)]
         )
-        check_distinct_ground(together, remedy)
+        check_distinct_extents(together, remedy)
     return slices_of_dates(spans.start, spans.stop) if spans else None
 
 

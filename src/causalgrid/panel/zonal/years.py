@@ -11,7 +11,7 @@ from causalgrid.config.variables import EventRaster, Mask, Raster
 from causalgrid.errors import CausalgridError, located
 from causalgrid.io.rasters.cubes import open_cube
 from causalgrid.io.rasters.data_arrays import with_zero_as_data
-from causalgrid.io.rasters.tiles import Tile, check_distinct_ground, open_tile
+from causalgrid.io.rasters.tiles import Tile, check_distinct_extents, open_tile
 from causalgrid.panel.periods import Periods
 
 # Global Forest Change names its files after the last year of the release.
@@ -53,7 +53,7 @@ def _open_tiles(source: EventRaster | Mask) -> list[Tile]:
     # 0 is no event, or no tree cover, even in files that tag it as no data.
     tiles = [open_tile(path, source, zero_is_data=True) for path in source.files()]
     tiles += [_array_tile(array, source) for array in source.data or ()]
-    check_distinct_ground(tiles, "Narrow 'path' to one of them.")
+    check_distinct_extents(tiles, "Narrow 'path' to one of them.")
     if layered := [tile.path.name for tile in tiles if len(tile.band_names) > 1]:
         raise CausalgridError(f"{layered[0]} has several bands. Save the one that counts alone.")
     return tiles
