@@ -32,7 +32,7 @@ from causalgrid.simulate.worlds import (
     CURVES,
     Hardships,
     simulate_curve,
-    simulate_paper,
+    simulate_lscm_example,
     simulate_world,
 )
 
@@ -84,8 +84,8 @@ def test_the_effect_is_the_curves_slope_between_the_10th_and_90th_percentiles(le
 
 @pytest.mark.parametrize("learner", FLEXIBLE)
 def test_cells_with_high_doses_and_steep_lines_do_not_bend_the_curve(learner):
-    curve = fit(simulate_paper(0, side=15), learner, guard=False, permutations=0).curve
-    line = fit(simulate_paper(0, side=15), "linear", guard=False, permutations=0).curve
+    curve = fit(simulate_lscm_example(0, side=15), learner, guard=False, permutations=0).curve
+    line = fit(simulate_lscm_example(0, side=15), "linear", guard=False, permutations=0).curve
     straight = np.interp(curve["dose"], line["dose"], line["ave"])
     assert list(curve["ave"]) == pytest.approx(straight, abs=0.12)
 
