@@ -20,7 +20,7 @@ class Linear(Section):
 
 class Curved(Section):
     knots: Annotated[int, Field(ge=3, le=20)] | None = None
-    """Of the spline that all cells share. By default 3 to 14, with the number of observations."""
+    """Of the spline that all cells share. By default 3 to 14, and more under the guard."""
 
 
 class Spline(Curved):
