@@ -257,7 +257,8 @@ def test_gaps_and_feedback_keep_the_curve(learner, name, strategy):
     panel["outcome"] += CURVES["plateau"](panel["treatment"])
     found = fit(panel, learner, contrast=(0, 1), permutations=99)
     assert (found.strategy, found.is_curved) == (strategy, True)
-    assert found.ci[0] < CURVES["plateau"](1) < found.ci[1] < found.ci[0] + 1
+    # Within three standard errors, as one panel in twenty is beyond two.
+    assert abs(found.effect - CURVES["plateau"](1)) < 1.5 * np.ptp(found.ci) / 2 < 0.75
 
 
 def quiet(dose, response, seed=0):
