@@ -14,7 +14,7 @@ from sklearn.preprocessing import SplineTransformer
 from timing import Case, Contest, Scaled, save_config, within
 
 from causalgrid import estimate_ave
-from causalgrid.inference import spatial
+from causalgrid.inference import patterns
 from causalgrid.simulate.worlds import CURVES, simulate_curve, simulate_world
 
 DOSES = np.linspace(-1.5, 1.5, 21)
@@ -47,7 +47,7 @@ def write_plain(folder, size, rng):
 
 
 def effect(panel, **options):
-    spatial._patterns.cache_clear()  # as in a first call on this map
+    patterns._patterns.cache_clear()  # as in a first call on this map
     return estimate_ave(panel, "treatment", "outcome", **options).effect
 
 

@@ -91,14 +91,15 @@ def test_rings_hold_the_cells_at_their_distance_or_rank():
 
 def test_the_most_influential_cell_and_period_move_the_estimate_as_leaving_them_out_does():
     panel = simulate_world("plain", 0, 0.5, binary=False)
-    panel["outcome"][7] += 0.6 * panel["treatment"][7]
+    panel["outcome"][7] += 0.2 * panel["treatment"][7]
     fit = estimate_ave(panel, "treatment", "outcome")
     rows = table(check_fit(fit)["influence"])
     without = estimate_ave(panel.drop_sel(time=2007), "treatment", "outcome").effect
     assert rows.loc["period"].iloc[0].to_list() == ["2007", pytest.approx(without)]
-    effects = fit.cells["effect"][fit.cells["used"]]
-    worst = (effects - fit.effect).abs().idxmax()
-    assert rows.loc["cell"].iloc[0]["effect"] == pytest.approx(effects.drop(worst).mean())
+    effects, weights = fit.cells["effect"].to_numpy(), fit.cells["weight"].to_numpy()
+    means = [np.average(np.delete(effects, n), weights=np.delete(weights, n)) for n in range(1600)]
+    furthest = max(means, key=lambda mean: abs(mean - fit.effect))
+    assert rows.loc["cell"].iloc[0]["effect"] == pytest.approx(furthest)
 
 
 def test_a_confounder_of_the_stated_strength_does_erase_an_effect():

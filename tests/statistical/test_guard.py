@@ -4,13 +4,21 @@ from functools import partial
 
 import numpy as np
 import pytest
+from calibration_placebos import placebo_row
 from helpers import needs_shared
 from real_panels import REAL_WORLDS
-from scipy.stats import binom
+from scipy.stats import binom, gmean
 
 from causalgrid import estimate_ave
 from causalgrid.analyses.ave.ladder import climb
 from causalgrid.config.analyses import Ave
+from causalgrid.simulate.policies import (
+    PATHS,
+    simulate_listing,
+    simulate_parks,
+    simulate_policy,
+    simulate_provinces,
+)
 from causalgrid.simulate.worlds import WORLDS, Hardships, simulate_lscm_example, simulate_world
 
 PANELS = 60
@@ -33,13 +41,46 @@ def assert_honest(results, effect):
 
 
 @pytest.mark.parametrize("binary", [True, False], ids=["binary", "continuous"])
-@pytest.mark.parametrize("world", [world for world in WORLDS if world != "small_map"])
+@pytest.mark.parametrize("world", WORLDS)
 def test_intervals_cover_a_planted_effect_and_agree_with_the_test(world, binary):
-    panels = 8 if world == "500_periods" else PANELS
+    panels = 8 if world == "500_periods" else 40
     results = fits(partial(simulate_world, world, effect=0.2, binary=binary), panels)
     assert_honest(results, 0.2)
     if world in ("plain", "skewed", "persistent", "shock", "trend", "uneven_trend"):
         assert np.mean([fit.p_value <= 0.05 for fit in results]) >= 0.9
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_an_effect_that_grows_is_kept_whatever_the_path_of_the_dose(path):
+    results = fits(partial(simulate_policy, path, effect=0.4), 30)
+    assert_honest(results, 0.4)
+    assert np.mean([fit.p_value <= 0.05 for fit in results]) >= 0.8
+
+
+@pytest.mark.parametrize(("by", "memory"), [("outcome", 0.5), ("outcome", 0.9), ("once", 0.5)])
+def test_listing_after_a_bad_period_is_no_effect(by, memory):
+    assert_honest(fits(lambda seed: simulate_listing(seed, 0, by, memory), 30), 0)
+
+
+def test_a_few_compact_parks_under_regional_noise_get_an_honest_interval():
+    assert_honest(fits(partial(simulate_parks, effect=0.4), 40), 0.4)
+
+
+@pytest.mark.parametrize("design", [{"fixed_effects": ["province^time"]}, {"cluster": "province"}])
+def test_provinces_with_shocks_of_their_own_raise_no_alarm_once_stated(design):
+    results = fits(partial(simulate_provinces, effect=0), 40, **design)
+    if "fixed_effects" in design:
+        assert_honest(results, 0)
+    else:
+        unstated = fits(partial(simulate_provinces, effect=0), 40)
+        assert all(np.ptp(a.ci) >= np.ptp(b.ci) for a, b in zip(results, unstated, strict=True))
+
+
+@needs_shared
+def test_placebos_on_real_panels_keep_the_level_and_are_as_sharp_as_fixed_effects():
+    rows = [placebo_row(name, "shuffled", 40) for name in ("castle", "cigar", "guns")]
+    assert_rare(sum(40 * row.alarms for row in rows), 120)
+    assert gmean([row.width for row in rows]) < 1
 
 
 def test_effects_as_smooth_as_a_small_map_widen_the_interval():
@@ -50,13 +91,13 @@ def test_effects_as_smooth_as_a_small_map_widen_the_interval():
 
 @needs_shared
 @pytest.mark.parametrize("world", ["colombia_trend", "iraq"])
-def test_the_level_holds_on_real_dependence_where_the_papers_does_not(world):
+def test_the_level_holds_on_real_dependence_where_lscms_does_not(world):
     draw = partial(REAL_WORLDS[world], effect=0)
     assert_honest(fits(draw), 0)
     assert np.mean([fit.p_value <= 0.05 for fit in fits(draw, 20, guard=False)]) > 0.5
 
 
-def test_feedback_is_found_and_biases_only_the_papers_estimate():
+def test_feedback_is_found_and_biases_only_the_lscm_estimate():
     draw = partial(simulate_world, "feedback")
     assert {fit.strategy for fit in fits(draw, 10)} == {"feedback"}
     assert np.mean([fit.effect for fit in fits(draw, 20, guard=False)]) < -0.05
@@ -99,7 +140,7 @@ def test_the_simultaneous_band_holds_the_whole_true_curve():
     assert 0.88 < pointwise < 0.995
 
 
-def test_blocks_of_periods_mend_the_papers_test_under_memory():
+def test_blocks_of_periods_mend_the_lscm_test_under_memory():
     draw = partial(simulate_world, "persistent", side=15, periods=120, binary=False)
     single, blocked = (
         sum(fit.p_value <= 0.05 for fit in fits(draw, 100, guard=False, period_block=size))

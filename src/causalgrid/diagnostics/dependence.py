@@ -55,7 +55,7 @@ def spatial_check(panel: ResidualisedPanel, rings: dict[str, Any], cells: Ints) 
     worth = used.sum() / alike
     seen = f"the {used.sum():,} cells checked are worth about {worth:,.0f} independent ones"
     if alike > INFLATED and worth < FEWEST_INDEPENDENT:
-        message = f"Cells are so alike that {seen}, so even the guarded interval may be too narrow."
+        message = f"Cells are so alike that {seen}. The guarded interval is wide for that reason."
         return {"spatial_dependence": Check("warn", message, rows)}
     message = f"Given how alike they are, {seen}; the guarded test allows for that."
     return {"spatial_dependence": Check("pass", message, rows)}

@@ -33,7 +33,7 @@ def timing_checks(panel: ResidualisedPanel, fit: AveFit) -> dict[str, Check]:
         raise NotRun("there are too few periods")
     extras, part = [design.treatment[rows + shift] for shift in shifts], design.in_periods(rows)
     part = replace(part, outcome=missing_with(part.outcome, *extras))
-    fitted = PooledRegressors(panel.changed(part), extras)
+    fitted = PooledRegressors(panel, part, extras)
 
     slopes = {delay: fitted.sum_of([n]) for n, delay in enumerate(delays)}
     slopes[design.lag] = own = fitted.sum_of([], with_own=True)

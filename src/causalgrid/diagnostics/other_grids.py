@@ -7,6 +7,7 @@ import numpy as np
 from causalgrid.results import Check, Estimate, format_number
 
 Row = dict[str, Any]  # `variant`; and `effect`, `low`, `high`, `p_value`, or else a `note`
+MATERIAL = 0.1  # as a share of the effect
 
 
 def grid_check(headline: Estimate, rows: list[Row]) -> Check:
@@ -19,6 +20,7 @@ def grid_check(headline: Estimate, rows: list[Row]) -> Check:
         row
         for row in fitted
         if not (low <= row["effect"] <= high or row["low"] <= headline.effect <= row["high"])
+        and _is_material(row["effect"], headline)
     ]
     if apart:
         row = max(apart, key=lambda row: abs(row["effect"] - headline.effect))
@@ -49,8 +51,14 @@ def location_check(headline: Estimate, rows: list[Row]) -> Check:
     seen = f"Moving the events within their precision takes the effect to {format_number(moved)}"
     if low <= moved <= high:
         return Check("pass", f"{seen}, which is within its interval.", table)
+    if not _is_material(moved, headline):
+        return Check("pass", f"{seen}, a change of under {MATERIAL:.0%}.", table)
     message = f"{seen}, so the error that is already in their places may have shifted it as much."
     return Check("warn", message, table)
+
+
+def _is_material(effect: float, headline: Estimate) -> bool:
+    return abs(effect - headline.effect) > MATERIAL * abs(headline.effect)
 
 
 def _split(rows: list[Row]) -> tuple[list[Row], list[Row]]:

@@ -10,7 +10,6 @@ from causalgrid.estimators.ave.common_factors import Shared, find_shared, net_of
 from causalgrid.estimators.ave.dose_paths import TOLERANCE, capped, dose_changes
 from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import absorb_two_way, period_effects
 from causalgrid.inference.clusters import too_few
 from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
 from causalgrid.inference.result import TestResult
@@ -45,9 +44,11 @@ def without_effect(design: Design, fit: AveFit) -> Design:
 class ResidualisedPanel:
     """`design` is in memory, and its outcome holds `effect` as a line. `used` cells count."""
 
-    def __init__(self, design: Design, used: Bools, effect: float, seed: int) -> None:
+    def __init__(
+        self, design: Design, used: Bools, effect: float, seed: int, shared: Shared | None = None
+    ) -> None:
         self.design, self.used, self.effect, self.seed = design, used, effect, seed
-        self.shared: Shared = find_shared(design)
+        self.shared = shared or find_shared(design)
         self.net = net = self.shared.remove(design.series)
         weights = used * net.x.squares * capped(used * net.x.squares) * design.cell_weights
         self.shares = weights / (weights.sum() or 1)
@@ -55,12 +56,6 @@ class ResidualisedPanel:
         self.weights = self.to_slope * self.shares  # of each outcome in the mean slope
         self.slope = float(np.sum(self.weights * net.y.values))
         self.noise = net.y.values - self.slope * net.x.values
-
-    def changed(self, design: Design) -> "ResidualisedPanel":
-        """On fewer periods, and with the cells' mean slope there as its effect."""
-        other = ResidualisedPanel(design, self.used, self.effect, self.seed)
-        other.effect = other.slope
-        return other
 
     def off_dose(self, values: Floats) -> Floats:
         """What each cell's own slope leaves."""
@@ -93,14 +88,20 @@ class Slope:
 class PooledRegressors:
     """Further regressors beside each cell's own treatment, with slopes that all cells share.
 
-    They must be known wherever the panel's outcome is.
+    `design` is the panel's, or a part of it. They must be known wherever its outcome is.
     """
 
-    def __init__(self, panel: ResidualisedPanel, extras: Sequence[Floats]) -> None:
-        self.panel, net, series = panel, panel.net, panel.design.series
-        fit = absorb_two_way(series.adding(extras), panel.design.cell_weights * net.x.varies)[0]
-        effects = period_effects(fit).covariates[len(series.covariates) :]
-        pairs = zip(extras, effects, strict=True)
+    def __init__(self, panel: ResidualisedPanel, design: Design, extras: Sequence[Floats]) -> None:
+        own = len(design.covariates)
+        # Factors that were found without these regressors would take up part of their effects.
+        beside = {str(n): values for n, values in enumerate([*design.covariates.values(), *extras])}
+        shared = find_shared(replace(design, covariates=beside), spare=-len(extras))
+        effects = shared.period_effects
+        shared = replace(
+            shared, period_effects=effects._replace(covariates=effects.covariates[:own])
+        )
+        self.panel = panel = ResidualisedPanel(design, panel.used, panel.effect, panel.seed, shared)
+        net, pairs = panel.net, zip(extras, effects.covariates[own:], strict=True)
         netted = np.array([net.basis.residual(*pair).values for pair in pairs])
         apart = np.array([panel.off_dose(values) for values in netted])
         products = np.tensordot(apart, apart, ((1, 2), (1, 2)))
@@ -117,7 +118,7 @@ class PooledRegressors:
         """Of some of the slopes; and `with_own`, of the treatment's when all are allowed for."""
         panel = self.panel
         mix: Floats = np.isin(np.arange(len(self.slopes)), chosen) - with_own * self.taken
-        effect = float(with_own * panel.effect + mix @ self.slopes)
+        effect = float(with_own * panel.slope + mix @ self.slopes)
         weights = with_own * panel.weights + np.tensordot(mix, self.weights, 1)
         if not (weights.any() and self.counts[list(chosen)].all()):
             return Slope(effect, TestResult())

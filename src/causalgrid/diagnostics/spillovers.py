@@ -24,11 +24,8 @@ def spillover_check(
     extras = [means_over(members, treatment) for members in rings.values()]
     # A ring that is never known, as around an island, says nothing and costs no period.
     extras = [np.where(np.isnan(dose).all(axis=0), 0, dose) for dose in extras]
-    if np.isnan(extras).any():
-        panel = panel.changed(
-            replace(panel.design, outcome=missing_with(panel.design.outcome, *extras))
-        )
-    fitted, every = PooledRegressors(panel, extras), range(len(extras))
+    known = replace(panel.design, outcome=missing_with(panel.design.outcome, *extras))
+    fitted, every = PooledRegressors(panel, known, extras), range(len(extras))
     slopes = {name: fitted.sum_of([n]) for n, name in enumerate(rings)}
     around, nearest = fitted.sum_of(every), next(iter(slopes.values()))
     if around.test.ci() is None:

@@ -16,7 +16,7 @@ SMOKE_CELLS = 1.26
 WORLDS = {
     "shared_course": Hardships(drift=0.5),
     "serial_dependence": Hardships(memory=0.7),
-    "spatial_dependence": Hardships(reach=6),
+    "spatial_dependence": Hardships(reach=8),
     "feedback": Hardships(feedback=0.5),
 }
 

@@ -103,7 +103,7 @@ def _describe(series: Series) -> Tally:
             "highest_dose": np.fmax.reduce(dose),
             "again": (travel - np.maximum(*out_and_back)) / 2,
             "undone": (travel - np.abs(changes[-1])) / 2,
-            "largest_step": steps.max(axis=0),
+            "largest_step": steps.max(axis=0, initial=0),
             "rises": changes.sum(axis=0) > 0,
             "exposure": np.abs(changes).sum(axis=0),
         }
