@@ -54,7 +54,12 @@ def test_two_instruments_and_a_category_equal_the_textbooks_matrices(cluster):
     n, k = inputs.shape
     variance = np.sum(scores**2) * n / (n - k)
     if cluster:
-        variance = np.sum(scores.groupby(frame[cluster]).sum() ** 2) * 25 / 24 * (n - 1) / (n - k)
+        # Bell and McCaffrey's correction: by what the fit takes from each cluster's score.
+        weights = (fitted @ np.linalg.inv(fitted.T @ fitted))[:, :1]
+        by_cluster = weights * pd.get_dummies(frame[cluster]).to_numpy()
+        left = by_cluster - tools @ np.linalg.lstsq(tools, by_cluster)[0]
+        kept = np.sum(left**2, axis=0) / np.sum(by_cluster**2, axis=0)
+        variance = np.sum(scores.groupby(frame[cluster]).sum() ** 2 / kept)
     assert (found.effect, found.standard_error) == pytest.approx((slopes[0], variance**0.5))
     assert (found.rows_used, found.rows_dropped) == (395, 5)
     assert found.overidentification_p_value > 0.05

@@ -32,6 +32,8 @@ def analyse(panel: xr.Dataset, analysis: Bayes, dag: Dag | None) -> Findings:
     sound = f"The chains agree: {posterior.diagnosis}."
     chains = Check("warn" if posterior.trouble else "pass", posterior.trouble or sound, parameters)
     checks = {"identified": identified, "chains": chains}
+    if posterior.fault:
+        checks["testable"] = Check("fail", posterior.fault)
     beside = [plain_regression(rows, analysis)]
     summary = summary_of(panel, rows, analysis, estimate, beside, checks, ["numpyro", "jax"])
     return summary, xr.Dataset({"posterior": ("draw", estimate.posterior)})

@@ -39,6 +39,9 @@ def _instrument_checks(estimate: IvEstimate) -> dict[str, Check]:
     if estimate.is_weak:
         message = f"The instruments are weak ({strength}): read the interval, not the estimate."
         checks["first_stage"] = Check("warn", message)
+    elif estimate.p_value is None:
+        message = f"With so few clusters or places, it says little that {strength}."
+        checks["first_stage"] = Check("warn", message)
     if (p_value := estimate.overidentification_p_value) is not None:
         agree = Check("pass", f"The instruments agree on the effect (p-value {format_p(p_value)}).")
         differ = Check(

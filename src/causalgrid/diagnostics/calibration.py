@@ -111,7 +111,7 @@ def _outcomes(design: Design, rng: np.random.Generator) -> Iterator[Floats]:
         parts = over_cells(split, "calibrating", series=design.series).cells
     periods = len(design.steps)
     spectrum = _untied(
-        np.fft.rfft(parts["noise"]), np.fft.rfft(parts["dose"]), parts["weight"], design.places
+        np.fft.rfft(parts["noise"]), np.fft.rfft(parts["dose"]), parts["weight"], design.coordinates
     )
     kept, noise = (
         np.ascontiguousarray(v.T) for v in (parts["kept"], np.fft.irfft(spectrum, periods))
@@ -127,7 +127,9 @@ def _outcomes(design: Design, rng: np.random.Generator) -> Iterator[Floats]:
         yield np.add(outcome, kept, out=outcome)
 
 
-def _untied(noise: np.ndarray, dose: np.ndarray, weight: Floats, places: Floats) -> np.ndarray:
+def _untied(
+    noise: np.ndarray, dose: np.ndarray, weight: Floats, places: Floats | None
+) -> np.ndarray:
     """The (cell, frequency) noise, with its ties to the dose cut back to the size of chance.
 
     Feedback and delayed effects tie the two at some lag, which new phases would move to lag 0.
@@ -135,7 +137,10 @@ def _untied(noise: np.ndarray, dose: np.ndarray, weight: Floats, places: Floats)
     counted = weight > 0
     if not counted.any():  # as when all treated cells start together
         return noise
-    block = compact_blocks(places[counted], HALVINGS)
+    block = np.arange(counted.sum())
+    if places is not None:
+        marks = np.column_stack([weight, np.linalg.norm(noise, axis=1)])
+        block = compact_blocks(places[counted], HALVINGS, marks[counted])
     products = dose[counted].conj() * noise[counted] * weight[counted, None]
     tie = products.sum(axis=0)
     by_block = np.zeros((block.max() + 1, len(tie)), complex)

@@ -33,10 +33,10 @@ def influence_check(
     errors = shares * (fit.cells["effect"].to_numpy()[used] - fit.effect)
     shifts = {"cell": _shifts(errors, shares)}
     names: dict[str, Callable[[Any], str]] = {"cell": lambda n: _cell_name(design, used[n])}
-    if design.locations is not None and len(used) >= 2**HALVINGS:
-        block = compact_blocks(design.places[used], HALVINGS)
+    if (places := design.coordinates) is not None and len(used) >= 2**HALVINGS:
+        block = compact_blocks(places[used], HALVINGS, np.column_stack([shares, errors]))
         shifts["region"] = _shifts(np.bincount(block, errors), np.bincount(block, shares))
-        names["region"] = lambda n: _region_name(design.places, used[block == n])
+        names["region"] = lambda n: _region_name(places, used[block == n])
     if not fit.strategy.imputes:
         weights, labels = panel.weights, period_labels(design.periods.to_numpy())
         pulls = (np.sum(weights * values, axis=1) for values in (panel.noise, panel.net.x.values))

@@ -13,6 +13,7 @@ from causalgrid.arrays import Array, Bools, Floats, Ints
 from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.estimators.groupings import Groupings, groupings_of
 from causalgrid.estimators.series import Series
+from causalgrid.panel.geometry import coordinate_names
 from causalgrid.panel.periods import UNEVEN, time_order, time_steps
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.streaming import in_chunks_of, thinned
@@ -70,14 +71,15 @@ class Design:
 
     @property
     def places(self) -> Floats:
-        """Without coordinates, the order of the ids stands in: codes often follow the map."""
-        return _places(self.locations, self.cells)
+        """For `cell_block`: without coordinates, the user vouches that the ids follow the map."""
+        if (coordinates := self.coordinates) is not None:
+            return coordinates
+        return np.argsort(self.cells.argsort()).astype(float)[:, None]
 
     @property
     def coordinates(self) -> Floats | None:
         """(cell, 2), if every cell has them."""
-        is_placed = self.locations is not None and np.isfinite(self.locations).all()
-        return np.asarray(self.locations, float) if is_placed else None
+        return _if_complete(self.locations)
 
     @property
     def cell_weights(self) -> Floats:
@@ -202,21 +204,19 @@ def make_design(
     )
 
 
-def cell_places(panel: xr.Dataset, outcome: str) -> Floats:
-    """As `Design.places`, for the cells of this variable."""
-    space = _space_dims(panel, outcome)
-    return _places(_locations(panel, space), _cell_index(panel, space))
+def cell_coordinates(panel: xr.Dataset, outcome: str) -> Floats | None:
+    """As `Design.coordinates`, for the cells of this variable."""
+    return _if_complete(_locations(panel, _space_dims(panel, outcome)))
 
 
-def _places(locations: Floats | None, cells: pd.Index) -> Floats:
-    if locations is not None and np.isfinite(locations).all():
-        return np.asarray(locations, float)
-    return np.argsort(cells.argsort()).astype(float)[:, None]
+def _if_complete(locations: Floats | None) -> Floats | None:
+    is_placed = locations is not None and np.isfinite(locations).all()
+    return np.asarray(locations, float) if is_placed else None
 
 
 def _locations(panel: xr.Dataset, space: list[Hashable]) -> Floats | None:
-    axes = ("lon", "lat") if "lon" in panel.coords and "x" not in panel.coords else ("x", "y")
-    if not all(axis in panel.coords and set(panel[axis].dims) <= set(space) for axis in axes):
+    axes = coordinate_names(panel)
+    if not axes or not all(set(panel[axis].dims) <= set(space) for axis in axes):
         return None
     sizes = {dim: panel.sizes[dim] for dim in space}
     return np.column_stack([_flat(panel, axis, sizes) for axis in axes])

@@ -8,8 +8,9 @@ import numpy as np
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.design import Names, as_list
-from causalgrid.estimators.least_squares import numbers_of, partialled, regress
+from causalgrid.estimators.least_squares import numbers_of, partialled, regress, slope_weights
 from causalgrid.estimators.rows import Rows
+from causalgrid.inference.scores import weakest
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import RowsEstimate
 
@@ -97,7 +98,9 @@ def front_door_on_rows(
     scores = np.hstack([own for _, own in firsts]) @ second + of_slopes[:, :count] @ first
     # The mediators' slopes are those at the mean dose, which is estimated too.
     scores += first @ turning * dose / len(dose)
-    numbers = numbers_of(rows, first @ second, scores, net.fitted + inputs.shape[1])
+    of_mediators = (net.resting_on(rows, one, inputs) for one in slope_weights(inputs).T[:count])
+    dependence = weakest([net.resting_on(rows, x[:, 0], x), *of_mediators])
+    numbers = numbers_of(rows, dependence, first @ second, scores, net.fitted + inputs.shape[1])
     return RowsEstimate(
         method="front_door",
         description="through the mediators; assumes that they carry the whole effect, unconfounded",

@@ -10,6 +10,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.least_squares import partialled
 from causalgrid.estimators.rows import Rows, has_periods
 from causalgrid.inference.multiple_testing import corrected
+from causalgrid.inference.scores import weakest
 
 Claim = tuple[str, str, Sequence[str]]
 
@@ -31,7 +32,8 @@ def partial_correlations(data: Any, claims: Mapping[str, Claim], **dependence: A
             continue
         products = np.prod(net.values / np.linalg.norm(net.values, axis=0), axis=1)
         scores = products - products.sum() * np.sum(net.values**2 / np.sum(net.values**2, 0), 1) / 2
-        test = rows.dependence.test(products.sum(), scores, net.fitted + 1)
+        of_both = weakest(net.resting_on(rows, column, column) for column in net.values.T)
+        test = of_both.test(products.sum(), scores, net.fitted + 1)
         found[claim] = products.sum(), test.p_value(), test.note
     holm = corrected({claim: p_value for claim, (_, p_value, _) in found.items()})
     table = [

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, stdtrit
 
 from causalgrid.arrays import Bools, Floats
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.design import Names, as_list
-from causalgrid.estimators.least_squares import numbers_of, partialled
+from causalgrid.estimators.least_squares import numbers_of, partialled, slope_weights
 from causalgrid.estimators.rows import Rows
-from causalgrid.inference.result import ALPHA
+from causalgrid.inference.result import ALPHA, Z
+from causalgrid.inference.scores import weakest
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import IvEstimate, format_estimate
 
@@ -55,8 +56,8 @@ def estimate_iv(
     Returns
     -------
     IvEstimate
-        With the effective first-stage F [1]_. Where that is under 10, the interval and the p-value
-        are those of Anderson and Rubin [2]_.
+        With the effective first-stage F [1]_. Where that is under 10 (more, with few clusters), the
+        interval and the p-value are those of Anderson and Rubin [2]_.
 
     References
     ----------
@@ -96,21 +97,32 @@ def iv_on_rows(
         raise CausalgridError(f"The instruments do not move {treatment!r} at all.")
     effect = first @ reduced / (first @ first)
     scores = z @ first / (first @ first) * (y - effect * x)
-    numbers = numbers_of(rows, effect, scores, net.fitted + 1)
+    dependence = net.resting_on(rows, z @ first, z)
+    numbers = numbers_of(rows, dependence, effect, scores, net.fitted + 1)
+    # The tests of all the instruments at once need enough clusters behind each of them.
+    each = slope_weights(net.values[:, 2:]).T
+    joint = weakest([dependence, *(net.resting_on(rows, one, z) for one in each if one.any())])
 
     # Each instrument's products with what the instruments leave of the outcome, and of the dose.
     left = y - z @ reduced, x - z @ first
     centred = left[0] - effect * left[1], left[1]
-    covariance, freedom = rows.dependence.covariance(
+    covariance, freedom = (dependence if joint.fault else joint).covariance(
         np.hstack([z * values[:, None] for values in centred]), net.fitted + z.shape[1]
     )
     test = _AndersonRubin(effect, reduced - effect * first, first, covariance, freedom)
     strength, accepted = test.first_stage_f, None
-    if numbers["ci"]:
+    # From few clusters, a large F can be chance: the bar rises as Student's quantile does.
+    is_weak = strength < WEAK * (stdtrit(joint.freedom or np.inf, 1 - ALPHA / 2) / Z) ** 2
+    if numbers["ci"] and joint.fault:
+        numbers["note"] = f"The first-stage F is {strength:,.1f}. {numbers['note']}"
+        if is_weak:
+            why = "No test: the instruments are weak, and one varies in too few clusters or places."
+            numbers |= {"ci": None, "p_value": None, "note": f"{why} Leave that one out."}
+    elif numbers["ci"]:
         accepted = test.accepted(numbers["standard_error"])
         hull = (accepted[0][0], accepted[-1][1]) if accepted else None
-        numbers["note"] = f"{_about(strength, effect, hull)} {numbers['note']}"
-        if strength < WEAK:
+        numbers["note"] = f"{_about(strength, is_weak, effect, hull)} {numbers['note']}"
+        if is_weak:
             numbers |= {"ci": hull, "p_value": test.p_value(0)}
     return IvEstimate(
         method="iv",
@@ -119,9 +131,11 @@ def iv_on_rows(
         ),
         scope="the effect in the rows whose treatment the instruments move",
         first_stage_f=strength,
-        is_weak=strength < WEAK,
+        is_weak=bool(is_weak),
         anderson_rubin=accepted,
-        overidentification_p_value=test.overidentification() if accepted is not None else None,
+        overidentification_p_value=None
+        if accepted is None
+        else test.overidentification(joint.freedom),
         **numbers,
     )
 
@@ -134,7 +148,7 @@ class _AndersonRubin:
     at_the_estimate: Floats  # (instrument,): their slopes
     first: Floats  # (instrument,): those of the treatment
     covariance: Floats  # of both
-    freedom: int
+    freedom: float
 
     @property
     def first_stage_f(self) -> float:
@@ -145,8 +159,8 @@ class _AndersonRubin:
     def p_value(self, effect: float) -> float:
         return float(self._p_values(np.array([effect], float))[0])
 
-    def overidentification(self) -> float | None:
-        """Hansen's J, at the effect that suits the instruments best."""
+    def overidentification(self, freedom: float) -> float | None:
+        """Hansen's J, at the effect that suits the instruments best. `freedom` is the clusters'."""
         if (count := len(self.first)) == 1:
             return None
         weights = np.linalg.pinv(self.covariance[:count, :count])
@@ -154,7 +168,10 @@ class _AndersonRubin:
             self.first @ weights @ self.at_the_estimate / (self.first @ weights @ self.first or 1)
         )
         left = self.at_the_estimate - shift * self.first
-        return float(chdtrc(count - 1, left @ weights @ left))
+        statistic = left @ weights @ left
+        if np.isinf(freedom):
+            return float(chdtrc(count - 1, statistic))
+        return float(fdtrc(count - 1, freedom, statistic / (count - 1)))
 
     def accepted(self, scale: float) -> list[tuple[float, float]]:
         """The intervals of effects that it does not reject. They may be none, or unbounded."""
@@ -185,13 +202,14 @@ class _AndersonRubin:
         return fdtrc(count, self.freedom, statistic / count)
 
 
-def _about(strength: float, effect: float, hull: tuple[float, float] | None) -> str:
+def _about(strength: float, is_weak: bool, effect: float, hull: tuple[float, float] | None) -> str:
     first = f"The first-stage F is {strength:,.1f}"
-    if strength >= STRONG:
+    if strength >= STRONG and not is_weak:
         return f"{first}."
     if hull is None:
         return f"{first}, and Anderson and Rubin's test rejects every effect."
-    if strength >= WEAK:
+    if not is_weak:
         return f"{first}; Anderson and Rubin's interval is {format_estimate(effect, hull)[1]}."
     bound = ", and the data cannot bound the effect" if np.isinf(hull).any() else ""
-    return f"{first}: the instruments are weak, so the test is Anderson and Rubin's{bound}."
+    few = " for so few clusters or places" if strength >= WEAK else ""
+    return f"{first}: the instruments are weak{few}, so the test is Anderson and Rubin's{bound}."

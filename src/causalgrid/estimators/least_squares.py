@@ -11,6 +11,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
 from causalgrid.estimators.rows import Rows
 from causalgrid.inference.result import TestResult
+from causalgrid.inference.scores import Dependence
 from causalgrid.results import RowsEstimate
 
 
@@ -20,6 +21,11 @@ class Partialled:
 
     values: Floats  # (row, column)
     fitted: int  # the parameters that this took
+    covariates: Floats  # (row, column), net of their means
+
+    def resting_on(self, rows: Rows, weights: Floats, inputs: Floats) -> Dependence:
+        """For the slope that has these weights, in a fit to `inputs` and the covariates."""
+        return rows.dependence.resting_on(weights, [inputs, self.covariates], by_period=True)
 
 
 def partialled(
@@ -31,7 +37,8 @@ def partialled(
     own, others = centred[:, : values.shape[1]], centred[:, values.shape[1] :]
     sizes = np.sum((whole - whole.mean(axis=0)) ** 2, axis=0) + 1e-14 * np.sum(whole**2, axis=0)
     products = others.T @ others
-    solver = pooled_inverse(products, np.diag(products) > COLLINEAR * sizes[values.shape[1] :])
+    varies = np.diag(products) > COLLINEAR * sizes[values.shape[1] :]
+    solver = pooled_inverse(products, varies)
     own = own - others @ (solver @ (others.T @ own))
     for name, left, size in zip(names, np.sum(own**2, axis=0), sizes, strict=False):
         if left <= COLLINEAR * size:
@@ -40,25 +47,32 @@ def partialled(
                 rivals.append("the covariates")
             beyond = f" beyond {' and '.join(rivals)}" if rivals else ""
             raise CausalgridError(f"{name!r} does not vary{beyond}.")
-    return Partialled(own, means + round(np.trace(solver @ products)))
+    return Partialled(own, means + round(np.trace(solver @ products)), others[:, varies])
+
+
+def slope_weights(inputs: Floats) -> Floats:
+    """(row, slope): each slope is the sum of the outcomes under its weights."""
+    products = inputs.T @ inputs
+    return inputs @ pooled_inverse(products, np.diag(products) > 0)
 
 
 def regress(inputs: Floats, outcome: Floats) -> tuple[Floats, Floats]:
     """The slopes, and the (row, slope) scores whose sums are their errors."""
-    products = inputs.T @ inputs
-    weights = inputs @ pooled_inverse(products, np.diag(products) > 0)
+    weights = slope_weights(inputs)
     slopes = weights.T @ outcome
     return slopes, weights * (outcome - inputs @ slopes)[:, None]
 
 
-def numbers_of(rows: Rows, effect: float, scores: Floats | None, fitted: int) -> dict[str, Any]:
+def numbers_of(
+    rows: Rows, dependence: Dependence, effect: float, scores: Floats | None, fitted: int
+) -> dict[str, Any]:
     """The fields that every `RowsEstimate` has, but for its method."""
     if len(rows) <= fitted:
         raise CausalgridError(f"{len(rows)} rows are too few for {fitted} parameters.")
-    test = TestResult() if scores is None else rows.dependence.test(effect, scores, fitted)
+    test = TestResult() if scores is None else dependence.test(effect, scores, fitted)
     error = None
     if scores is not None and test.ci():
-        error = float(rows.dependence.covariance(scores[:, None], fitted)[0].item() ** 0.5)
+        error = float(dependence.covariance(scores[:, None], fitted)[0].item() ** 0.5)
     return {
         "effect": float(effect),
         "ci": test.ci(),
@@ -77,8 +91,9 @@ def estimate_slope(
     """Plain regression, to stand beside a method that allows for a hidden confounder."""
     net = partialled(rows, rows.numbers([treatment, outcome]), covariates, [treatment, outcome])
     slopes, scores = regress(net.values[:, :1], net.values[:, 1])
+    dependence = net.resting_on(rows, net.values[:, 0], net.values[:, 0])
     return RowsEstimate(
         method="least_squares",
         description="plain regression; assumes no hidden confounder",
-        **numbers_of(rows, slopes[0], scores[:, 0], net.fitted + 1),
+        **numbers_of(rows, dependence, slopes[0], scores[:, 0], net.fitted + 1),
     )

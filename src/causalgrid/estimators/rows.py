@@ -9,7 +9,7 @@ import xarray as xr
 
 from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError, listing, suggestion
-from causalgrid.estimators.design import as_list, cell_places, per_cell
+from causalgrid.estimators.design import as_list, cell_coordinates, per_cell
 from causalgrid.estimators.encoding import Encoding, holds_numbers, numbers_in
 from causalgrid.estimators.fixed_effects import absorb_two_way, within
 from causalgrid.estimators.series import Series
@@ -62,8 +62,9 @@ class Rows:
                 refuse_lookalikes(self.frame[name].dropna().unique(), name)
         clusters = pd.factorize(self.frame[cluster])[0] if cluster else None
         if self.is_panel:
-            period, cell = np.divmod(np.flatnonzero(kept), len(frame) // data.sizes["time"])
-            places = cell_places(data, max(names, key=lambda name: data[name].size))
+            self._width = len(frame) // data.sizes["time"]
+            period, cell = np.divmod(np.flatnonzero(kept), self._width)
+            places = cell_coordinates(data, max(names, key=lambda name: data[name].size))
             self.dependence = Dependence(len(cell), clusters, places, cell, period)
         elif coordinates is not None:
             cell, points = pd.factorize(self.numbers(coordinates) @ [1, 1j])
@@ -99,10 +100,10 @@ class Rows:
 
     def by_cell(self, values: Floats) -> Floats:
         """Each cell's mean, or for a table each row's value; NaN for those that are left out."""
-        cell, places = self.dependence.cell, self.dependence.places
-        if self.is_panel and cell is not None and places is not None:
-            counts = np.bincount(cell, minlength=len(places))
-            return np.bincount(cell, values, len(places)) / np.where(counts, counts, np.nan)
+        cell, period = self.dependence.cell, self.dependence.period
+        if cell is not None and period is not None:
+            counts = np.bincount(cell, minlength=self._width)
+            return np.bincount(cell, values, self._width) / np.where(counts, counts, np.nan)
         spread = np.full(len(self.kept), np.nan)
         spread[self.kept] = values
         return spread

@@ -1,36 +1,41 @@
 """Inference on scores: an estimate's error is a sum over rows, which may depend on each other."""
 
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.inference.clusters import MOST_LEVERAGE
 from causalgrid.inference.hac import driscoll_kraay
+from causalgrid.inference.leverage import Leverage
 from causalgrid.inference.result import TAILS, TestResult, intersection_union
 from causalgrid.inference.spatial import spatial_margins
 
-FEWEST_GROUPS = 8
 FEWEST_PERIODS = 5
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """Rows are independent; or in clusters; or at places, which on a panel have periods."""
+    """Rows are independent; or in clusters; or in cells, which on a panel have periods."""
 
     rows: int
     cluster: Ints | None = None
-    places: Floats | None = None  # (cell, axis)
+    places: Floats | None = None  # (cell, 2), if known
     cell: Ints | None = None
     period: Ints | None = None
+    fit: tuple[Floats, Floats, bool] | None = None  # see `resting_on`; by default, of a mean
 
     @property
     def is_independent(self) -> bool:
-        return self.cluster is None and self.places is None
+        return self.cluster is None and self.cell is None
 
     @property
     def description(self) -> str:
+        if self.period is not None and self.places is None:
+            return "Errors allow for dependence over time, and for shocks that cells share."
         if self.period is not None:
             return "Errors allow for dependence over space and over time."
         if self.places is not None:
@@ -39,15 +44,34 @@ class Dependence:
             return f"Errors allow for dependence within {self.cluster.max() + 1:,} clusters."
         return "Errors assume independent rows."
 
+    def resting_on(
+        self, weights: Floats, regressors: Iterable[Floats] = (), by_period: bool = False
+    ) -> "Dependence":
+        """For the estimate `weights @ outcome`, whose residuals are from these columns and a mean.
+
+        `by_period` says that on a panel each period has its own mean.
+        """
+        if self.is_independent:
+            return self
+        columns = np.column_stack([np.ones(self.rows), *regressors])
+        return replace(self, fit=(weights, columns, by_period and self.period is not None))
+
+    @cached_property
+    def _leverages(self) -> dict[str, Leverage]:
+        fit = self.fit or (np.ones(self.rows), np.ones((self.rows, 1)), False)
+        groupings = {"clusters": self.cluster, "places": self.cell}
+        return {unit: Leverage.of(v, *fit) for unit, v in groupings.items() if v is not None}
+
     @property
     def fault(self) -> str:
         """Why there can be no honest test, if that is so."""
-        for groups, kind in ((self.cluster, "clusters"), (self.cell, "places")):
-            if groups is not None and (count := _count(groups)) < FEWEST_GROUPS:
-                return (
-                    f"No test: an honest one needs {FEWEST_GROUPS} {kind}, and there are {count}."
-                )
-        return ""
+        return next(filter(None, (one.fault(unit) for unit, one in self._leverages.items())), "")
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom that clusters or cells leave; 0 if they allow no test."""
+        freedoms = [one.freedom for one in self._leverages.values()]
+        return 0 if self.fault else min(freedoms, default=np.inf)
 
     def among(self, rows: Bools) -> "Dependence":
         cluster, cell, period = (
@@ -55,25 +79,22 @@ class Dependence:
         )
         return Dependence(int(rows.sum()), cluster, self.places, cell, period)
 
-    def sandwich(self, scores: Floats, fitted: int) -> tuple[Floats, int]:
+    def sandwich(self, scores: Floats, fitted: int) -> tuple[Floats, float]:
         """The covariance of the sums of (row, score), and its degrees of freedom.
 
         It allows for clusters or cells, but no more. `fitted` parameters took from the residuals.
         """
-        group = self.cell if self.cluster is None else self.cluster
-        spare = max(self.rows - fitted, 1)
-        if group is None:
+        if self.is_independent:
+            spare = max(self.rows - fitted, 1)
             return scores.T @ scores * self.rows / spare, spare
-        count = _count(group)
-        sums = np.array([np.bincount(group, column) for column in scores.T])
-        # A cell's own mean takes nothing from the sum over that cell.
-        spare += _count(self.cell) * (self.period is not None) if self.cell is not None else 0
-        return sums @ sums.T * count / max(count - 1, 1) * (self.rows - 1) / spare, count - 1
+        leverage = next(iter(self._leverages.values()))
+        sums = np.array([leverage.sums(column) for column in scores.T])
+        return sums @ sums.T, leverage.freedom
 
-    def covariance(self, scores: Floats, fitted: int) -> tuple[Floats, int]:
+    def covariance(self, scores: Floats, fitted: int) -> tuple[Floats, float]:
         """As `sandwich`, but widened as far as the most dependent score needs."""
         covariance, freedom = self.sandwich(scores, fitted)
-        if self.places is None or self.fault:
+        if self.cell is None or self.fault:
             return covariance, freedom
         pairs = zip(scores.T, np.diag(covariance), strict=True)
         plain = [(self.test(0, one, fitted).error, t_test(0, v, freedom).error) for one, v in pairs]
@@ -83,27 +104,30 @@ class Dependence:
         """The most cautious of the tests that apply."""
         if self.fault:
             return TestResult(note=self.fault)
-        tests = []
-        if self.places is None or self.cluster is not None:
-            covariance, freedom = self.sandwich(scores[:, None], fitted)
-            tests.append(t_test(effect, covariance.item(), freedom))
+        covariance, freedom = self.sandwich(scores[:, None], fitted)
+        tests = [t_test(effect, covariance.item(), freedom)]
         if self.places is not None and self.cell is not None:
-            present = np.bincount(self.cell, minlength=len(self.places)) > 0
-            sums = np.bincount(self.cell, scores, len(self.places))[present]
-            places = self.places[present] if self.places.shape[1] == 2 else None
-            leverage = np.bincount(self.cell, minlength=len(self.places))[present] / len(scores)
-            tests.append(spatial_margins(sums.astype(float), leverage, places).test(effect))
+            cells = self._leverages["places"]
+            # The spatial test corrects for the leverage that it is given, which `sums` includes.
+            sums = cells.sums(scores) * np.sqrt(1 - cells.shares.clip(0, MOST_LEVERAGE))
+            places = self.places[np.flatnonzero(np.bincount(self.cell))]
+            tests.append(spatial_margins(sums, cells.shares, places).test(effect))
         if self.period is not None and _count(self.period) >= FEWEST_PERIODS:
             sums = np.bincount(self.period, scores)
             tests.append(t_test(effect, driscoll_kraay(sums)[0], len(sums) - 1))
         return reduce(intersection_union, tests)
 
 
+def weakest(candidates: Iterable[Dependence]) -> Dependence:
+    """For an estimate with several parts: that of the part which rests on the fewest clusters."""
+    return min(candidates, key=lambda one: one.freedom)
+
+
 def _count(groups: Ints) -> int:
     return int(np.count_nonzero(np.bincount(groups)))
 
 
-def t_test(effect: float, variance: float, freedom: int) -> TestResult:
+def t_test(effect: float, variance: float, freedom: float) -> TestResult:
     """Student's test and interval, from any variance."""
     error = max(variance, 0) ** 0.5 or 1e-15 * (abs(effect) or 1e-100)
     reaches = (error * float(stdtrit(freedom, 1 - tail)) for tail in TAILS)

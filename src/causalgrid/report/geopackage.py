@@ -9,7 +9,7 @@ import pyogrio
 import xarray as xr
 
 from causalgrid.atomic import atomic
-from causalgrid.panel.geometry import CellShapes, cell_shapes
+from causalgrid.panel.geometry import CellShapes, cell_shapes, coordinate_names
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.results import HEADLINE
 
@@ -23,7 +23,8 @@ def write_cells(path: Path, fit: xr.Dataset, panel: xr.Dataset, grid: Grid | Non
             cells[prefix + key] = fit[f"{rung}_{key}"].to_numpy()
         cells[f"{prefix}reason"] = np.array(fit.attrs["reasons"], object)[fit[f"{rung}_reason"]]
     cells.insert(3, "weight", fit[f"{HEADLINE}_weight"].to_numpy())
-    centres = np.column_stack([panel["x"], panel["y"]]) if {"x", "y"} <= {*panel.coords} else None
+    axes = coordinate_names(panel)
+    centres = np.column_stack([panel[axis] for axis in axes]) if axes else None
     shapes = CellShapes(grid.geometry, grid.crs) if grid else cell_shapes(panel, ids, centres)
     cells = shapes.joined_to(cells) if shapes else cells
     with atomic(path) as draft, warnings.catch_warnings():

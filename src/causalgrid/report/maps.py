@@ -15,6 +15,7 @@ from pyproj import CRS
 
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.geodesy import metres_per_unit
+from causalgrid.panel.geometry import coordinate_names
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.report.style import BLUE, MISSING
 
@@ -112,9 +113,9 @@ class Canvas:
 def make_canvas(panel: xr.Dataset, grid: Grid | None) -> Canvas | None:
     if grid is not None:
         return _from_shapes(grid)
-    if not {"x", "y"} <= set(panel.coords):
+    if not (axes := coordinate_names(panel)):
         return None
-    x, y = panel["x"].to_numpy().astype(float), panel["y"].to_numpy().astype(float)
+    x, y = (panel[axis].to_numpy().astype(float) for axis in axes)
     return canvas_of_places(x, y, panel.attrs.get("crs", "")) if np.isfinite(x + y).all() else None
 
 

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from causalgrid.errors import CausalgridError, listing, suggestion
-from causalgrid.estimators.adjustment.methods import DESCRIPTIONS, METHODS, Scored
+from causalgrid.estimators.adjustment.methods import (
+    DESCRIPTIONS,
+    METHODS,
+    Scored,
+    dependence_of,
+    is_in_sample,
+)
 from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
 from causalgrid.estimators.adjustment.overlap import diagnose
 from causalgrid.estimators.design import Names
@@ -169,10 +175,11 @@ def chosen_method(data: Nuisances, method: str | None, target: str) -> str:
 def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEstimate, Scored]:
     method = chosen_method(data, method, target)
     scored = METHODS[method](data, target == "treated")
-    # A line that is fitted to all the rows leaves residuals that are too small.
-    is_in_sample = data.learner.is_line and method in ("regression", "matching")
-    fitted = 2 * data.inputs.shape[1] if is_in_sample else 2 * (method == "difference")
-    numbers = numbers_of(data.rows, scored.effect, scored.scores, fitted)
+    fitted = (
+        2 * data.inputs.shape[1] if is_in_sample(data, method) else 2 * (method == "difference")
+    )
+    dependence = dependence_of(data, method, scored)
+    numbers = numbers_of(data.rows, dependence, scored.effect, scored.scores, fitted)
     if scored.scores is None:
         why = f"No interval: {method} takes on a flexible learner's bias in full. Use aipw."
         numbers["note"] = f"{why} {data.rows.dropping}".strip()
@@ -201,13 +208,13 @@ def by_all_methods(data: Nuisances, target: str) -> Comparison:
         return Comparison(
             estimates, Check("pass", "No other method can be compared with this one.")
         )
-    apart = []
+    apart, dependence = [], dependence_of(data, methods[-1], of_best)
     for method in methods[1:-1]:
         gap, scores = estimates[method].effect - best.effect, found[method][1].scores
         assert of_best.scores is not None
         # They share their rows, so the error of their difference is from the difference in scores.
         errors = of_best.scores if scores is None else scores - of_best.scores
-        p_value = data.rows.dependence.test(gap, errors, 0).p_value() or 0
+        p_value = dependence.test(gap, errors, 0).p_value() or 0
         if p_value < DISAGREEMENT and abs(gap) > ERRORS * best.standard_error:
             apart.append(f"{method} ({format_number(estimates[method].effect)})")
     moved = format_number(best.effect - estimates["difference"].effect)

@@ -130,7 +130,11 @@ class CateFit:
         # Each fold's rows also train the others' predictions, which doubles the variance.
         scores = (self._ranks - self._ranks.mean()) * (self._gains - self._gains.mean())
         errors = 2**0.5 * (scores - scores.mean())
-        return self.data.rows.dependence.test(scores.sum(), errors, 0).p_value("greater")
+        if self.average.p_value is None:
+            return None
+        ranks, x = self._ranks - self._ranks.mean(), self.data.x
+        dependence = self.data.rows.dependence.resting_on(ranks * self._weights, [x, ranks])
+        return dependence.test(scores.sum(), errors, 0).p_value("greater")
 
     @cached_property
     def uplift(self) -> pd.DataFrame:
@@ -159,8 +163,12 @@ class CateFit:
     @property
     def heterogeneity(self) -> Check:
         p_value, table = self.heterogeneity_p_value, self.uplift.to_dict("records")
+        if p_value is None:
+            return Check(
+                "warn", "Too few clusters or places to test whether effects differ.", table
+            )
         seen = f"in held-out rows (p-value {format_p(p_value)})"
-        if p_value is not None and p_value <= ALPHA:
+        if p_value <= ALPHA:
             return Check("pass", f"Effects differ: the predictions rank them {seen}.", table)
         message = f"The predictions do not clearly rank the effects {seen}, so they may be noise."
         return Check("warn", message, table)
@@ -188,6 +196,13 @@ class CateFit:
         return scored.effect + len(scored.scores) * scored.scores
 
     @cached_property
+    def _weights(self) -> Floats:
+        """Of each row's outcome in its gain."""
+        weights = self._aipw[1].weights
+        assert weights is not None
+        return np.where(self.data.treated, weights, -weights)
+
+    @cached_property
     def _ranks(self) -> Floats:
         """From 0 to 1 within each fold, since each fold's model has its own level."""
         rounded = self.held_out / (np.abs(self.held_out).max() or 1)
@@ -200,5 +215,8 @@ class CateFit:
             return None, None, None, None, count
         effect = float(self._gains[members].mean())
         errors = (self._gains[members] - effect) / count
-        test = self.data.rows.dependence.among(members).test(effect, errors, 1)
+        dependence, x = self.data.rows.dependence.among(members), self.data.x[members]
+        by_weight = dependence.resting_on(self._weights[members], [x])
+        by_arm = dependence.resting_on(x - x.mean(), [x])
+        test = (by_arm if by_arm.fault else by_weight).test(effect, errors, 1)
         return effect, *(test.ci() or (None, None)), test.p_value(), count

@@ -42,7 +42,8 @@ def x(data: Nuisances, rows: Bools) -> Predictor:
 
 def dr(data: Nuisances, rows: Bools) -> Predictor:
     inputs, targets = data.inputs, np.zeros(len(data.y))
-    part = np.random.default_rng(data.seed).permutation(len(rows)) % PARTS
+    part = np.empty(len(rows), int)
+    part[data.order] = np.random.default_rng(data.seed).permutation(len(rows)) % PARTS
     for number in range(PARTS):
         train, here = rows & (part != number), rows & (part == number)
         before, after = (model(inputs[here]) for model in _arms(data, train))

@@ -10,6 +10,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.adjustment.nuisances import Nuisances
 from causalgrid.estimators.learners import linear
 from causalgrid.inference.result import TIE
+from causalgrid.inference.scores import Dependence
 
 SIGNS = -1, 1
 DESCRIPTIONS = {
@@ -100,6 +101,32 @@ def dml(data: Nuisances, on_treated: bool) -> Scored:
 METHODS: dict[str, Callable[[Nuisances, bool], Scored]] = {
     method.__name__: method for method in (difference, regression, ipw, matching, dml, aipw)
 }
+
+
+def dependence_of(data: Nuisances, method: str, scored: Scored) -> Dependence:
+    """With the method's weights on the outcomes, and the fit whose residuals its scores hold."""
+    dependence = data.rows.dependence
+    if dependence.is_independent or data.by_arm.fault:
+        return data.by_arm
+    if method == "dml" or scored.weights is None:
+        weights = data.dose_left
+        regressors = [data.x, weights]
+    else:
+        untreated, treated = (scored.weights @ arm for arm in data.arms)
+        weights = scored.weights / np.where(data.treated, treated, -untreated)
+        regressors = [data.x, weights] if method == "ipw" else [data.x]
+        if is_in_sample(data, method):
+            regressors = [data.inputs * arm[:, None] for arm in data.arms]
+        # With a row for each place, a heavy row costs no more than it does among independent rows.
+        is_by_row = dependence.cell is not None and dependence.cell.max() + 1 == len(data.x)
+        if is_by_row and method != "regression" and not data.rows.is_panel:
+            weights = data.x - data.x.mean()
+    return dependence.resting_on(weights, regressors)
+
+
+def is_in_sample(data: Nuisances, method: str) -> bool:
+    """A line that is fitted to all the rows leaves residuals that are too small."""
+    return data.learner.is_line and method in ("regression", "matching")
 
 
 def _target(data: Nuisances, on_treated: bool) -> Floats:

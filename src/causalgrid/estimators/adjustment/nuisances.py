@@ -16,7 +16,8 @@ from causalgrid.estimators.learners import linear
 from causalgrid.estimators.learners.learner import Learner
 from causalgrid.estimators.learners.on_rows import Predictor, fit_on_rows, rows_learner
 from causalgrid.estimators.rows import Rows
-from causalgrid.inference.blocks import compact_blocks
+from causalgrid.inference.blocks import compact_blocks, group_means, order_by
+from causalgrid.inference.scores import Dependence
 
 # Propensity scores from other folds are kept this far from 0 and 1.
 CLIPPED_AT = 0.01
@@ -60,21 +61,54 @@ class Nuisances:
             return np.unique(np.asarray(count)[self.rows.kept], return_inverse=True)[1]
         if not 2 <= int(count) <= 20:
             raise CausalgridError(f"folds must be from 2 to 20, not {count}.")
-        rng, group = np.random.default_rng(self.seed), dependence.cluster
-        if group is None and dependence.places is not None:
-            group = compact_blocks(dependence.places, HALVINGS)[dependence.cell]
-        if group is not None:
-            return np.unique(rng.permutation(group.max() + 1)[group] % count, return_inverse=True)[
-                1
-            ]
+        rng = np.random.default_rng(self.seed)
+        # With so few clusters in an arm there is no test, and a fold could hold them all.
+        if not dependence.is_independent and not self.by_arm.fault:
+            group = self._groups()
+            # Groups with like doses go to different folds, so that a small arm is spread over them.
+            doses = group_means(group, [self.x])
+            shuffled = rng.permutation(len(doses))
+            by_dose = shuffled[order_by(doses[shuffled])][::-1]
+            rounds = np.argsort(by_dose) // int(count)
+            dealt = np.lexsort((rng.permutation(len(doses)), rounds))
+            return np.argsort(dealt)[group] % int(count)
         # Arm by arm, so that a small one is in every fold.
-        folds = np.empty(len(self.x), np.int8)
+        folds, rows = np.empty(len(self.x), np.int8), np.arange(len(self.x))[self.order]
         for arm in self.arms:
-            folds[arm] = rng.permutation(np.arange(arm.sum(), dtype=np.int32) % count)
+            dealt = rng.permutation(np.arange(arm.sum(), dtype=np.int32) % count)
+            folds[rows[arm[rows]]] = dealt
         return folds
 
+    @cached_property
+    def by_arm(self) -> Dependence:
+        """That of the plain contrast. Where it allows no test, no adjustment does."""
+        return self.rows.dependence.resting_on(self.x - self.x.mean(), [self.x])
+
+    @cached_property
+    def order(self) -> Ints | slice:
+        """Of the rows, for random draws. Where they have clusters or cells, their values set it."""
+        if self.rows.dependence.is_independent:
+            return slice(None)
+        return order_by(np.column_stack(self._marks))
+
+    @property
+    def _marks(self) -> list[Floats]:
+        return [self.x, *self.inputs.T[1:], self.y]
+
+    def _groups(self) -> Ints:
+        """Each row's cluster, block of the map or cell, numbered by what they hold."""
+        dependence = self.rows.dependence
+        codes = dependence.cell if dependence.cluster is None else dependence.cluster
+        assert codes is not None
+        present, group = np.unique(codes, return_inverse=True)
+        marks = group_means(group, self._marks)
+        if dependence.cluster is None and dependence.places is not None:
+            return compact_blocks(dependence.places[present], HALVINGS, marks)[group]
+        return np.argsort(order_by(np.column_stack([marks, np.bincount(group)])))[group]
+
     def fit(self, inputs: Floats, y: Floats, rows: Bools, is_binary: bool = False) -> Predictor:
-        return fit_on_rows(self.learner, self.seed, inputs, y, rows, is_binary)
+        order = slice(None) if self.learner.is_line else self.order
+        return fit_on_rows(self.learner, self.seed, inputs[order], y[order], rows[order], is_binary)
 
     def held_out(self, y: Floats, among: Bools | None = None, is_binary: bool = False) -> Floats:
         """Each row's prediction from the other folds, fitted on their rows `among` these."""

@@ -1,7 +1,7 @@
 """`fit_bayes`: from a graph and data to a posterior."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations_with_replacement
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from causalgrid.graph.bayes import check_sampler
 from causalgrid.graph.bayes.model import Model
 from causalgrid.graph.bayes.posterior import Posterior
 from causalgrid.graph.dag import Dag
+from causalgrid.inference.scores import Dependence, weakest
 from causalgrid.parallel.threads import one_blas_thread
 
 # For each chain: where a step costs next to nothing, and where it passes over the rows.
@@ -87,6 +88,14 @@ def fit_bayes(
         raise CausalgridError(f"The model has over {MOST_PARAMETERS} parameters. Use fewer nodes.")
     standard = (values - means) / spreads
     likelihood, weight = Likelihood(model, standard), 1.0
+    causes = {
+        model.observed.index(n): rows.dependence.resting_on(column, [column], by_period=True)
+        for n, column in zip(model.observed, np.nan_to_num(standard).T, strict=True)
+        if n in model.tails
+    }
+    faults = (
+        f"{dag.observed[n]!r} varies too little. {v.fault}" for n, v in causes.items() if v.fault
+    )
 
     def log_density(free: Any) -> Any:
         xp = jax.numpy
@@ -95,14 +104,22 @@ def fit_bayes(
     with jax.enable_x64(True), one_blas_thread():
         place, shape = sampling.peak(log_density, len(model.names))
         if not rows.dependence.is_independent:
-            weight = 1 / _design_effect(model, model.values(place), standard, rows)
+            weight = 1 / _design_effect(model, model.values(place), standard, rows, causes)
             shape = shape / weight**0.5
         draws = draws or (MANY_DRAWS if likelihood.rows_per_step <= FEW_ROWS else FEW_DRAWS)
         found = sampling.sample(log_density, place, shape, draws, seed)
     contrasts = np.nanquantile(values, [0.1, 0.9], axis=0).T
     missing = int(np.isnan(values).sum())
     return Posterior(
-        dag, model, model.values(found.values), found.divergences, rows, contrasts, missing, weight
+        dag,
+        model,
+        model.values(found.values),
+        found.divergences,
+        rows,
+        contrasts,
+        missing,
+        weight,
+        next(faults, ""),
     )
 
 
@@ -129,13 +146,16 @@ def _data(
     return rows, values
 
 
-def _design_effect(model: Model, parameters: Floats, standard: Floats, rows: Rows) -> float:
+def _design_effect(
+    model: Model, parameters: Floats, standard: Floats, rows: Rows, causes: dict[int, Dependence]
+) -> float:
     """How many rows are worth an independent one, for the most dependent of the moments."""
     slopes = model.matrices(parameters)[0][np.ix_(model.observed, model.observed)]
     values = np.nan_to_num(standard)
     columns = [*values.T, *(values - values @ slopes.T).T[slopes.any(axis=1)]]
     worst = 1.0
-    for a, b in combinations_with_replacement(columns, 2):
-        if a is not b and (scores := a * b - np.mean(a * b)).any():
-            worst = max(worst, rows.dependence.test(0, scores, 1).error ** 2 / (scores @ scores))
+    for (i, a), (j, b) in combinations(enumerate(columns), 2):
+        dependence = weakest([rows.dependence, *(causes[n] for n in (i, j) if n in causes)])
+        if not dependence.fault and (scores := a * b - np.mean(a * b)).any():
+            worst = max(worst, dependence.test(0, scores, 1).error ** 2 / (scores @ scores))
     return worst

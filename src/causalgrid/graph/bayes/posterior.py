@@ -34,6 +34,7 @@ class Posterior:
     contrasts: Floats  # (observed node, 2)
     missing: int  # values that were integrated out
     weight: float  # of each row, against an independent one
+    fault: str = ""  # why the clusters or places allow no interval
 
     @cached_property
     def draws(self) -> pd.DataFrame:
@@ -76,7 +77,7 @@ class Posterior:
         )
 
     def __repr__(self) -> str:
-        return f"{self.summary.round(3)}\n{self.trouble or self.diagnosis}"
+        return f"{self.summary.round(3)}\n{self.fault or self.trouble or self.diagnosis}"
 
     def effect(self, treatment: str, outcome: str) -> BayesEstimate:
         """The total effect, per unit: from 0 to 1, or from the 10th to the 90th percentile."""
@@ -90,6 +91,7 @@ class Posterior:
         interval = float(np.quantile(draws, 0.025)), float(np.quantile(draws, 0.975))
         tail = (1 + min(np.sum(draws <= 0), np.sum(draws >= 0))) / (1 + len(draws))
         is_identified = self._is_identified(x, y)
+        has_test = is_identified and not self.fault
         notes = [
             "The interval and p-value are the posterior's.",
             self.trouble,
@@ -101,6 +103,8 @@ class Posterior:
                 "Only the prior, and the model's form, identify this effect: more data would not "
                 f"pin it down. The posterior spans {span}."
             )
+        elif self.fault:
+            notes[0] = self.fault
         elif draws.std() * self.model.spreads[x] / self.model.spreads[y] > VAGUE:
             notes.append("The data say little about this effect, so the prior shapes it.")
         return BayesEstimate(
@@ -108,8 +112,8 @@ class Posterior:
             description="the whole graph as one model; assumes that graph",
             scope="the model's total effect",
             effect=float(draws.mean()),
-            ci=interval if is_identified else None,
-            p_value=float(min(1, 2 * tail)) if is_identified else None,
+            ci=interval if has_test else None,
+            p_value=float(min(1, 2 * tail)) if has_test else None,
             standard_error=float(draws.std()),
             cells_used=self.rows.cells,
             rows_used=len(self.rows),

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 from causalgrid.arrays import Floats, Ints
-from causalgrid.inference.blocks import compact_blocks
+from causalgrid.inference.blocks import blocks_along_axes
 from causalgrid.inference.result import ALPHA, NULL_QUANTILES, Z
 
 PATTERNS = 64
@@ -77,7 +77,7 @@ def block_patterns(locations: Floats) -> BlockPatterns:
 @lru_cache(4)
 def _patterns(coordinates: bytes, axes: int) -> BlockPatterns:
     locations = np.frombuffer(coordinates).reshape(-1, axes)
-    block = compact_blocks(locations, HALVINGS)
+    block = blocks_along_axes(locations, HALVINGS)
     sizes = np.bincount(block)
     centres = np.column_stack([np.bincount(block, axis) for axis in locations.T]) / sizes[:, None]
     # Distances in ranks: otherwise one far island would take a pattern to itself.
