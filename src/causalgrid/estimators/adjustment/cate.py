@@ -12,7 +12,7 @@ from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.estimators.adjustment.ate import by_method
 from causalgrid.estimators.adjustment.meta_learners import META_LEARNERS
-from causalgrid.estimators.adjustment.methods import Scored
+from causalgrid.estimators.adjustment.methods import Scored, has_many_places
 from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
 from causalgrid.estimators.design import Names, as_list
 from causalgrid.estimators.learners.on_rows import Predictor
@@ -216,7 +216,8 @@ class CateFit:
         effect = float(self._gains[members].mean())
         errors = (self._gains[members] - effect) / count
         dependence, x = self.data.rows.dependence.among(members), self.data.x[members]
-        by_weight = dependence.resting_on(self._weights[members], [x])
-        by_arm = dependence.resting_on(x - x.mean(), [x])
-        test = (by_arm if by_arm.fault else by_weight).test(effect, errors, 1)
+        dependence = dependence.resting_on(x - x.mean(), [x])
+        if not (dependence.fault or has_many_places(dependence)):
+            dependence = dependence.resting_on(self._weights[members], [x])
+        test = dependence.test(effect, errors, 1)
         return effect, *(test.ci() or (None, None)), test.p_value(), count

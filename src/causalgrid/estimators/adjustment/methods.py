@@ -13,6 +13,7 @@ from causalgrid.inference.result import TIE
 from causalgrid.inference.scores import Dependence
 
 SIGNS = -1, 1
+MANY_PLACES = 50  # in degrees of freedom
 DESCRIPTIONS = {
     "difference": "the arms' means; assumes a randomised treatment",
     "regression": "each arm's fit, averaged; assumes the outcome's model",
@@ -117,11 +118,14 @@ def dependence_of(data: Nuisances, method: str, scored: Scored) -> Dependence:
         regressors = [data.x, weights] if method == "ipw" else [data.x]
         if is_in_sample(data, method):
             regressors = [data.inputs * arm[:, None] for arm in data.arms]
-        # With a row for each place, a heavy row costs no more than it does among independent rows.
-        is_by_row = dependence.cell is not None and dependence.cell.max() + 1 == len(data.x)
-        if is_by_row and method != "regression" and not data.rows.is_panel:
+        if method != "regression" and has_many_places(data.by_arm):
             weights = data.x - data.x.mean()
     return dependence.resting_on(weights, regressors)
+
+
+def has_many_places(by_arm: Dependence) -> bool:
+    """If so, a place with a large inverse weight costs no more than an independent row would."""
+    return by_arm.cluster is None and by_arm.freedom >= MANY_PLACES
 
 
 def is_in_sample(data: Nuisances, method: str) -> bool:
