@@ -69,12 +69,19 @@ def test_a_curved_response_is_no_lead_or_spillover():
 @pytest.mark.parametrize("most_values", [2**22, 15_000])
 def test_smoke_has_a_total_ten_times_its_direct_effect(most_values, monkeypatch):
     monkeypatch.setattr(residualised, "MOST_VALUES", most_values)
-    check = checked(simulate_fault("spillovers", 1))["spillovers"]
+    panel = simulate_fault("spillovers", 1)
+    check = checked(panel)["spillovers"]
     effects = table(check)["effect"]
     assert check.status == "fail"
     assert effects["the cell itself"] == pytest.approx(EFFECT, abs=0.12)
-    # Some of the smoke leaves the map.
-    assert effects["total"] == pytest.approx(10 * EFFECT, rel=0.17)
+    # Some of the smoke leaves the map, so the yardstick is a plain regression on the same rings.
+    x, y = (panel[name].to_numpy().reshape(19, -1) for name in ("treatment", "outcome"))
+    rings = rings_around(np.indices((40, 40)).reshape(2, -1).T * 1.0, np.arange(1600)).values()
+    doses = [x, *((ring @ x.T).T / np.ravel(ring.sum(axis=1)) for ring in rings)]
+    within = [(v - v.mean(0) - v.mean(1, keepdims=True) + v.mean()).ravel() for v in doses]
+    total = np.linalg.lstsq(np.transpose(within), y.ravel())[0].sum()
+    assert total == pytest.approx(10 * EFFECT, rel=0.17)
+    assert table(check).loc["total", "low"] < total < table(check).loc["total", "high"]
     assert effects["total"] == pytest.approx(effects.drop("total").sum())
 
 

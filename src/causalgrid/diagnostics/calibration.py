@@ -107,7 +107,8 @@ def _outcomes(design: Design, rng: np.random.Generator) -> Iterator[Floats]:
         return Tally({name: values.T for name, values in parts.items()} | {"weight": weight})
 
     with one_blas_thread():
-        shared = find_shared(design)
+        # A faint factor is mostly noise. Were it kept, its chance tie to the dose would be too.
+        shared = find_shared(design, clear_only=True)
         parts = over_cells(split, "calibrating", series=design.series).cells
     periods = len(design.steps)
     spectrum = _untied(

@@ -108,7 +108,7 @@ def _noise_models(adoption: Adoption) -> tuple[NoiseModel, NoiseModel]:
         moments = Moments(np.zeros(yy.shape), np.zeros(yy.shape), yy)
         beside = NoiseModel.plain(spectrum_beside_factors(moments, count)[0])
         found = with_factors(beside, moments, 0.0, count)
-        clear = np.flatnonzero(np.sum(found.removed**2, axis=0) > 0.99)[:MOST_FACTORS]
+        clear = np.flatnonzero(found.is_clear)[:MOST_FACTORS]
         factors = {found.names[number]: found.columns[:, number] for number in clear}
         with_trends = NoiseModel.plain(beside.spectrum) if factors else plain
         with_trends = with_trends.adding(cell_trends(design), True).adding(factors)

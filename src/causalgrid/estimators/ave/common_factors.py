@@ -170,12 +170,17 @@ class Netted:
         return np.sqrt(self.most_freedom * inverse(self.freedom, cells))
 
 
-def find_shared(design: Design, spare: int = 0) -> Shared:
-    """Each cell keeps `spare` more periods than it usually would."""
+def find_shared(design: Design, spare: int = 0, clear_only: bool = False) -> Shared:
+    """Each cell keeps `spare` more periods than it usually would.
+
+    With `clear_only`, factors that the guard removes only in part are left out.
+    """
     doses = overview(design.treatment)
     varies = doses.high > doses.low
     levels = Levels.of(replace(design.groupings, fixed_effects={}), *design.outcome.shape)
     cells = levels.cells(design.cell_weights * varies)
     model = noise_models(design, cells, levels, varies, spare + len(design.series.controls))[1]
     effects = period_effects(absorb(design.series, cells, levels)[0])
-    return Shared(effects, np.linalg.qr(model.columns)[0], model.names, model.magnification)
+    kept = np.flatnonzero(model.is_clear | (not clear_only))
+    names = tuple(model.names[number] for number in kept)
+    return Shared(effects, np.linalg.qr(model.columns[:, kept])[0], names, model.magnification)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import dct, idct
 
-from causalgrid.arrays import Floats, ramp
+from causalgrid.arrays import Bools, Floats, ramp
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.precision import Precision
 
@@ -78,6 +78,11 @@ class NoiseModel:
     def columns(self) -> Floats:
         """(period, column): the series on which each cell has coefficients of its own."""
         return in_periods(self.removed * np.sqrt(self.spectrum)[:, None])
+
+    @property
+    def is_clear(self) -> Bools:
+        """(column,): whether it is removed in full."""
+        return np.sum(self.removed**2, axis=0) > 0.99
 
     def adding(self, columns: dict[str, Floats], is_forced: bool = False) -> "NoiseModel":
         """With those of these (period,) series that are new, for as long as there is room."""
