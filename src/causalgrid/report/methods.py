@@ -12,8 +12,8 @@ REFERENCES = {
     "Bai, 2009": "Bai, J. (2009). Panel data models with interactive fixed effects. Econometrica "
     "77(4), 1229-1279. doi:10.3982/ECTA6135",
     "Bell and McCaffrey, 2002": "Bell, R. M. and McCaffrey, D. F. (2002). Bias reduction in "
-    "standard "
-    "errors for linear regression with multi-stage samples. Survey Methodology 28(2), 169-181.",
+    "standard errors for linear regression with multi-stage samples. Survey Methodology 28(2), "
+    "169-181.",
     "Borusyak et al., 2024": "Borusyak, K., Jaravel, X. and Spiess, J. (2024). Revisiting "
     "event-study designs: robust and efficient estimation. Review of Economic Studies 91(6), "
     "3253-3285. doi:10.1093/restud/rdae007",
@@ -39,8 +39,9 @@ CHECKS = {
     "leads": "leads and lags of the treatment",
     "parallel_trends": "trends before the treatment",
     "spillovers": "spillovers from rings of neighbours",
-    "influence": "the influence of single cells, regions and periods",
+    "influence": "the influence of single parts of the panel",
     "sensitivity": "sensitivity to a hidden confounder (Cinelli and Hazlett, 2020)",
+    "two_way": "agreement with two-way fixed effects",
     "groupings": "shocks that groups of cells share",
     "placebos": "placebo outcomes",
     "grid": "other grids",

@@ -26,7 +26,7 @@ def reach(summary: Summary, analysis: Ave) -> list[str]:
     ]
     if Strategy(about.strategy).imputes:
         sentences.append("A cell's effect is the mean over its treated periods.")
-    sentences.append(f"Cells count by {_weights(summary, analysis)}.")
+    sentences.append(f"Cells are weighted {_weights(summary, analysis)}.")
     return [*sentences, *_strategy(summary), *_sides(analysis)]
 
 
@@ -44,8 +44,8 @@ def _weights(summary: Summary, analysis: Ave) -> str:
     if Strategy(summary.about_cells.strategy).imputes:
         own = "the square of their mean change in dose"
         if summary.about.is_binary:
-            return analysis.weights or "equal weights"
-    return f"{analysis.weights}, times {own}" if analysis.weights else own
+            return f"by {analysis.weights}" if analysis.weights else "equally"
+    return f"by {analysis.weights}, times {own}" if analysis.weights else f"by {own}"
 
 
 def remarks(summary: Summary, analysis: Ave) -> list[str]:
@@ -54,8 +54,8 @@ def remarks(summary: Summary, analysis: Ave) -> list[str]:
     if about.is_curved and about.contrast:
         low, high = about.contrast
         sentences.append(
-            f"The curve of {about.learner} has this mean slope from {low:.3g} to {high:.3g}. Its "
-            f"test made {summary.headline.draws:,} draws."
+            f"The effect is the mean slope of the curve ({about.learner}) between the doses "
+            f"{low:.3g} and {high:.3g}."
         )
     if groups := summary.groups.get(method):
         sentences.append(
@@ -83,17 +83,15 @@ def _fit(summary: Summary, analysis: Ave) -> list[str]:
         ["cell", "period", *(t for t in analysis.fixed_effects if t not in ("cell", "time"))]
     )
     sentences = [
-        f"We estimated the average causal {summary.question}{given} (Christiansen et al., 2022), "
-        "as "
-        f"the mean of {summary.headline.cells_used:,} cells' own effects. Cells counted by "
-        f"{_weights(summary, analysis)}."
+        f"We estimated the average causal {summary.question}{given}{',' if given else ''} as the "
+        f"mean of {summary.headline.cells_used:,} cells' own effects (after Christiansen et al., "
+        f"2022). Cells were weighted {_weights(summary, analysis)}."
     ]
     if strategy.imputes:
         sentences.append(
             f"Fixed effects for {effects} were fitted on the observations before a cell's "
-            "treatment "
-            "first changed, and each treated one was compared with its prediction (Borusyak et "
-            "al., 2024)."
+            "treatment first changed, and each treated one was compared with its prediction "
+            "(Borusyak et al., 2024)."
         )
     else:
         sentences.append(f"Fixed effects for {effects} were absorbed.")
@@ -122,11 +120,17 @@ def _fit(summary: Summary, analysis: Ave) -> list[str]:
     if about.is_curved and about.contrast:
         low, high = about.contrast
         sentences.append(
-            f"Each cell's line was joined by a spline that all cells share and by "
-            f"{LEARNERS[about.learner]} on the rest; the effect is the mean slope between the "
-            f"doses {low:.3g} and {high:.3g}."
+            f"To each cell's line we added a spline that all cells share, {_knots(analysis)}, with "
+            f"a term for any jump or kink that was found, and {LEARNERS[about.learner]} on the "
+            f"rest. The effect is the mean slope between the doses {low:.3g} and {high:.3g}."
         )
     return sentences
+
+
+def _knots(analysis: Ave) -> str:
+    if knots := getattr(analysis.learner, "knots", None):
+        return f"with {knots} knots"
+    return "undersmoothed to keep its bias small"
 
 
 def _own_regressors(names: tuple[str, ...]) -> list[str]:
@@ -151,9 +155,14 @@ def _test(summary: Summary, analysis: Ave) -> str:
     clusters = (
         f" They are no bolder than with errors clustered by {' and '.join(analysis.cluster)}."
     )
+    smoothing = (
+        " They come from the cells' scores in the curve's fit, and allow for what the spline "
+        "smooths away."
+    )
     return (
         f"The {sided} p-value and the 95% interval rest on errors clustered by cell (Bell and "
         "McCaffrey, 2002), widened for the correlation of the noise between cells"
         f"{on_the_map if summary.about_cells.has_coordinates else ''}."
+        f"{smoothing if summary.about_cells.is_curved else ''}"
         f"{clusters if analysis.cluster else ''}"
     )
