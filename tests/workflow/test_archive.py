@@ -95,7 +95,8 @@ def test_a_panel_differs_only_beyond_rounding(study, tmp_path):
     panel["rain"] *= 1 + 1e-9
     panel["fires"][0, :2] = [np.nan, 99]
     panel.to_netcdf(copy / "panel.nc")
-    (found,) = differences(results, copy, ["main"])
+    (found,) = differences(results, copy, ["main"], revised := [])
+    assert revised == []
     assert found == f"panel: 2 of the {panel['fires'].size} values of fires differ"
 
 

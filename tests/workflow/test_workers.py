@@ -86,7 +86,7 @@ def test_a_run_gives_pythons_numbers(expected, tmp_path):
         fit = estimate_ave(panel, "treatment", "outcome", learner="lightgbm")
     ours = expected["guarded"]
     assert [ours["effect"], *ours["ci"]] == pytest.approx([fit.effect, *fit.ci], rel=1e-9)
-    assert ours["draws"] == fit.draws
+    assert ours["draws"] == fit.draws == 0
 
 
 def test_parts_on_a_named_scheduler_give_the_same_numbers(expected, cluster, tmp_path):
