@@ -19,7 +19,12 @@ from causalgrid.simulate.policies import (
     simulate_policy,
     simulate_provinces,
 )
-from causalgrid.simulate.worlds import WORLDS, Hardships, simulate_lscm_example, simulate_world
+from causalgrid.simulate.worlds import (
+    WORLDS,
+    Hardships,
+    simulate_lscm_example,
+    simulate_world,
+)
 
 PANELS = 60
 
@@ -82,6 +87,10 @@ def test_placebos_on_real_panels_keep_the_level_and_are_as_sharp_as_fixed_effect
     rows = [placebo_row(name, "shuffled", 40) for name in ("castle", "cigar", "guns")]
     assert_rare(sum(40 * row.alarms for row in rows), 120)
     assert gmean([row.width for row in rows]) < 1
+
+
+def test_cells_that_are_never_treated_and_feel_shocks_less_bias_nothing():
+    assert_honest(fits(partial(simulate_world, "rare_counts", effect=0.4), 150), 0.4)
 
 
 def test_effects_as_smooth_as_a_small_map_widen_the_interval():

@@ -57,7 +57,7 @@ def fit_static(design: Design, paths: DosePaths) -> tuple[list[Part], float]:
         fits, z = _fit(design, paths, cells, levels, full)
         parts, leading = [Part(weight, fits)], weight * z
     if weight < 1:
-        fits, z = _fit(design, paths, cells, levels, plain)
+        fits, z = _fit(design, paths, _needed(design, paths, cells, levels), levels, plain)
         parts.append(
             Part(1 - weight, replace(fits, assumption=Assumption.PARALLEL_TRENDS), STAY_IN)
         )
@@ -103,6 +103,20 @@ def pooled_slope(
 def _cells(design: Design, paths: DosePaths) -> tuple[Cells, Levels]:
     levels, weights = Levels.of(design.groupings, *design.outcome.shape), design.cell_weights
     return levels.cells(weights * capped(paths.cells["variation"] * (weights > 0))), levels
+
+
+def _needed(design: Design, paths: DosePaths, cells: Cells, levels: Levels) -> Cells:
+    """With cells of a constant dose only as far as the period effects need them.
+
+    They often feel common shocks less than the others do, which Hausman's test does not see.
+    """
+    if not cells.weights[~paths.varies].any():
+        return cells
+    varying = cells._replace(weights=cells.weights * paths.varies)
+    fits = (absorb(design.series, some, levels)[0] for some in (varying, cells))
+    alone, together = (fit.products[fit.at.treatment, fit.at.treatment] for fit in fits)
+    need = 1 - ramp(alone / (together or 1), *KEPT)
+    return cells._replace(weights=cells.weights * np.where(paths.varies, 1, need))
 
 
 def _fit(
