@@ -133,6 +133,13 @@ def _knots(analysis: Ave) -> str:
     return "undersmoothed to keep its bias small"
 
 
+def _smoothing(analysis: Ave) -> str:
+    # The bias is bounded only where the guard chose the knots.
+    is_stated = getattr(analysis.learner, "knots", None)
+    allowance = "" if is_stated else ", and allow for what the spline smooths away"
+    return f" Both come from the cells' scores in the curve's fit{allowance}."
+
+
 def _own_regressors(names: tuple[str, ...]) -> list[str]:
     added = []
     if any(name.startswith("mean") for name in names):
@@ -155,14 +162,10 @@ def _test(summary: Summary, analysis: Ave) -> str:
     clusters = (
         f" They are no bolder than with errors clustered by {' and '.join(analysis.cluster)}."
     )
-    smoothing = (
-        " They come from the cells' scores in the curve's fit, and allow for what the spline "
-        "smooths away."
-    )
     return (
         f"The {sided} p-value and the 95% interval rest on errors clustered by cell (Bell and "
         "McCaffrey, 2002), widened for the correlation of the noise between cells"
         f"{on_the_map if summary.about_cells.has_coordinates else ''}."
-        f"{smoothing if summary.about_cells.is_curved else ''}"
+        f"{_smoothing(analysis) if summary.about_cells.is_curved else ''}"
         f"{clusters if analysis.cluster else ''}"
     )
