@@ -90,7 +90,9 @@ def test_placebos_on_real_panels_keep_the_level_and_are_as_sharp_as_fixed_effect
 
 
 def test_cells_that_are_never_treated_and_feel_shocks_less_bias_nothing():
-    assert_honest(fits(partial(simulate_world, "rare_counts", effect=0.4), 150), 0.4)
+    results = fits(partial(simulate_world, "rare_counts", effect=0.4, side=80), 40)
+    assert np.mean([fit.effect for fit in results]) == pytest.approx(0.4, abs=0.05)
+    assert_honest(results, 0.4)
 
 
 def test_effects_as_smooth_as_a_small_map_widen_the_interval():

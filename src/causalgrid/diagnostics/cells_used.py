@@ -24,6 +24,7 @@ def cells_used_check(means: dict[str, Floats], used: Bools) -> dict[str, Check]:
         spread = values[known].std()
         by_size = (inside.mean() - values[known].mean()) / spread if spread else 0.0
         gap = max(by_size, (ranks.mean() - 0.5) * 12**0.5, key=abs)
+        gap = gap if len(outside) else 0.0
         rest = float(outside.mean()) if len(outside) else None
         rows.append({"variable": name, "used": inside.mean(), "rest": rest, "difference_sd": gap})
         # The treatment is bound to differ: cells are left out for never having it.

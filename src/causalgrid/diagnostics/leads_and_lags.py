@@ -65,7 +65,7 @@ def _leads(design: Design, fit: AveFit, found: Slope | None, first: Slope) -> Ch
         return Check(
             "pass",
             f"Later {treatment} does not clearly predict earlier {outcome}: the next period's "
-            f"slope is {with_interval(first)}.",
+            f"slope is {with_interval(first)}, which is small or not significant at {LEVEL:.2%}.",
         )
     seen = f"Later {treatment} seems to change earlier {outcome} by {with_interval(found)}"
     if fit.strategy.corrects_feedback:

@@ -63,7 +63,7 @@ def two_way_fixed_effects(
         estimates.append(estimate("conley", variance, spare, f"Errors reach {cutoff_km:g} km."))
     variance, lags = driscoll_kraay(fit.period_scores)
     variance *= (rows - 1) / max(spare, 1)
-    note = f"Errors reach {lags} period(s)."
+    note = f"Errors reach {lags} {'period' if lags == 1 else 'periods'}."
     return [*estimates, estimate("driscoll_kraay", variance, periods - 1, note)]
 
 

@@ -28,11 +28,12 @@ from causalgrid.estimators.ave.noise import (
 from causalgrid.estimators.ave.selection import Selection
 from causalgrid.estimators.ave.static import pooled_slope
 from causalgrid.estimators.ave.strategy import Assumption
-from causalgrid.estimators.ave.uncertainty import z_value
+from causalgrid.estimators.ave.uncertainty import tested, z_value
 from causalgrid.estimators.fixed_effects import Absorbed, Cells, Further, absorb
 from causalgrid.estimators.series import Series
 from causalgrid.inference.clusters import FEWEST_CLUSTERS
 from causalgrid.inference.panel_scores import PanelScores
+from causalgrid.inference.result import Z
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
@@ -43,6 +44,8 @@ ONLY_THE_LAST = 2.5, 3.5
 # Where earlier trends predict adoption too, a dip needs a z-value that is larger by this.
 BESIDE_A_TREND = 2
 MOST_FACTORS = 3
+# Estimated factors are noisy, so what they correct has a standard error of this share of itself.
+FACTOR_ERROR = 0.1
 REASONS = {
     Assumption.OWN_TRENDS: (
         "Cells were on trends of their own before it, and are taken to have kept to them."
@@ -62,6 +65,7 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     z_trend = max(of_trends, default=0.0)
     parallel = Imputation(adoption, plain.precision(), len(plain.names))
     unparallel, selected = float(ramp(z_trend, *CLEARLY)), 0.0
+    has_factors = any(name.startswith("factor") for name in with_trends.names)
     fitted: list[tuple[Part, Imputation]] = []
 
     def add(weight: float, assumption: Assumption, by: Imputation, fits: Fits) -> None:
@@ -73,7 +77,7 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     if (unusual := float(ramp(max(z_trend, z_dip, z_last), *CLEARLY))) and not plain.names:
         selection = Selection.of(parallel)
         selected = float(ramp(z_dip - BESIDE_A_TREND * ramp(selection.trend_z, 3, 6), *CLEARLY))
-        if not any(name.startswith("factor") for name in with_trends.names):
+        if not has_factors:
             earlier = ramp(max(selection.level_z, selection.trend_z), *ONLY_THE_LAST)
             selected = max(selected, unusual * (1 - earlier))
         if selected:
@@ -81,7 +85,12 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     has_past = adoption.before >= adoption.periods_before(len(with_trends.names))
     if unparallel > selected and np.sum(has_past & (parallel.shares > 0)) >= FEWEST_CLUSTERS:
         own = Imputation(adoption, with_trends.precision(), len(with_trends.names))
-        add(unparallel - selected, Assumption.OWN_TRENDS, own, own.fits()[0])
+        fits = own.fits()[0]
+        if has_factors and fits.margins:
+            doubt = Z * FACTOR_ERROR * (fits.effect - parallel.fits()[0].effect)
+            widening = np.hypot(1, doubt / (fits.margins.half_width or np.inf))
+            fits = tested(fits, fits.margins.scaled(widening))
+        add(unparallel - selected, Assumption.OWN_TRENDS, own, fits)
     if (rest := 1 - sum(part.weight for part, _ in fitted)) > 1e-12:
         add(rest, Assumption.PARALLEL_TRENDS, parallel, parallel.fits()[0])
 

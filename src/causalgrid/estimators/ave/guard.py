@@ -28,8 +28,8 @@ REASONS = {
         "that have not changed yet."
     ),
     "no controls": (
-        "The treatment changes for good, but hardly any cells stay as they were, so cells are "
-        "compared by the size of their changes."
+        "The treatment changes about once in each cell, and hardly any stay as they were, so cells "
+        "are compared by the size of their changes."
     ),
     "static": "The treatment keeps changing, and does not clearly follow earlier outcomes.",
     "feedback": (
