@@ -8,13 +8,16 @@ READY := $(VENV)/.ready
 PEERS := .venv-bench
 LOWEST ?= .venv-lowest
 
-.PHONY: run test test-lowest test-wheel test-install test-slurm lint install lock generated bench calibration
+.PHONY: run test test-long test-lowest test-wheel test-install test-slurm lint install lock generated bench calibration
 
 run: $(READY)
 	$(BIN)/causalgrid run config/config.yaml --cores $(CORES)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses $(CORES) --dist loadfile
+
+test-long: $(READY)
+	$(BIN)/pytest --numprocesses $(CORES) --dist loadfile -m long
 
 # Each dependency at the lowest version that pyproject.toml allows. The tests' tools have no bounds.
 test-lowest: $(READY)

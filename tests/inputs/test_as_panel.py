@@ -143,7 +143,7 @@ def test_a_fit_gives_points_for_coordinates():
     assert cells.crs == "EPSG:4326"
     state = cells.geometry.x - 0.5 + 6 * (cells.geometry.y - 0.5)
     np.testing.assert_allclose(cells["effect"], state, atol=0.02)
-    assert list(fit.cells) == ["effect", "used", "reason"]
+    assert list(fit.cells) == ["effect", "used", "weight", "reason"]
     with pytest.raises(cg.CausalgridError, match="no place on the map"):
         fitted(cg.as_panel(states(), "state", "year")).to_geodataframe()
 

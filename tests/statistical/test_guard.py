@@ -45,7 +45,9 @@ def assert_honest(results, effect):
     assert all((fit.p_value <= 0.05) == (not fit.ci[0] <= 0 <= fit.ci[1]) for fit in results)
 
 
-@pytest.mark.parametrize("binary", [True, False], ids=["binary", "continuous"])
+@pytest.mark.parametrize(
+    "binary", [True, pytest.param(False, marks=pytest.mark.long)], ids=["binary", "continuous"]
+)
 @pytest.mark.parametrize("world", WORLDS)
 def test_intervals_cover_a_planted_effect_and_agree_with_the_test(world, binary):
     panels = 8 if world == "500_periods" else 40

@@ -64,6 +64,7 @@ def test_by_default_it_holds_checksums_but_no_inputs_and_no_path_of_this_machine
     assert f"numpy=={np.__version__}\n".encode() in files["requirements.txt"]
 
 
+@pytest.mark.long
 def test_inputs_are_found_by_their_checksums_wherever_they_lie(study, tmp_path):
     archive = shutil.copy(study[0] / "bare.zip", tmp_path)
     assert "Give the folder that has them as --inputs" in refusal("verify", archive)

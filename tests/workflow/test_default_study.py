@@ -77,6 +77,7 @@ def test_the_report_says_simulated_and_needs_no_network(study):
     assert set(links) == {"data:"}
 
 
+@pytest.mark.long
 def test_plain_snakemake_in_a_fresh_checkout_gives_the_same_on_one_core(study, tmp_path):
     ignored = shutil.ignore_patterns("data", "results")
     for name in ("src", "workflow", "config"):

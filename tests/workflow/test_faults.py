@@ -58,6 +58,7 @@ def until(run, words):
     assert any(words in line for line in run.stdout), run.stderr.read()
 
 
+@pytest.mark.long
 def test_after_kills_at_random_moments_the_same_command_carries_on(clean, tmp_path):
     (expected, seconds), config, rng = clean, small_study(tmp_path), random.Random(0)
     for number in range(KILLS):
@@ -109,6 +110,7 @@ def limited(kind, most):
     return {"preexec_fn": partial(resource.setrlimit, kind, (most, most))}
 
 
+@pytest.mark.long
 def test_a_quota_gives_a_message_wherever_it_strikes(clean, tmp_path):
     config = small_study(tmp_path)
     for kilobytes in (1, 12, 30, 90, 400):

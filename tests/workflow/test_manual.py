@@ -102,12 +102,13 @@ SET_UP = {
     "recipes": with_real_files,
     "families": with_families,
 }
+ON_REAL_DATA = [needs_shared, pytest.mark.long]
 
 
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=[needs_shared] * (page.stem == "recipes"))
+        pytest.param(page, id=page.stem, marks=ON_REAL_DATA if page.stem == "recipes" else [])
         for page in PAGES
         if blocks(page)
     ],

@@ -58,6 +58,7 @@ def test_a_ready_panel_with_groups_weights_and_a_lasting_treatment(tmp_path, pla
     ],
     ids=["hexagons", "degrees", "areas"],
 )
+@pytest.mark.long
 def test_a_planted_effect_is_found_on_every_kind_of_grid(tmp_path, grid):
     rng = np.random.default_rng(0)
 

@@ -81,6 +81,7 @@ def test_an_analysis_reruns_only_itself_and_the_report_and_does_not_linger(study
     assert "effect of fires" not in (study.results / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.long
 def test_a_variant_is_built_once_and_fits_nothing_again(study):
     after = {"robustness/main", "draw/main", "report"}
     study.config["robustness"] = {"steps": ["2 years", "month"]}

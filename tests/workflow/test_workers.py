@@ -89,6 +89,7 @@ def test_a_run_gives_pythons_numbers(expected, tmp_path):
     assert ours["draws"] == fit.draws == 0
 
 
+@pytest.mark.long
 def test_parts_on_a_named_scheduler_give_the_same_numbers(expected, cluster, tmp_path):
     config = study_with_trees(tmp_path, jobs=2)
     before = cluster.scheduler.n_tasks
@@ -98,6 +99,7 @@ def test_parts_on_a_named_scheduler_give_the_same_numbers(expected, cluster, tmp
     assert cluster.scheduler.n_tasks - before >= 12
 
 
+@pytest.mark.long
 def test_a_killed_run_carries_on_with_the_pieces_that_it_had(expected, tmp_path):
     config = study_with_trees(tmp_path)
     command = [sys.executable, "-m", "causalgrid", "run", config, "--cores", "1"]
