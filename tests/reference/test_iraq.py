@@ -32,6 +32,7 @@ def test_from_the_converted_files(tmp_path):
     check_reference(tmp_path)
 
 
+@pytest.mark.long
 def test_from_the_original_files_on_a_server(tmp_path, serve):
     causalgrid(
         "init", tmp_path / "iraq", "--example", "iraq", "--source", serve(SHARED / "iraq/source")

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from causalgrid import estimate_ave
 from causalgrid.simulate.worlds import simulate_lscm_example
@@ -19,6 +20,7 @@ def curve_error(side, periods, guard):
     return np.sqrt(np.mean(np.square(errors)))
 
 
+@pytest.mark.long
 def test_the_curve_tends_to_one_plus_two_x_as_cells_and_periods_grow():
     for guard in (False, True):
         small, medium, large = (

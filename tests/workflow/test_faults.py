@@ -76,6 +76,7 @@ def test_after_kills_at_random_moments_the_same_command_carries_on(clean, tmp_pa
     assert not list(tmp_path.rglob(".writing-*"))
 
 
+@pytest.mark.long
 def test_a_job_that_is_killed_is_explained_and_a_second_run_is_refused(clean, tmp_path):
     config = small_study(tmp_path)
     with running(config, "--cores", "1") as run:
@@ -121,6 +122,7 @@ def test_a_quota_gives_a_message_wherever_it_strikes(clean, tmp_path):
     assert contents(tmp_path / "results") == clean[0]
 
 
+@pytest.mark.long
 def test_a_disk_that_fills_gives_a_message_and_the_run_carries_on_with_more_room(clean, tmp_path):
     mount = 'mount -t tmpfs -o size=4k none "$0"'
     (disk := tmp_path / "disk").mkdir()
@@ -177,6 +179,7 @@ def test_a_ready_panel_past_the_limits_is_refused_within_little_memory(tmp_path)
     assert "The limits are" in refusal("check", config, **limited(resource.RLIMIT_DATA, 2**30))
 
 
+@pytest.mark.long
 def test_a_study_within_the_limits_but_not_the_memory_gets_a_message(tmp_path):
     config = small_study(tmp_path, grid={"cell_size_km": 0.1})
     result = run_module("causalgrid", "run", config, **limited(resource.RLIMIT_DATA, 2**30))
