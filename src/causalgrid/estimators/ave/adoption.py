@@ -6,7 +6,7 @@ trend, or selection on recent outcomes.
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -64,6 +64,7 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     (z_dip,) = _z_values(adoption, with_trends, partial(_before_treatment, columns[:, :0]))
     z_trend = max(of_trends, default=0.0)
     parallel = Imputation(adoption, plain.precision(), len(plain.names))
+    parallel_fits = cache(parallel.fits)  # a blend with own trends needs it twice
     unparallel, selected = float(ramp(z_trend, *CLEARLY)), 0.0
     has_factors = any(name.startswith("factor") for name in with_trends.names)
     fitted: list[tuple[Part, Imputation]] = []
@@ -87,12 +88,12 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
         own = Imputation(adoption, with_trends.precision(), len(with_trends.names))
         fits = own.fits()[0]
         if has_factors and fits.margins:
-            doubt = Z * FACTOR_ERROR * (fits.effect - parallel.fits()[0].effect)
+            doubt = Z * FACTOR_ERROR * (fits.effect - parallel_fits()[0].effect)
             widening = np.hypot(1, doubt / (fits.margins.half_width or np.inf))
             fits = tested(fits, fits.margins.scaled(widening))
         add(unparallel - selected, Assumption.OWN_TRENDS, own, fits)
     if (rest := 1 - sum(part.weight for part, _ in fitted)) > 1e-12:
-        add(rest, Assumption.PARALLEL_TRENDS, parallel, parallel.fits()[0])
+        add(rest, Assumption.PARALLEL_TRENDS, parallel, parallel_fits()[0])
 
     main, imputation = max(fitted, key=lambda pair: pair[0].weight)
     return replace(
