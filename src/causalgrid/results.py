@@ -65,6 +65,20 @@ def aligned(rows: Iterable[list[str]]) -> list[str]:
     ]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Specification:
+    """What a table of regressions says around a column's coefficients."""
+
+    outcome: str
+    observations: int
+    errors: str  # such as "clustered" or "Conley, 500 km"
+    fixed_effects: tuple[str, ...] = ()
+    clusters: dict[str, int] = field(default_factory=dict)  # how many, by grouping
+    family: str = "gaussian"
+    weights: str | None = None
+    statistics: dict[str, float] = field(default_factory=dict)  # such as "First-stage F"
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Estimate:
     """An average effect, per unit of treatment, with its 95% interval and two-sided p-value.
@@ -83,6 +97,8 @@ class Estimate:
     note: str = ""
     null: Floats | None = None
     draws: int = 0  # the permutations that its test made
+    terms: pd.DataFrame | None = None  # by term: effect, standard_error, low, high, p_value
+    specification: Specification | None = None
 
     def as_text(self) -> dict[str, str]:
         """The numbers as every table shows them."""
