@@ -8,13 +8,15 @@ from typing import Any, TypedDict
 
 from causalgrid.atomic import write_json
 from causalgrid.config.analyses import Question, parse_analysis
-from causalgrid.results import Check, Estimate, RowsEstimate, aligned
+from causalgrid.results import Check, Estimate, RowsEstimate, Specification, aligned
 
 FORMAT = 1
 # It goes up when the same config and data give other numbers. 0.1.0 stored none, and had 1.
 METHODS = 2
 _FIELDS = "p_value", "cells_used", "draws", "note", "scope", "description"
 _OF_ROWS = "standard_error", "rows_used", "rows_dropped"
+# JSON has no such numbers. Among terms, null cannot stand for both no limit and an open one.
+_INFINITIES = {"Infinity": math.inf, "-Infinity": -math.inf}
 
 Table = list[dict[str, Any]]
 
@@ -148,7 +150,17 @@ def _stored(estimate: Estimate) -> dict[str, Any]:
     """JSON has no NaN or infinity: no estimate, and an interval's open end, are null."""
     effect, *ci = (n if math.isfinite(n) else None for n in (estimate.effect, *(estimate.ci or ())))
     keys = (*_FIELDS, *_OF_ROWS) if isinstance(estimate, RowsEstimate) else _FIELDS
-    return {"effect": effect, "ci": ci or None} | {key: getattr(estimate, key) for key in keys}
+    stored = {"effect": effect, "ci": ci or None} | {key: getattr(estimate, key) for key in keys}
+    if estimate.terms is not None:
+        rows = table_rows(estimate.terms.reset_index(names="term"))
+        stored["terms"] = [_stored_numbers(row) for row in rows]
+    if specification := estimate.specification:
+        stored["specification"] = asdict(specification) | {
+            "observations": int(specification.observations),
+            "clusters": {name: int(count) for name, count in specification.clusters.items()},
+            "statistics": _stored_numbers(specification.statistics),
+        }
+    return stored
 
 
 def _restored(method: str, stored: dict[str, Any]) -> Estimate:
@@ -158,7 +170,28 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
     ci = stored["ci"] and (known(stored["ci"][0], -math.inf), known(stored["ci"][1], math.inf))
     record = RowsEstimate if "rows_used" in stored else Estimate
     fields: dict[str, Any] = stored | {"effect": known(stored["effect"], math.nan), "ci": ci}
+    if "terms" in stored:
+        import pandas as pd  # here, because a run that has nothing to do loads summaries too
+
+        terms = pd.DataFrame(map(_restored_numbers, stored["terms"]))
+        fields["terms"] = terms.assign(term=[row["term"] for row in stored["terms"]]).set_index(
+            "term"
+        )
+    if stated := stored.get("specification"):
+        statistics = _restored_numbers(stated["statistics"])
+        restored = {"fixed_effects": tuple(stated["fixed_effects"]), "statistics": statistics}
+        fields["specification"] = Specification(**stated | restored)
     return record(method=method, **fields)
+
+
+def _stored_numbers(row: dict[str, Any]) -> dict[str, Any]:
+    names = {number: name for name, number in _INFINITIES.items()}
+    return {key: None if value != value else names.get(value, value) for key, value in row.items()}
+
+
+def _restored_numbers(row: dict[str, Any]) -> dict[str, Any]:
+    numbers = _INFINITIES | {None: math.nan}
+    return {key: numbers.get(value, value) for key, value in row.items()}
 
 
 def table_rows(frame: Any) -> Table:
