@@ -146,6 +146,27 @@ def test_a_fault_in_a_ready_panel_is_named(tmp_path, frame, study, message):
         ({"kind": "ratio", "per": "large"}, [[1, NAN, 3], [NAN] * 3]),
         ({"kind": "lag"}, [[NAN, 1, NAN], [NAN, 4, 5]]),
         ({"kind": "rolling_sum", "periods": 2}, [[NAN] * 3, [NAN, 9, NAN]]),
+        ({"kind": "log"}, np.log([[1, NAN, 3], [4, 5, NAN]])),
+        ({"kind": "log", "of": "large", "nonpositive": "missing"}, [0, NAN]),
+        ({"kind": "asinh", "of": "large"}, [np.log(1 + 2**0.5), 0]),
+        ({"kind": "difference"}, [[NAN] * 3, [NAN, 1, NAN]]),
+        ({"kind": "difference", "periods": 2}, [[NAN, NAN, 2], [NAN] * 3]),
+        ({"kind": "difference", "of": "size", "minus": "gdp"}, [[8, NAN, 6], [3, 2, NAN]]),
+        ({"kind": "sum", "of": ["large", "gdp"]}, [[2, NAN, 4], [4, 5, NAN]]),
+        ({"kind": "product", "of": ["large", "gdp", "gdp"]}, [[1, NAN, 9], [0, 0, NAN]]),
+        ({"kind": "product", "times": 10}, [[10, NAN, 30], [40, 50, NAN]]),
+        (
+            {"kind": "standardise"},
+            (np.array([[1, NAN, 3], [4, 5, NAN]]) - 3.25) / (35 / 12) ** 0.5,
+        ),
+        (
+            {"kind": "standardise", "within": "cell"},
+            np.array([[-1, NAN, 1], [-1, 1, NAN]]) / 2**0.5,
+        ),
+        (
+            {"kind": "standardise", "within": "time"},
+            np.array([[-1, NAN, NAN], [1, NAN, NAN]]) / 2**0.5,
+        ),
     ],
 )
 def test_derived_variables_keep_missing_values_missing(tmp_path, spec, expected):
@@ -155,7 +176,26 @@ def test_derived_variables_keep_missing_values_missing(tmp_path, spec, expected)
     assert ledger["new"]["used"] == np.isfinite(expected).sum()
 
 
-def test_no_lag_jumps_uneven_periods(tmp_path):
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"kind": "log", "of": "x0"}, "0 or less in 1 of its 3 values.*nonpositive: missing"),
+        ({"kind": "log", "of": "name"}, "name holds names"),
+        ({"kind": "standardise", "of": "same"}, "does not vary"),
+        ({"kind": "difference", "of": "x0"}, "does not change over time"),
+        ({"kind": "difference", "of": "x0", "minus": "same", "periods": 1}, "'periods' or 'minus'"),
+        ({"kind": "sum", "of": "x0"}, "two or more"),
+        ({"kind": "product", "of": ["x0", "nam"]}, "no variable 'nam'"),
+    ],
+)
+def test_a_variable_that_cannot_be_derived_is_refused(tmp_path, spec, message):
+    (tmp_path / "t.csv").write_text("x0,same,name\n0,0.1,a\n1,0.1,b\n2,0.1,c\n")
+    with pytest.raises(CausalgridError, match=message):
+        prepare(tmp_path, table="t.csv", variables={"new": spec})
+
+
+@pytest.mark.parametrize("kind", ["lag", "difference"])
+def test_no_lag_jumps_uneven_periods(tmp_path, kind):
     panel = {"path": "p.csv", **KEYS, "uneven_periods": True}
     assert ready(tmp_path, LONG.replace(2003, 2005), panel=panel)[0].sizes["time"] == 3
     with pytest.raises(CausalgridError, match="jump"):
@@ -163,7 +203,7 @@ def test_no_lag_jumps_uneven_periods(tmp_path):
             tmp_path,
             LONG.replace(2003, 2005),
             panel=panel,
-            variables={"v": {"kind": "lag", "of": "gdp"}},
+            variables={"v": {"kind": kind, "of": "gdp"}},
         )
 
 

@@ -53,6 +53,11 @@ def test_every_kind_of_variable_streams(tmp_path, shrink):
         "rate": {"kind": "ratio", "of": "events", "per": "loss"},
         "wet": {"kind": "threshold", "of": "rain", "min": 0.9},
         "logged": {"kind": "log1p", "of": "events"},
+        "change": {"kind": "difference", "of": "rate"},
+        "growth": {"kind": "log", "of": "change", "nonpositive": "missing"},
+        "both": {"kind": "product", "of": ["area_km2", "wet"]},
+        "all": {"kind": "sum", "of": ["wet", "park"]},
+        "anomaly": {"kind": "standardise", "of": "rain", "within": "cell"},
     }
     study = {"region": [10, 40, 12, 42], "grid": {"cell_size_km": 15}, "variables": variables}
     study["time"] = {"start": 2001, "end": 2006, "step": "year"}

@@ -1,10 +1,10 @@
 """The kinds of variable that are computed from others."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
-from causalgrid.config.base import Section, Text
+from causalgrid.config.base import OneOrMany, Section, Text
 from causalgrid.config.variables import Range
 
 
@@ -18,10 +18,32 @@ class Derived(Section):
         return [self.of]
 
 
+class Log(Derived):
+    """The natural logarithm."""
+
+    kind: Literal["log"]
+    nonpositive: Literal["error", "missing"] = "error"
+    """What becomes of values of 0 or less. With `missing`, the ledger counts them."""
+
+
 class Log1p(Derived):
     """log(1 + value)."""
 
     kind: Literal["log1p"]
+
+
+class Asinh(Derived):
+    """The inverse hyperbolic sine. As with `log1p`, an effect on it depends on the units."""
+
+    kind: Literal["asinh"]
+
+
+class Standardise(Derived):
+    """The z-score: the value less the mean, over the standard deviation (with n - 1)."""
+
+    kind: Literal["standardise"]
+    within: Literal["cell", "time"] | None = None
+    """Take both in each cell, as for weather anomalies, or in each period. By default, over all."""
 
 
 class Threshold(Derived, Range):
@@ -41,6 +63,55 @@ class Ratio(Derived):
 
     def required_variables(self) -> list[str]:
         return [self.of, self.per]
+
+
+class Product(Section):
+    """`times` the product of variables, such as an interaction or a square."""
+
+    kind: Literal["product"]
+    of: Annotated[OneOrMany[Text], Field(min_length=1)]
+    """The variables to multiply. Where one is missing, so is the product."""
+    times: float = 1
+    """A factor, such as 100 for a percentage."""
+
+    def required_variables(self) -> list[str]:
+        return self.of
+
+
+class SumOf(Section):
+    """The sum of variables."""
+
+    kind: Literal["sum"]
+    of: Annotated[OneOrMany[Text], Field(min_length=1)]
+    """The variables to add. Where one is missing, so is the sum."""
+
+    def required_variables(self) -> list[str]:
+        return self.of
+
+    @model_validator(mode="after")
+    def _several(self) -> Self:
+        if len(self.of) < 2:
+            raise ValueError("'of' needs two or more variables. To add periods, use rolling_sum.")
+        return self
+
+
+class Difference(Derived):
+    """The change since an earlier period or, with `minus`, the gap to another variable."""
+
+    kind: Literal["difference"]
+    periods: PositiveInt | None = None
+    """How many periods before. By default 1."""
+    minus: Text | None = None
+    """In place of `periods`: the variable to subtract."""
+
+    def required_variables(self) -> list[str]:
+        return [self.of, self.minus] if self.minus else [self.of]
+
+    @model_validator(mode="after")
+    def _one_meaning(self) -> Self:
+        if self.minus and self.periods:
+            raise ValueError("give 'periods' or 'minus'. For both, make two variables.")
+        return self
 
 
 class Lag(Derived):

@@ -9,12 +9,17 @@ from pydantic import Field, model_validator
 from causalgrid.config.analyses import AnyAnalysis, Question
 from causalgrid.config.base import Name, Section, Source, Text
 from causalgrid.config.derived import (
-    Derived,
+    Asinh,
+    Difference,
     Lag,
+    Log,
     Log1p,
     NeighbourMean,
+    Product,
     Ratio,
     RollingSum,
+    Standardise,
+    SumOf,
     Threshold,
 )
 from causalgrid.config.frame import GridSpec, Region, Time
@@ -37,8 +42,27 @@ GRID_VARIABLES = ("area_km2", "x", "y")
 RESERVED = ("cell", "time", "x", "y", "area_km2", "spatial_ref")
 
 FileVariable = Events | EventRaster | Raster | Distance | AreaTable | Polygons | Zones
-DerivedVariable = Log1p | Threshold | Ratio | Lag | RollingSum | NeighbourMean
+DerivedVariable = (
+    Log
+    | Log1p
+    | Asinh
+    | Standardise
+    | Threshold
+    | Ratio
+    | Product
+    | SumOf
+    | Difference
+    | Lag
+    | RollingSum
+    | NeighbourMean
+)
 Variable = Annotated[FileVariable | DerivedVariable, Field(discriminator="kind")]
+
+
+def _looks_back(variable: Variable) -> bool:
+    if isinstance(variable, Difference):
+        return not variable.minus
+    return isinstance(variable, Lag | RollingSum)
 
 
 class Study(Section):
@@ -89,15 +113,19 @@ class Study(Section):
         behind = self.behind(analysis.variables()).values()
         return {
             "has_events": any(isinstance(variable, Events) for variable in behind),
-            "looks_back": any(isinstance(variable, Lag | RollingSum) for variable in behind),
+            "looks_back": any(map(_looks_back, behind)),
             "summed": {name: self._summed(name) for name in (analysis.treatment, analysis.outcome)},
         }
 
     def _summed(self, name: str) -> tuple[bool, bool]:
         """Whether a variable is a sum over its cell, and over its period."""
         match variable := self.variables.get(name):
-            case Lag() | RollingSum() | NeighbourMean():
-                return self._summed(variable.of)
+            case Lag() | RollingSum() | NeighbourMean() | Difference() | SumOf():
+                space, time = zip(*map(self._summed, variable.required_variables()), strict=True)
+                return all(space), all(time)
+            case Product():
+                space, time = zip(*map(self._summed, variable.of), strict=True)
+                return any(space), any(time)
             case Events():
                 return True, True
             case Raster() | AreaTable():
@@ -134,7 +162,7 @@ class Study(Section):
 
     def uses(self) -> list[tuple[str, str]]:
         """Each mention of a variable: the key where it stands, and its name."""
-        derived = [(n, v) for n, v in self.variables.items() if isinstance(v, Derived)]
+        derived = [(n, v) for n, v in self.variables.items() if isinstance(v, DerivedVariable)]
         return [(f"variables.{n}", used) for n, v in derived for used in v.required_variables()] + [
             (f"analyses.{n}", used)
             for n, a in self.analyses.items()

@@ -1,5 +1,9 @@
 """Variables that are computed from others. A missing value stays missing."""
 
+from functools import reduce
+from operator import add, mul
+
+import dask
 import numpy as np
 import shapely
 import xarray as xr
@@ -17,45 +21,123 @@ from causalgrid.parallel.streaming import by_cells, gathered
 
 # Borders that were digitised twice may be this far apart.
 TOUCHING_METRES = 1.0
+NO_EARLIER = "an earlier period is missing"
 
 
 def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None) -> Prepared:
-    source = panel[spec.of].astype(float)
-    units, gap = str(source.attrs.get("units", "")), ""
+    inputs = [_numbers(panel[name], spec) for name in spec.required_variables()]
+    result, units, gap = _computed(spec, inputs, grid)
+    result = result.transpose("cell", ...)
+    ledger, unexplained = Ledger("values", read=result.size), result.isnull()
+    counts = {}
+    for name, source in dict(zip(spec.required_variables(), inputs, strict=True)).items():
+        counts[f"{name} is missing"] = (unexplained & source.isnull()).sum().data
+        unexplained = unexplained & source.notnull()
+    counts[gap] = unexplained.sum().data
+    # Together, so that a large panel is read once.
+    for reason, count in dask.compute(counts)[0].items():
+        ledger.drop(reason, count)
+    return Prepared(result.data, units, ledger, inputs[0].attrs.get("labels", ""))
+
+
+def _numbers(variable: xr.DataArray, spec: DerivedVariable) -> xr.DataArray:
+    # Names are held as codes, which only a lag leaves with their meaning.
+    is_coded = "labels" in variable.attrs and not isinstance(spec, derived.Lag)
+    if is_coded or variable.dtype.kind not in "biuf":
+        raise CausalgridError(f"{variable.name} holds names, and {spec.kind} needs numbers.")
+    return variable.astype(float)
+
+
+def _computed(
+    spec: DerivedVariable, inputs: list[xr.DataArray], grid: Grid | None
+) -> tuple[xr.DataArray, str, str]:
+    """The values, their units, and why one may be missing though its inputs are not."""
+    source, other = inputs[0], inputs[-1]
+    all_units = {str(variable.attrs.get("units", "")) for variable in inputs}
+    units = all_units.pop() if len(all_units) == 1 else ""
     match spec:
+        case derived.Log():
+            return _log(source, spec), "", f"{spec.of} is 0 or less"
         case derived.Log1p():
             if (source <= -1).any():
                 raise CausalgridError(
                     f"{spec.of} goes down to {float(source.min()):g}, and log1p needs more than -1."
                 )
-            result, units = source.copy(data=np.log1p(source.data)), ""
+            return source.copy(data=np.log1p(source.data)), "", ""
+        case derived.Asinh():
+            return source.copy(data=np.arcsinh(source.data)), "", ""
+        case derived.Standardise():
+            whose = "its period" if spec.within == "time" else "its cell"
+            gap = f"{spec.of} does not vary in {whose}"
+            return _standardised(source, spec), "standard deviations", gap
         case derived.Threshold():
-            result, units = spec.holds(source).where(source.notnull()), "1"
+            return spec.holds(source).where(source.notnull()), "1", ""
         case derived.Ratio():
-            result = spec.times * source / panel[spec.per].where(panel[spec.per] != 0)
-            units, gap = "", f"{spec.per} is 0 or missing"
-        case derived.Lag() | derived.RollingSum():
-            _check_periods(spec, source)
-            lags = [spec.periods] if isinstance(spec, derived.Lag) else range(spec.periods)
-            result = sum((source.shift(time=lag) for lag in lags), xr.zeros_like(source.fillna(0)))
-            gap = "an earlier period is missing"
+            return spec.times * source / other.where(other != 0), "", f"{spec.per} is 0"
+        case derived.Product():
+            return spec.times * reduce(mul, inputs), "", ""
+        case derived.SumOf():
+            return reduce(add, inputs), units, ""
+        case derived.Difference() if spec.minus:
+            return source - other, units, ""
+        case derived.Difference():
+            _check_periods(source, periods := spec.periods or 1, periods + 1)
+            return source - source.shift(time=periods), units, NO_EARLIER
+        case derived.Lag():
+            _check_periods(source, spec.periods, spec.periods + 1)
+            return source.shift(time=spec.periods), units, NO_EARLIER
+        case derived.RollingSum():
+            _check_periods(source, spec.periods, spec.periods)
+            lags = (source.shift(time=lag) for lag in range(spec.periods))
+            return reduce(add, lags), units, NO_EARLIER
         case derived.NeighbourMean():
-            result, gap = _neighbour_mean(source, grid), "no neighbour has a value"
-    result = result.transpose("cell", ...)
-    ledger = Ledger("values", read=result.size)
-    ledger.drop(f"{spec.of} is missing", int((result.isnull() & source.isnull()).sum()))
-    ledger.drop(gap, int((result.isnull() & source.notnull()).sum()))
-    return Prepared(result.data, units, ledger)
+            return _neighbour_mean(source, grid), units, "no neighbour has a value"
 
 
-def _check_periods(spec: derived.Lag | derived.RollingSum, source: xr.DataArray) -> None:
+def _log(source: xr.DataArray, spec: derived.Log) -> xr.DataArray:
+    if spec.nonpositive == "error" and (count := int((source <= 0).sum())):
+        lowest = float(source.min())
+        raise CausalgridError(
+            f"{spec.of} is 0 or less in {count:,} of its {int(source.count()):,} values (down to "
+            f"{lowest:g}), and these have no logarithm. To keep them, use the kind "
+            f"{'asinh' if lowest < 0 else 'log1p or asinh'}. To leave them out, set "
+            "'nonpositive: missing'."
+        )
+    return source.copy(data=np.log(source.where(source > 0).data))
+
+
+def _standardised(source: xr.DataArray, spec: derived.Standardise) -> xr.DataArray:
+    if spec.within:
+        _check_changes(source)
+    over = [dim for dim in source.dims if dim != spec.within]
+    # Equal values are found by their range, as rounding can leave them a standard deviation.
+    highest, lowest = source.fillna(-np.inf).max(over), source.fillna(np.inf).min(over)
+    count = source.count(over).where(highest > lowest).compute()
+    if count.isnull().all():
+        where = {"cell": " in any cell", "time": " in any period", None: ""}[spec.within]
+        raise CausalgridError(f"{spec.of} does not vary{where}, so it cannot be standardised.")
+    centred = source - (source.sum(over) / count).compute()
+    return centred / ((centred**2).sum(over) / (count - 1)).compute() ** 0.5
+
+
+def _check_changes(source: xr.DataArray) -> None:
     if "time" not in source.dims:
-        raise CausalgridError(f"{spec.of} does not change over time. Choose a variable that does.")
+        raise CausalgridError(
+            f"{source.name} does not change over time. Choose a variable that does, or give a "
+            "table with periods as a 'panel'."
+        )
+
+
+def _check_periods(source: xr.DataArray, periods: int, needed: int) -> None:
+    _check_changes(source)
     gaps = np.diff(time_steps(source.get_index("time")))
-    if spec.periods > len(gaps) + isinstance(spec, derived.RollingSum):
-        raise CausalgridError(f"'periods' is {spec.periods}, but the study has {len(gaps) + 1}.")
+    if needed > len(gaps) + 1:
+        raise CausalgridError(f"'periods' is {periods}, but the study has {len(gaps) + 1}.")
     if len(gaps) and gaps.max() > UNEVEN * gaps.min():
-        raise CausalgridError("the periods are uneven, so looking back would jump the gaps.")
+        raise CausalgridError(
+            "the periods are uneven, so looking back would jump the gaps. Add the absent periods "
+            "with blank values or, to look back to the last one however far, number them 1, 2, 3."
+        )
 
 
 def _neighbour_mean(source: xr.DataArray, grid: Grid | None) -> xr.DataArray:
