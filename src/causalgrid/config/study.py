@@ -25,6 +25,7 @@ from causalgrid.config.derived import (
 from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.graph import Graph
 from causalgrid.config.robustness import Robustness, Variant
+from causalgrid.config.terms import CALENDAR
 from causalgrid.config.variables import (
     AreaTable,
     Distance,
@@ -169,9 +170,17 @@ class Study(Section):
             for used in a.required_variables()
         ]
 
+    def implied_names(self) -> list[str]:
+        """Those that its panel answers to without holding such a variable."""
+        if self.table:
+            return []
+        columns = [self.panel.cell, self.panel.time] if self.panel else [self.grid and self.grid.id]
+        return ["cell", "time", *CALENDAR, *(name for name in columns if isinstance(name, str))]
+
     def check_uses(self, known: Collection[str], in_the_dag: Collection[str] = ()) -> None:
         for key, name in [*(("dag", name) for name in in_the_dag), *self.uses()]:
-            if name not in known and name not in self.variables:
+            is_implied = key.startswith("analyses") and name in self.implied_names()
+            if name not in known and name not in self.variables and not is_implied:
                 hint = suggestion(name, [*known, *self.variables])
                 if key == "dag":
                     hint += " If it is not observed, mark it [latent]."

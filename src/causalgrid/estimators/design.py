@@ -14,6 +14,7 @@ from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.estimators.groupings import Groupings, groupings_of
 from causalgrid.estimators.series import Series
 from causalgrid.panel.geometry import coordinate_names
+from causalgrid.panel.implied import with_implied
 from causalgrid.panel.periods import UNEVEN, time_order, time_steps
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.streaming import in_chunks_of, thinned
@@ -178,7 +179,7 @@ def make_design(
 
     outcomes = series(outcome)[lag:]
     terms = as_list(fixed_effects), as_list(cluster)
-    groupings = groupings_of(*terms, grouping, panel.data_vars, outcomes.shape)
+    groupings = groupings_of(*terms, grouping, panel, outcomes.shape)
     if (unknown := groupings.unknown()) is not None:
         outcomes = np.where(unknown, np.nan, outcomes)
     timed = [name for name in covariates if "time" in panel.variables[name].dims]
@@ -224,6 +225,7 @@ def _locations(panel: xr.Dataset, space: list[Hashable]) -> Floats | None:
 
 def per_cell(panel: xr.Dataset, name: str, outcome: str) -> Array:
     """A variable as (period, cell), in the order of a design's cells; one row if it is fixed."""
+    panel = with_implied(panel, [name])
     if name not in panel.variables:
         raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.variables)}")
     leading = ["time"] if "time" in panel.variables[name].dims else []

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from causalgrid.arrays import Array, Ints
-from causalgrid.config.terms import factors_of, trend_degree
+from causalgrid.config.terms import Grouping, parse_clusters, parse_grouping
 from causalgrid.errors import CausalgridError
+from causalgrid.panel.implied import axis_named
 
 # A grouping that changes over time is held in memory.
 MOST_VALUES = 2**26
@@ -45,24 +47,42 @@ def groupings_of(
     fixed_effects: Sequence[str],
     cluster: Sequence[str],
     values_of: Callable[[str], Array],
-    names: Any,
+    panel: xr.Dataset,
     shape: tuple[int, int],
 ) -> Groupings:
-    """`values_of` gives each of the panel's `names` as (period, cell), or with one row."""
-    if len(cluster) > 2:
-        raise CausalgridError("'cluster' names one grouping, or two for two-way errors.")
+    """`values_of` gives each of the panel's names as (period, cell), or with one row."""
     axes = {"time": np.arange(shape[0])[:, None], "cell": np.arange(shape[1])[None]}
 
-    def factors(term: str) -> Factors:
-        parts = [term] if term in names else factors_of(term)
-        return tuple(axes[name] if name in axes else codes_of(values_of(name)) for name in parts)
+    def factors(grouping: Grouping) -> Factors:
+        return tuple(
+            axes[axis] if (axis := axis_named(panel, name)) else codes_of(values_of(name))
+            for name in grouping.factors
+        )
 
-    degrees = {term: 0 if term in names else trend_degree(term) for term in fixed_effects}
-    further = [term for term, degree in degrees.items() if not degree and term not in axes]
+    def on_axes(grouping: Grouping) -> list[str | None]:
+        return [axis_named(panel, name) for name in grouping.names]
+
+    effects = {term: parse_grouping(term, panel.data_vars) for term in fixed_effects}
+    for term, grouping in effects.items():
+        if grouping.degree and on_axes(grouping) != ["cell", "time"]:
+            raise CausalgridError(
+                f"""{term!r}: here only cells have trends, as in "cell[time]". Give each group """
+                f"its own periods, with {'^'.join(grouping.factors)}^time, or use the kind "
+                "regression."
+            )
+    clusters = parse_clusters([*cluster], panel.data_vars)
     return Groupings(
-        {term: factors(term) for term in further},
-        max(degrees.values(), default=0),
-        {term: factors(term) for term in cluster if term != "cell" or len(cluster) > 1},
+        {
+            term: factors(one)
+            for term, one in effects.items()
+            if not one.degree and on_axes(one) not in (["cell"], ["time"])
+        },
+        max((one.degree for one in effects.values()), default=0),
+        {
+            term: factors(one)
+            for term, one in clusters.items()
+            if on_axes(one) != ["cell"] or len(clusters) > 1
+        },
     )
 
 

@@ -16,6 +16,7 @@ from causalgrid.estimators.series import Series
 from causalgrid.inference.scores import Dependence
 from causalgrid.io.spelling import refuse_lookalikes
 from causalgrid.panel.geometry import coordinate_names
+from causalgrid.panel.implied import with_implied
 from causalgrid.panel.periods import time_order
 
 MOST_ROWS = 50_000_000
@@ -44,6 +45,7 @@ class Rows:
             raise CausalgridError("coordinates names two columns, x and y; give it or cluster.")
         placing = [*as_list(cluster), *as_list(coordinates)]
         names = list(dict.fromkeys([*needed, *optional, *placing]))
+        data = with_implied(data, names) if isinstance(data, xr.Dataset) else data
         self.is_panel = has_periods(data, names)
         axes = coordinate_names(data) if isinstance(data, xr.Dataset) else []
         if axes and not (self.is_panel or cluster or coordinates):

@@ -18,6 +18,7 @@ from causalgrid.errors import CausalgridError, located
 from causalgrid.io.objects import as_if_from_yaml
 from causalgrid.panel.geometry import CellShapes, coordinate_names
 from causalgrid.panel.grid.cells import Grid
+from causalgrid.panel.implied import with_column_names
 from causalgrid.panel.ledger import describe_entry
 from causalgrid.panel.periods import periods_of
 from causalgrid.panel.variables.derived import prepare_derived
@@ -133,7 +134,7 @@ def gridded_panel(
     entries: Entries = {}
     for name, variable in prepared.items():
         _add(panel, entries, name, variable)
-    return panel, entries
+    return with_column_names(panel, cell=grid.id_column), entries
 
 
 def finish(

@@ -29,6 +29,7 @@ class Grid:
     longitude: float  # of the middle: longitudes are kept within 180 degrees of it
     width_km: float  # the side of a square as large as the usual cell
     side: float | None  # of square cells, in the units of `crs`
+    id_column: str = ""  # of the user's areas
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -52,6 +53,7 @@ class Grid:
             "longitude": self.longitude,
             "width_km": self.width_km,
             "side": self.side,
+            "id_column": self.id_column,
         }
         columns = {name: getattr(self, name) for name in _ARRAYS}
         columns["shapes"] = pa.array(shapely.to_wkb(self.shapes), pa.large_binary())

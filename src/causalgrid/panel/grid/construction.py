@@ -1,5 +1,7 @@
 """From a study's `region` and `grid` to its cells."""
 
+from dataclasses import replace
+
 from pyproj import CRS
 
 from causalgrid.config.frame import GridSpec, Region
@@ -23,7 +25,8 @@ def build_grid(where: Region | None, spec: GridSpec, periods: int) -> Grid:
             longitude, latitude, circles = middle(shapes, own_crs)
             outline = as_one(*region, own_crs, longitude) if region else None
             crs = choose_crs(spec.crs, equal_area_crs(longitude, latitude, circles))
-            return areas_grid(ids, shapes, own_crs, outline, crs, longitude)
+            grid = areas_grid(ids, shapes, own_crs, outline, crs, longitude)
+            return replace(grid, id_column=spec.id)
 
         assert region
         longitude, latitude, circles = middle(*region)

@@ -10,6 +10,7 @@ from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.io.crs import choose_crs
 from causalgrid.io.rasters.cubes import is_cube, open_dataset
+from causalgrid.panel.implied import with_column_names
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import UNEVEN, period_labels, time_steps
 from causalgrid.panel.ready.long_format import read_rows, read_table, table_names
@@ -33,6 +34,7 @@ def read_ready(spec: PlainTable) -> tuple[xr.Dataset, dict[str, Ledger]]:
             panel, ledgers = read_rows(spec)
         else:
             panel, ledgers = (read_cube if is_cube(path) else read_table)(spec)
+            panel = with_column_names(panel, cell=spec.cell, time=spec.time)
             if not spec.uneven_periods:
                 _check_no_period_absent(panel.get_index("time"))
         if spec.crs:
