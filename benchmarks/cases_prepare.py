@@ -132,6 +132,34 @@ def with_xagg(study):
     return float(means.to_dataset()["rain"].resample(time="MS").sum().sum())
 
 
+def write_weather(folder, size, rng):
+    """Daily temperatures on pixels of a quarter degree, and people on pixels of 30 seconds."""
+    write_rain(folder, size, rng)
+    heat = (xr.load_dataarray(folder / "rain.nc") * 8 + 283).assign_attrs(units="K")
+    heat.rename("t2m").to_netcdf(folder / "heat.nc")
+    about = 4800, 4800, 1, LONLAT, Affine(1 / 120, 0, 0, 0, -1 / 120, 20), "float32"
+    with rasterio.open(folder / "people.tif", "w", "GTiff", *about, tiled=True) as file:
+        file.write(rng.standard_exponential((4800, 4800), dtype="float32") ** 4, 1)
+    variable = {"kind": "raster", "path": "heat.nc"}
+    variable["daily"] = {"measure": "degree_days", "above": 10, "cap": 30}
+    variable["weights"] = {"path": "people.tif", "holds": "counts"}
+    time = {"start": 2001, "end": 2000 + size[0], "step": "month"}
+    save(folder, variable, region=None, grid=AREAS, time=time)
+
+
+def monthly_degree_days(folder):
+    celsius = xr.load_dataarray(folder / "heat.nc") - 273.15
+    return (celsius.clip(10, 30) - 10).resample(time="MS").sum()
+
+
+def weighted_means(path, cells):
+    months = monthly_degree_days(path.parent).to_numpy()
+    maps = [NumPyRasterSource(one, 0, -20, 40, 20, name=f"m{n}") for n, one in enumerate(months)]
+    return exact_extract(maps, cells, "weighted_mean", weights=str(path), output="pandas").sum(
+        axis=None
+    )
+
+
 def write_roads(folder, count, rng):
     steps = rng.normal(0, 0.005, (count, 20, 2)).cumsum(axis=1)
     lines = shapely.linestrings(rng.uniform(BOX[:2], BOX[2:], (count, 1, 2)) + steps)
@@ -228,6 +256,13 @@ CASES = {
         write_rain,
         {"exactextract": partial(in_processes, daily_means, "rain.nc"), "xagg": with_xagg},
         1e-3,
+    ),
+    "weather": case(
+        "degree days, weighted by population",
+        {(1, 300): "365 days, 300 areas", (10, 3000): "3,652 days, 3,000 areas"},
+        write_weather,
+        {"xarray and exactextract": partial(in_processes, weighted_means, "people.tif")},
+        1e-5,
     ),
     "distance": case(
         "`distance`", counts("lines", 1000, 200_000), write_roads, {"geopandas": nearest_road}, 2e-3

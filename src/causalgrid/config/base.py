@@ -109,8 +109,8 @@ Input = Path | InMemory
 
 
 class Source(Section):
-    """`region`, `panel`, `table`, a `mask` and every variable from files take these keys. All but a
-    variable and a mask may also be written as a path alone.
+    """`region`, `panel`, `table`, every variable from files, and its `mask`, `weights` or `minimum`
+    take these keys. The first three may also be written as a path alone.
     """
 
     path: OneOrMany[Location] | None = None

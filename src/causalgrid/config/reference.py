@@ -5,7 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from causalgrid.config import analyses, base, derived, frame, graph, learners, robustness, variables
+from causalgrid.config import (
+    analyses,
+    base,
+    derived,
+    frame,
+    graph,
+    learners,
+    rasters,
+    robustness,
+    variables,
+)
 from causalgrid.config.study import DerivedVariable, FileVariable, Study
 
 OPENING = """\
@@ -18,7 +28,7 @@ code. A list of one item may be written as that item. The `schema.json` that `ca
 writes gives editors completion. The [tutorial](tutorial.md) builds a config step by step.
 """
 # A model's table leaves out the keys that it shares with one of these.
-COMMON = base.Source, derived.Derived, analyses.Question
+COMMON = base.Source, rasters.RasterFiles, derived.Derived, analyses.Question
 CHAPTERS: dict[str, dict[type[base.Section], str]] = {
     "The study": {
         Study: "Top level",
@@ -30,7 +40,8 @@ CHAPTERS: dict[str, dict[type[base.Section], str]] = {
         graph.Graph: "dag",
         robustness.Robustness: "robustness",
     },
-    "Variables from files": dict.fromkeys(get_args(FileVariable), ""),
+    "Variables from files": dict.fromkeys(get_args(FileVariable), "")
+    | {rasters.RasterFiles: "Any raster"},
     "Derived variables": {derived.Derived: "Any derived variable"}
     | dict.fromkeys(get_args(DerivedVariable), ""),
     "Analyses": {analyses.Question: "Any analysis"} | dict.fromkeys(analyses.MODELS.values(), ""),
@@ -91,9 +102,8 @@ def _rows(schema: Any, known: Any, skipped: set[str], prefix: str) -> Iterator[s
         for name in dict.fromkeys(re.findall(r"#/\$defs/(\w+)", json.dumps(about))):
             if name not in with_tables and name != learners.Linear.__name__:
                 inner = f"{prefix}{key}.NAME" if "additionalProperties" in about else prefix + key
-                yield from _rows(
-                    known[name], known, {*base.Source.model_fields} - {"path"}, f"{inner}."
-                )
+                shared = {*rasters.RasterFiles.model_fields} - {"path"}
+                yield from _rows(known[name], known, shared, f"{inner}.")
 
 
 def _default(value: Any) -> str:

@@ -130,7 +130,7 @@ class Study(Section):
             case Events():
                 return True, True
             case Raster() | AreaTable():
-                return getattr(variable, "statistic", "") == "sum", variable.over_time == "sum"
+                return getattr(variable, "statistic", "") == "sum", variable.combined_by == "sum"
         return False, False
 
     def file_variables(self) -> dict[str, FileVariable]:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, PositiveFloat, Tag, model_validator
 
 from causalgrid.config.base import OneOrMany, Section, Source, Text
-from causalgrid.config.frame import Span, Step, When
+from causalgrid.config.frame import Span
+from causalgrid.config.rasters import Daily, RasterFiles, Weights
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -55,6 +56,11 @@ class OverTime(Section):
     """How to fill periods between values. Needed if the source is coarser than the step."""
     units: Text | None = None
     """The units, for the panel and the report."""
+
+    @property
+    def combined_by(self) -> str | None:
+        """`over_time`, or what the variable implies in its place."""
+        return self.over_time
 
 
 class Sum(Section):
@@ -117,33 +123,36 @@ class EventRaster(Source):
         return [self, self.mask] if self.mask else [self]
 
 
-class BandDates(Section):
-    start: When
-    """The start of the first band."""
-    step: Step
-    """The length of each band."""
-
-
-class Raster(Source, OverTime):
+class Raster(RasterFiles, OverTime):
     """GeoTIFF, VRT, NetCDF or Zarr: tiles, a file or band per period, or a time axis."""
 
     kind: Literal["raster"]
-    variable: Text | None = None
-    """The NetCDF or Zarr variable, where there is a choice."""
-    select: dict[Text, Text] = {}
-    """One value of each further dimension, such as `{level: 500}` or `{band: 2}`."""
     statistic: Literal["mean", "sum", "min", "max", "share", "area"] = "mean"
     """Over the pixels of a cell. `share` and `area` are those of `classes`."""
     classes: OneOrMany[float] | None = None
     """The pixel values that `share` or `area` counts."""
-    nodata: float | None = None
-    """The stored value that marks no data, where the file does not say."""
     min_coverage: Share = 0.5
-    """A cell with data for less than this share of its area is missing."""
-    date_format: Text | None = None
-    """The date within file names or band descriptions, such as `A%Y%j`."""
-    dates: BandDates | None = None
-    """The dates of bands that have none."""
+    """A cell with data for less than this share of its area, or of its `weights`, is missing."""
+    daily: Daily | None = None
+    """A [weather measure](inputs.md#weather-measures), taken for each pixel and day first."""
+    weights: Weights | None = None
+    """[Another raster](inputs.md#weighted-means) that weights the `mean` or `share`."""
+
+    def sources(self) -> list[Source]:
+        return [self, *filter(None, [self.daily.minimum if self.daily else None, self.weights])]
+
+    @property
+    def combined_by(self) -> str | None:
+        is_count = self.daily and self.daily.measure in ("degree_days", "days")
+        return self.over_time or ("sum" if is_count else None)
+
+    @model_validator(mode="after")
+    def _options_go_together(self) -> Self:
+        if self.weights and self.statistic not in ("mean", "share"):
+            raise ValueError("'weights' go with the statistic 'mean' or 'share'.")
+        if self.daily and self.classes:
+            raise ValueError("'daily' takes no 'classes'. Count days with 'measure: days'.")
+        return self
 
     @model_validator(mode="after")
     def _classes_when_counted(self) -> Self:

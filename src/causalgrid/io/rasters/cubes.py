@@ -14,7 +14,7 @@ from pyproj import CRS
 
 from causalgrid.arrays import Floats
 from causalgrid.config.base import InMemory, Input
-from causalgrid.config.variables import Raster
+from causalgrid.config.rasters import RasterFiles
 from causalgrid.errors import CausalgridError, listing, located, suggestion
 from causalgrid.geodesy import LONLAT
 from causalgrid.io.crs import choose_crs
@@ -59,7 +59,7 @@ def open_dataset(path: Input, decode_times: bool = True, is_checked: bool = Fals
         )
 
 
-def open_cube(path: Input, spec: Raster) -> Cube:
+def open_cube(path: Input, spec: RasterFiles) -> Cube:
     with located(path.name), open_dataset(path, decode_times=False) as dataset:
         x, y = _axis(dataset, "x"), _axis(dataset, "y")
         maps = [str(name) for name, data in dataset.data_vars.items() if {x, y} <= set(data.dims)]
@@ -130,7 +130,7 @@ def _is_time(coordinate: xr.DataArray) -> bool:
     return coordinate.name in ("time", "year") or " since " in str(coordinate.attrs.get("units"))
 
 
-def _selected(data: xr.DataArray, spec: Raster) -> dict[Hashable, int]:
+def _selected(data: xr.DataArray, spec: RasterFiles) -> dict[Hashable, int]:
     chosen: dict[Hashable, int] = {}
     for dim, wanted in spec.select.items():
         if dim not in data.dims:

@@ -29,6 +29,7 @@ ALIGNED = 0.01
 GDAL_CACHE_BYTES = 2**24
 # These read what lies past the end of a file as zeros.
 RAW_DRIVERS = "ENVI", "EHdr"
+USUAL_NODATA = (-999, -9999, -99999, -32767, -32768, -2147483648)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +116,18 @@ def has_data(values: np.ndarray, markers: set[float]) -> Bools:
     for test in tests[1:]:
         tests[0] &= test
     return tests[0] if tests else np.ones(values.shape, bool)
+
+
+def check_tagged(tile: Tile, values: np.ndarray, valid: Bools, nodata: float | None) -> None:
+    if nodata is not None or values.dtype.kind not in "if":
+        return
+    lowest = np.fmin.reduce(values, axis=None)
+    # Among many real values, one may be just such a number by chance.
+    if lowest in USUAL_NODATA and np.count_nonzero(valid & (values == lowest)) > (lowest == -999):
+        raise CausalgridError(
+            f"{tile.path.name} holds {lowest:g}, which looks like no data, though the file does "
+            f"not say so. Set 'nodata: {lowest:.0f}', or any other number if it is a value."
+        )
 
 
 def checked_degrees(tile: Tile) -> Tile:

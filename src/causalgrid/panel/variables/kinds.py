@@ -59,11 +59,9 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
 
 def _check_variable(spec: FileVariable, periods: Periods) -> None:
     if isinstance(spec, variables.Raster):
-        from causalgrid.panel.variables.timeline import Timeline
-        from causalgrid.panel.zonal.stack import open_stack
+        from causalgrid.panel.variables.raster import open_raster
 
-        if slices := open_stack(spec, periods).slices:
-            Timeline(slices, periods, spec)
+        open_raster(spec, periods)
     elif isinstance(spec, variables.EventRaster):
         from causalgrid.panel.zonal.years import open_years
 

@@ -10,21 +10,25 @@ import numpy as np
 
 from causalgrid.arrays import Floats, Ints
 from causalgrid.config.variables import Raster
-from causalgrid.errors import CausalgridError
-from causalgrid.io.rasters.tiles import Tile, Window
+from causalgrid.errors import located
+from causalgrid.io.rasters.tiles import Tile, Window, check_tagged
+from causalgrid.io.stamps import day_numbers
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import Periods
 from causalgrid.panel.variables.prepared import Prepared, too_little_data
 from causalgrid.panel.variables.timeline import Timeline
+from causalgrid.panel.zonal.days import daily_stack
 from causalgrid.panel.zonal.kernels import zonal_greatest, zonal_sums
 from causalgrid.panel.zonal.overlay import PIXELS_PER_READ, Overlay, read_once
-from causalgrid.panel.zonal.stack import Mosaic, open_stack
+from causalgrid.panel.zonal.stack import Mosaic, Stack, open_stack
+from causalgrid.panel.zonal.weather import DailyMeasure
+from causalgrid.panel.zonal.weights import Weighting
+from causalgrid.parallel.streaming import by_cells
 from causalgrid.parallel.threads import in_threads
 
 # Values for slices and cells that are held at once, before they are folded into periods.
 VALUES_PER_BATCH = 2**23
-USUAL_NODATA = (-999, -9999, -99999, -32767, -32768, -2147483648)
 SIGNS = {"min": -1.0, "max": 1.0}
 
 
@@ -37,38 +41,99 @@ class _Read:
     earlier: list[tuple[Tile, list[int]]]
 
 
+@dataclass(frozen=True)
+class OpenRaster:
+    """A variable's files, checked as far as their headers allow."""
+
+    stack: Stack
+    timeline: Timeline | None
+    measure: DailyMeasure | None
+    weights: Stack | None
+
+
+def open_raster(spec: Raster, periods: Periods) -> OpenRaster:
+    stack, measure, weights = open_stack(spec, periods), None, None
+    if spec.daily:
+        with located("daily"):
+            measure = DailyMeasure(spec.daily, stack.units)
+            stack = daily_stack(spec, stack, periods, measure)
+    if spec.weights:
+        with located("weights"):
+            weights = open_stack(spec.weights, periods)
+    timeline = Timeline(stack.slices, periods, spec) if stack.slices else None
+    return OpenRaster(stack, timeline, measure, weights)
+
+
 def prepare_raster(spec: Raster, grid: Grid, periods: Periods) -> Prepared:
-    stack = open_stack(spec, periods)
+    opened, overlay = open_raster(spec, periods), Overlay(grid)
+    stack, timeline = opened.stack, opened.timeline
     ledger = Ledger("pixels", notes=[stack.note] if stack.note else [])
-    overlay = Overlay(grid)
-    if stack.slices is None:
-        values = _zonal(spec, stack.mosaics, overlay, ledger)[0]
-    else:
-        timeline = Timeline(stack.slices, periods, spec)
+    weights = None
+    if spec.weights and opened.weights:
+        weights = Weighting(spec.weights, opened.weights, overlay)
+    if timeline:
         if unread := len(stack.mosaics) - len(timeline.needed):
             ledger.notes.append(f"{unread:,} dates fall in no whole period, and were not read.")
-
-        def batches() -> Iterator[tuple[Ints, Floats]]:
-            size = max(1, VALUES_PER_BATCH // len(grid))
-            for first in range(0, len(timeline.needed), size):
-                slices = timeline.needed[first : first + size]
-                yield slices, _zonal(spec, [stack.mosaics[s] for s in slices], overlay, ledger)
-
-        values = timeline.combine(batches(), len(grid))
+        if opened.measure and (partial := np.count_nonzero(~timeline.is_whole)):
+            ledger.notes.append(f"Periods that lack a day, and are missing: {partial:,}.")
+        batches = _batches(spec, stack, timeline, overlay, ledger, weights)
+        values = timeline.combine(batches, len(grid))
+    elif weights and weights.stack.slices:
+        edges = day_numbers(periods.edges)
+        maps, back = np.unique(weights.in_force(edges[:-1], edges[1:], ledger), return_inverse=True)
+        means = np.vstack([_zonal(spec, stack.mosaics, overlay, ledger, weights, m) for m in maps])
+        values = by_cells(lambda cells: means[back, cells].T, len(grid), len(periods))
+    else:
+        values = _zonal(spec, stack.mosaics, overlay, ledger, weights)[0]
+    if weights:
+        weights.account(ledger)
+    if opened.measure:
+        with located("daily"):
+            opened.measure.account(values, ledger)
     units = spec.units or {"share": "1", "area": "km2"}.get(spec.statistic, stack.units)
     return Prepared(values, units, ledger)
 
 
-def _zonal(spec: Raster, mosaics: list[Mosaic], overlay: Overlay, ledger: Ledger) -> Floats:
+def _batches(
+    spec: Raster,
+    stack: Stack,
+    timeline: Timeline,
+    overlay: Overlay,
+    ledger: Ledger,
+    weights: Weighting | None,
+) -> Iterator[tuple[Ints, Floats]]:
+    """Slices that share their map of weights, and their (slice, cell) values."""
+    size, spans = max(1, VALUES_PER_BATCH // len(overlay.grid)), timeline.slices[timeline.needed]
+    maps = weights.in_force(spans.start, spans.stop, ledger) if weights else np.zeros(1, int)
+    for alike, number in zip(
+        np.split(timeline.needed, np.flatnonzero(np.diff(maps)) + 1), np.unique(maps), strict=True
+    ):
+        for first in range(0, len(alike), size):
+            slices = alike[first : first + size]
+            mosaics = [stack.mosaics[s] for s in slices]
+            yield slices, _zonal(spec, mosaics, overlay, ledger, weights, number)
+
+
+def _zonal(
+    spec: Raster,
+    mosaics: list[Mosaic],
+    overlay: Overlay,
+    ledger: Ledger,
+    weights: Weighting | None,
+    weights_map: int = 0,
+) -> Floats:
     """(mosaic, cell)"""
     sign = SIGNS.get(spec.statistic)
 
     def work(read: _Read) -> tuple[Ints, Floats, Floats | None, float]:
         values, valid = read_once(read.tile, read.bands, read.window, read.earlier)
-        _check_tagged(read.tile, values, valid, spec)
+        check_tagged(read.tile, values, valid, spec.nodata)
         if spec.classes:
             values = np.isin(values, spec.classes).view(np.uint8)
-        cover = overlay.cover(read.tile, read.window)
+        if weights:
+            cover = weights.cover(read.tile, read.window, weights_map)
+        else:
+            cover = overlay.cover(read.tile, read.window)
         runs, count = cover.runs, len(cover.cells)
         sums = zonal_sums(values, valid, runs, cover.pixel_km2, spec.statistic != "sum", count)
         greatest = zonal_greatest(values, valid, runs, sign, count) if sign else None
@@ -90,15 +155,21 @@ def _zonal(spec: Raster, mosaics: list[Mosaic], overlay: Overlay, ledger: Ledger
         if greatest is not None:
             extremes[where] = np.maximum(extremes[where], greatest)
 
-    total, area, counted = totals
-    scant = too_little_data(area, overlay.grid, spec.min_coverage)
+    total, area, counted = totals  # with weights, `area` is the weight that has data
+    if weights:
+        scant, weightless = weights.unusable(mosaics, weights_map, area, spec.min_coverage)
+    else:
+        scant = too_little_data(area, overlay.grid, spec.min_coverage)
+        weightless = np.zeros_like(scant)
     # Rounded up, or a small region within one large pixel would seem to have read nothing.
-    read_count, with_data, usable = (
-        ceil(n - 1e-3) for n in (pixels, counted.sum(), counted[~scant].sum())
+    read_count, with_data, with_weight, usable = (
+        ceil(n - 1e-3)
+        for n in (pixels, counted.sum(), counted.sum(where=~weightless), counted[~scant].sum())
     )
     ledger.read += max(read_count, with_data)
     ledger.drop("no data, or in an earlier tile", max(read_count - with_data, 0))
-    ledger.drop("in a cell with too little data", with_data - usable)
+    ledger.drop("in a cell with no weight", with_data - with_weight)
+    ledger.drop("in a cell with too little data", with_weight - usable)
     if sign:
         return np.where(scant | np.isinf(extremes), np.nan, sign * extremes)
     area[scant] = total[scant] = np.nan
@@ -109,12 +180,7 @@ def _reads(mosaics: list[Mosaic], overlay: Overlay) -> Iterator[_Read]:
     """Slices that are bands of the same tiles are read together."""
     for tiles, group in groupby(range(len(mosaics)), lambda s: [tile for tile, _ in mosaics[s]]):
         slices = list(group)
-        placed = [
-            (n, copy) for n, tile in enumerate(tiles) for copy in tile.near(overlay.grid.longitude)
-        ]
-        placed = [(n, tile) for n, tile in placed if overlay.windows(tile)]
-        for at, (number, tile) in enumerate(placed):
-            others = [(n, other) for n, other in placed[:at] if other.may_overlap(tile)]
+        for number, tile, others in overlay.placed(tiles):
             for window in overlay.windows(tile):
                 pixels = (window[2] - window[0]) * (window[3] - window[1])
                 together = tile.block[0] * max(1, PIXELS_PER_READ // (pixels * tile.block[0]))
@@ -124,15 +190,3 @@ def _reads(mosaics: list[Mosaic], overlay: Overlay) -> Iterator[_Read]:
                 for some in parts.values():
                     earlier = [(other, [mosaics[s][n][1] for s in some]) for n, other in others]
                     yield _Read(tile, window, [mosaics[s][number][1] for s in some], some, earlier)
-
-
-def _check_tagged(tile: Tile, values: np.ndarray, valid: np.ndarray, spec: Raster) -> None:
-    if spec.nodata is not None or values.dtype.kind not in "if":
-        return
-    lowest = np.fmin.reduce(values, axis=None)
-    # Among many real values, one may be just such a number by chance.
-    if lowest in USUAL_NODATA and np.count_nonzero(valid & (values == lowest)) > (lowest == -999):
-        raise CausalgridError(
-            f"{tile.path.name} holds {lowest:g}, which looks like no data, though the file does "
-            f"not say so. Set 'nodata: {lowest:.0f}', or any other number if it is a value."
-        )

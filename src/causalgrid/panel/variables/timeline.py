@@ -60,13 +60,13 @@ class Timeline:
 
     def _totals(self, batches: Iterable[tuple[Ints, Floats]], cells: int) -> Array:
         """(period, cell)"""
-        reduce = {"min": np.minimum, "max": np.maximum}.get(str(self.spec.over_time))
-        start = {"min": np.inf, "max": -np.inf}.get(str(self.spec.over_time), 0.0)
+        reduce = {"min": np.minimum, "max": np.maximum}.get(str(self.spec.combined_by))
+        start = {"min": np.inf, "max": -np.inf}.get(str(self.spec.combined_by), 0.0)
         totals = zeros(len(self.is_whole), cells)
         for period, is_whole in enumerate(self.is_whole):
             totals[period] = start if is_whole else np.nan
         weights = self.overlap / (self.slices.stop - self.slices.start)[self.slice]
-        if self.spec.over_time == "mean":
+        if self.spec.combined_by == "mean":
             weights = weights * self.slices.length[self.slice]
             weights /= np.bincount(self.period, weights)[self.period]
         for slices, values in batches:
@@ -92,12 +92,12 @@ class Timeline:
         return np.arange(max(first, 0), min(last + 1, len(self.slices.start)) if reaches else 0)
 
     def _check(self, coarser: bool) -> None:
-        if coarser and (not self.spec.fill or self.spec.over_time == "sum"):
+        if coarser and (not self.spec.fill or self.spec.combined_by == "sum"):
             raise CausalgridError(
                 "its values are further apart than the study's step. Set 'fill' to hold or linear, "
                 "without 'over_time', or use a longer step."
             )
-        if not self.is_sampled and not self.spec.over_time:
+        if not self.is_sampled and not self.spec.combined_by:
             raise CausalgridError(
                 "a period of the study holds more than one of its values, or parts of them. "
                 "Set 'over_time' to mean, sum, min or max."

@@ -10,6 +10,8 @@ from causalgrid.parallel.compiling import compiled
 
 # The bins of a raster of years. The study's years follow, and then one for all later years.
 NO_DATA, MASKED, NO_EVENT, EARLIER, FIRST_YEAR = range(5)
+# A cell whose edge follows a pixel's may reach this share of a pixel beyond it.
+HAIR = 1e-6
 EACH_BYTE = np.uint64(0x0101010101010101)
 
 
@@ -40,8 +42,7 @@ def zonal_greatest(values: np.ndarray, valid: Bools, runs: Runs, sign: float, ce
     greatest = np.full((len(values), cells), -np.inf)
     for band in range(len(values)):
         for run in range(len(runs.cell)):
-            # A cell whose edge follows a pixel's may reach a hair beyond it.
-            if runs.share[run] < 1e-6:
+            if runs.share[run] < HAIR:
                 continue
             row, best = runs.row[run], greatest[band, runs.cell[run]]
             for column in range(runs.start[run], runs.stop[run]):
@@ -49,6 +50,32 @@ def zonal_greatest(values: np.ndarray, valid: Bools, runs: Runs, sign: float, ce
                     best = max(best, sign * values[band, row, column])
             greatest[band, runs.cell[run]] = best
     return greatest
+
+
+@compiled(fastmath={"reassoc"})
+def split_runs(
+    density: Floats, runs: Runs, pixel_km2: Floats, left: int, parts: int
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """Runs on columns that start at `left`, cut where a pixel of `parts` such columns ends.
+
+    For each piece: its run, that pixel's column, the small pixels that it covers, and their weight.
+    """
+    first, last = (runs.start + left) // parts, (runs.stop + left - 1) // parts
+    count = np.sum(last - first + 1)
+    run_of, column_of = np.empty(count, np.int64), np.empty(count, np.int64)
+    covered, weight, piece = np.empty(count), np.empty(count), 0
+    for run in range(len(runs.cell)):
+        row, share = np.uint32(runs.row[run]), runs.share[run]
+        for column in range(first[run], last[run] + 1):
+            start = max(runs.start[run], column * parts - left)
+            stop = min(runs.stop[run], (column + 1) * parts - left)
+            total = 0.0
+            for at in range(np.uint32(start), np.uint32(stop)):
+                total += density[row, np.uint32(at)]
+            run_of[piece], column_of[piece], covered[piece] = run, column, (stop - start) * share
+            weight[piece] = total * share * pixel_km2[run] if share > HAIR else 0
+            piece += 1
+    return run_of, column_of, covered, weight
 
 
 def year_bins(

@@ -1,6 +1,6 @@
 """A grid laid over raster tiles: the windows worth reading, and each cell's pixels in them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -58,21 +58,29 @@ class Overlay:
                     windows.append((x0, y0, x1, y1))
         return windows
 
+    def placed(self, tiles: Sequence[Tile]) -> Iterator[tuple[int, Tile, list[tuple[int, Tile]]]]:
+        """The tiles that reach the cells, by number, each with the earlier ones it may overlap."""
+        near = [
+            (n, copy) for n, tile in enumerate(tiles) for copy in tile.near(self.grid.longitude)
+        ]
+        near = [(n, tile) for n, tile in near if self.windows(tile)]
+        for at, (number, tile) in enumerate(near):
+            yield number, tile, [(n, other) for n, other in near[:at] if other.may_overlap(tile)]
+
     def cover(self, tile: Tile, window: Window) -> Cover:
         return self._cover(tile.lattice, window)
 
     def _new_cover(self, lattice: object, window: Window) -> Cover:
         tile = self._tiles[lattice]
         cells, outlines = self._on(tile)
-        if tile.crs.is_geographic and not tile.transform.d:
+        if _is_in_rows_of_latitude(tile):
             runs = outlines.runs(window)
-            latitudes = tile.transform.f + tile.transform.e * np.arange(window[1], window[3] + 1)
-            areas = np.abs(np.diff(zone_km2(latitudes)) * tile.transform.a)[runs.row]
+            areas = _row_areas(tile, window)[runs.row]
         else:
-            pixel_metres = abs(tile.transform.determinant) ** 0.5 * metres_per_unit(tile.crs)
-            step = max(1, int(EVEN_METRES / pixel_metres))
+            step = _pixels_in(EVEN_METRES, tile)
             runs = outlines.runs(window, longest=step)
-            areas = _projected_areas(tile, window, runs, step)
+            middles = (runs.start + runs.stop - 1) / 2
+            areas = _projected_areas(tile, window, runs.row, middles, step)
         return Cover(cells[outlines.reaching(window)], runs, areas)
 
     def _on(self, tile: Tile) -> tuple[Ints, Outlines]:
@@ -98,8 +106,31 @@ class Overlay:
             return np.where(sound[:, None], shapely.bounds(shapes), np.nan)
 
 
-def _projected_areas(tile: Tile, window: Window, runs: Runs, step: int) -> Floats:
-    """The true area of the middle pixel of each run, from those of every `step`-th pixel."""
+def pixel_areas(tile: Tile, window: Window) -> Floats:
+    """The true km2 of the pixels of a window, as (row, column) or (row, 1)."""
+    if _is_in_rows_of_latitude(tile):
+        return _row_areas(tile, window)[:, None]
+    rows, columns = np.ogrid[: window[3] - window[1], : window[2] - window[0]]
+    return _projected_areas(tile, window, rows, columns, _pixels_in(10 * EVEN_METRES, tile))
+
+
+def _is_in_rows_of_latitude(tile: Tile) -> bool:
+    return tile.crs.is_geographic and not tile.transform.d
+
+
+def _pixels_in(metres: float, tile: Tile) -> int:
+    return max(
+        1, int(metres / (abs(tile.transform.determinant) ** 0.5 * metres_per_unit(tile.crs)))
+    )
+
+
+def _row_areas(tile: Tile, window: Window) -> Floats:
+    latitudes = tile.transform.f + tile.transform.e * np.arange(window[1], window[3] + 1)
+    return np.abs(np.diff(zone_km2(latitudes)) * tile.transform.a)
+
+
+def _projected_areas(tile: Tile, window: Window, rows: Ints, columns: Floats, step: int) -> Floats:
+    """The true areas of these pixels of the window, from those of every `step`-th pixel."""
     left, top, right, bottom = window
     column, row = np.meshgrid(
         np.arange(left, right + 2 * step, step) + 0.5, np.arange(top, bottom + 2 * step, step) + 0.5
@@ -114,10 +145,7 @@ def _projected_areas(tile: Tile, window: Window, runs: Runs, step: int) -> Float
         areas = np.linalg.norm(np.cross(*sides), axis=-1) / 1e6
     on_map = abs(tile.transform.determinant) * metres_per_unit(tile.crs) ** 2 / 1e6
     areas[~np.isfinite(areas)] = on_map  # beyond the rim of a world map
-    (j, u), (i, v) = (
-        np.divmod((runs.start + runs.stop - 1) / 2 / step, 1),
-        np.divmod(runs.row / step, 1),
-    )
+    (j, u), (i, v) = np.divmod(columns / step, 1), np.divmod(rows / step, 1)
     i, j = i.astype(int), j.astype(int)
     upper, lower = (areas[r, j] * (1 - u) + areas[r, j + 1] * u for r in (i, i + 1))
     return upper * (1 - v) + lower * v

@@ -9,7 +9,7 @@ import numpy as np
 
 from causalgrid.arrays import DAY
 from causalgrid.config.frame import date_span, step_length
-from causalgrid.config.variables import Raster
+from causalgrid.config.rasters import RasterFiles
 from causalgrid.errors import CausalgridError, located
 from causalgrid.io.rasters import cubes
 from causalgrid.io.rasters.naming import dates_in_names
@@ -35,7 +35,7 @@ class Stack:
     note: str = ""
 
 
-def open_stack(spec: Raster, periods: Periods) -> Stack:
+def open_stack(spec: RasterFiles, periods: Periods) -> Stack:
     paths = spec.inputs()
     if spec.data or all(map(cubes.is_cube, paths)):
         opened = [cubes.open_cube(path, spec) for path in paths]
@@ -63,7 +63,7 @@ def open_stack(spec: Raster, periods: Periods) -> Stack:
     return _grouped(layers, slices, note=max(note for _, note in dated))
 
 
-def _bands(tile: Tile, spec: Raster) -> list[int]:
+def _bands(tile: Tile, spec: RasterFiles) -> list[int]:
     count, wanted = len(tile.band_names), spec.select.get("band")
     if wanted is None:
         return list(range(count))
@@ -74,7 +74,7 @@ def _bands(tile: Tile, spec: Raster) -> list[int]:
     return [int(wanted) - 1]
 
 
-def _band_dates(tile: Tile, spec: Raster, periods: Periods) -> tuple[Spans, str]:
+def _band_dates(tile: Tile, spec: RasterFiles, periods: Periods) -> tuple[Spans, str]:
     count = len(tile.band_names)
     if spec.dates:
         start, (size, unit) = (
@@ -111,7 +111,7 @@ def _cube_slices(opened: list[cubes.Cube]) -> Slices | None:
     return slices_of_stamps(stamps, opened[0].calendar)
 
 
-def _by_file_name(layers: Mosaic, spec: Raster) -> Slices | None:
+def _by_file_name(layers: Mosaic, spec: RasterFiles) -> Slices | None:
     tiles = [tile for tile, _ in layers]
     if spec.data:
         check_distinct_extents(tiles, "Join them along 'time', with xarray.concat.")

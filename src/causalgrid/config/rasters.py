@@ -1,0 +1,105 @@
+"""The parts of a `raster` variable: its files, its daily measure, and its weights."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from causalgrid.config.base import Section, Source, Text
+from causalgrid.config.frame import Step, When
+
+
+class BandDates(Section):
+    start: When
+    """The start of the first band."""
+    step: Step
+    """The length of each band."""
+
+
+class RasterFiles(Source):
+    """A `raster` variable, its `weights` and its `daily.minimum` take these keys."""
+
+    variable: Text | None = None
+    """The NetCDF or Zarr variable, where there is a choice."""
+    select: dict[Text, Text] = {}
+    """One value of each further dimension, such as `{level: 500}` or `{band: 2}`."""
+    nodata: float | None = None
+    """The stored value that marks no data, where the file does not say."""
+    date_format: Text | None = None
+    """The date within file names or band descriptions, such as `A%Y%j`."""
+    dates: BandDates | None = None
+    """The dates of bands that have none."""
+
+
+class Weights(RasterFiles):
+    holds: Literal["counts", "density"]
+    """`counts` for an amount per pixel, such as people; `density` for one per km2, or a share."""
+
+
+MEASURE_KEYS = {
+    "degree_days": ("above", "below", "cap"),
+    "days": ("min", "max", "above", "below"),
+    "power": ("exponent",),
+    "value": (),
+}
+
+
+class Daily(Section):
+    measure: Literal["degree_days", "days", "power", "value"]
+    """Degree days, the days in a range, a power of the day's value, or that value itself."""
+    above: float | None = None
+    """The base of growing or cooling degree days. For `days`, a lower end that is left out."""
+    below: float | None = None
+    """The base of heating degree days. For `days`, an upper end that is left out."""
+    cap: float | None = None
+    """For degree days `above` a base: a warmer value counts as this one."""
+    min: float | None = None
+    """For `days`, a lower end that is included."""
+    max: float | None = None
+    """For `days`, an upper end that is included."""
+    exponent: Annotated[int, Field(ge=1, le=8)] | None = None
+    """For `power`."""
+    within_day: Literal["mean", "min", "max", "sum", "sine"] | None = None
+    """How several values make a day. `sine` is a curve from the least to the greatest."""
+    minimum: RasterFiles | None = None
+    """The daily minima, on the same pixels, where the variable's own files hold the maxima."""
+    from_kelvin: bool | None = None
+    """Convert the values to Celsius first. By default, if the file gives its units as kelvin."""
+    utc_offset: Annotated[float, Field(ge=-24, le=24)] = 0
+    """Hours added to the times of steps shorter than a day, so that days are local."""
+
+    @property
+    def lower(self) -> float | None:
+        return self.above if self.min is None else self.min
+
+    @property
+    def upper(self) -> float | None:
+        return next((end for end in (self.max, self.below, self.cap) if end is not None), None)
+
+    @model_validator(mode="after")
+    def _keys_of_the_measure(self) -> Self:
+        keys = {key for keys in MEASURE_KEYS.values() for key in keys}
+        given = {key for key in keys if getattr(self, key) is not None}
+        if stray := sorted(given - set(MEASURE_KEYS[self.measure])):
+            raise ValueError(f"the measure {self.measure} takes no {stray[0]!r}. Remove it.")
+        if self.measure == "degree_days" and given not in ({"above"}, {"above", "cap"}, {"below"}):
+            raise ValueError("degree days need 'above', with or without a 'cap', or else 'below'.")
+        is_doubled = given >= {"min", "above"} or given >= {"max", "below"}
+        if self.measure == "days" and (is_doubled or not given):
+            raise ValueError(
+                "days need a lower end ('min' or 'above'), an upper ('max' or 'below'), or both."
+            )
+        if self.measure == "power" and not given:
+            raise ValueError("a power needs its 'exponent'.")
+        if self.lower is not None and self.upper is not None and self.lower >= self.upper:
+            raise ValueError(f"the range from {self.lower:g} to {self.upper:g} is empty.")
+        return self
+
+    @model_validator(mode="after")
+    def _sound_day(self) -> Self:
+        if self.within_day == "sine" and self.measure not in ("degree_days", "days"):
+            raise ValueError("'within_day: sine' goes with the measure degree_days or days.")
+        if self.minimum and self.within_day not in ("sine", "mean"):
+            raise ValueError(
+                "with 'minimum', set 'within_day' to sine, or to mean for the midpoint."
+            )
+        return self
