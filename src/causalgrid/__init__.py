@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from causalgrid.graph.scm import Scm as Scm
     from causalgrid.panel.build import build_panel as build_panel
     from causalgrid.panel.ready.from_frame import as_panel as as_panel
+    from causalgrid.report.side_by_side.table import table as table
     from causalgrid.results import AveFit as AveFit
     from causalgrid.results import Estimate as Estimate
 
@@ -41,6 +42,7 @@ _HOMES = {
     "estimate_front_door": "estimators.front_door",
     "estimate_iv": "estimators.iv",
     "fit_bayes": "graph.bayes.fitting",
+    "table": "report.side_by_side.table",
 }
 __all__ = ["CausalgridError"]
 __all__ += _HOMES

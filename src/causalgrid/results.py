@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 HEADLINE = "guarded"
 MOST_DIGITS = 6
+TERM_COLUMNS = "effect", "standard_error", "low", "high", "p_value"
 
 
 def format_number(value: float, digits: int = 3) -> str:
@@ -77,6 +78,22 @@ class Specification:
     family: str = "gaussian"
     weights: str | None = None
     statistics: dict[str, float] = field(default_factory=dict)  # such as "First-stage F"
+    controls: tuple[str, ...] | None = ()  # adjusted for, with no term; None if a graph decides
+    estimand: str = ""  # such as "the effect on the treated", where the method does not tell it
+
+
+def one_term(
+    name: str,
+    effect: float,
+    ci: tuple[float, float] | None,
+    p_value: float | None,
+    standard_error: float | None = None,
+) -> pd.DataFrame:
+    """The `terms` of an estimate that has only its headline."""
+    import pandas as pd  # here, because the command line has no need of it
+
+    numbers = [effect, standard_error, *(ci or (None, None)), p_value]
+    return pd.DataFrame([numbers], pd.Index([name], name="term"), [*TERM_COLUMNS], dtype=float)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

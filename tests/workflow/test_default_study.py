@@ -69,6 +69,14 @@ def test_the_cells_and_tables_agree_with_the_summary(study):
     )
 
 
+def test_the_studys_table_has_the_headline_and_what_it_rests_on(study):
+    guarded = read_summary(study[0] / "results")["estimates"]["guarded"]
+    (row,) = pd.read_csv(study[0] / "results/tables/analyses.csv").itertuples()
+    assert (row.name, row.term, row.outcome) == ("main", "conflict", "forest_loss")
+    assert [row.effect, row.low, row.high] == pytest.approx([guarded["effect"], *guarded["ci"]])
+    assert row.observations == 18 * row.clusters >= 18 * guarded["cells_used"]
+
+
 def test_the_report_says_simulated_and_needs_no_network(study):
     page = (study[0] / "results/report.html").read_text(encoding="utf-8")
     assert "simulated" in re.search("<h1>(.*)</h1>", page)[1]

@@ -122,6 +122,7 @@ def test_the_users_text_stays_text_in_the_page(opened):
     assert "<b>µg</b>" in page.inner_text(".lead")
     assert page.inner_text("#layer option") == TREATMENT
     assert "[<i>산</i>]" in page.inner_text("main")
+    assert TREATMENT in page.inner_text(".side-by-side")
 
 
 def test_the_opening_and_the_terminal_carry_a_spillover(opened, run):
@@ -134,6 +135,7 @@ def test_the_opening_and_the_terminal_carry_a_spillover(opened, run):
 def test_every_figure_and_table_is_there_in_both_forms(run):
     folders = [run[0], run[0] / "analyses/본_1"]
     files = [path for folder in folders for path in folder.glob("[ft]*s/*.*")]
+    files.remove(run[0] / "tables/analyses_wide.csv")
     for first, second in (("png", "pdf"), ("csv", "tex")):
         stems = [{p.with_suffix("") for p in files if p.suffix == f".{k}"} for k in (first, second)]
         assert stems[0] == stems[1]

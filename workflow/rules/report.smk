@@ -59,7 +59,7 @@ rule report:
     output:
         page=report(paths.REPORT, category="Study"),
         provenance=report(paths.PROVENANCE, category="Study"),
-        tables=results(paths.STUDY_TABLES, "Study"),
+        tables=results(paths.tables_of(STUDY), "Study"),
     params:
         settings=SETTINGS.report,
     log:

@@ -8,11 +8,22 @@ from typing import Any, TypedDict
 
 from causalgrid.atomic import write_json
 from causalgrid.config.analyses import Question, parse_analysis
-from causalgrid.results import Check, Estimate, RowsEstimate, Specification, aligned
+from causalgrid.results import (
+    TERM_COLUMNS,
+    Check,
+    Estimate,
+    RowsEstimate,
+    Specification,
+    aligned,
+    format_estimate,
+    format_number,
+    format_p,
+)
 
 FORMAT = 1
 # It goes up when the same config and data give other numbers. 0.1.0 stored none, and had 1.
 METHODS = 2
+MOST_TERMS = 20  # in the terminal, in a figure, and beside other analyses
 _FIELDS = "p_value", "cells_used", "draws", "note", "scope", "description"
 _OF_ROWS = "standard_error", "rows_used", "rows_dropped"
 # JSON has no such numbers. Among terms, null cannot stand for both no limit and an open one.
@@ -110,6 +121,12 @@ class Summary:
         groups = self.groups.get(self.headline_method)
         return groups["rows"] if groups else []
 
+    @property
+    def term_rows(self) -> Table:
+        """Those of the headline, with NaN where a term has no number."""
+        terms = self.headline.terms
+        return [] if terms is None else terms.reset_index(names="term").to_dict("records")
+
     def save(self, path: Path) -> None:
         content: dict[str, Any] = {"format": FORMAT, "headline": self.headline_method, **vars(self)}
         del content["headline_method"]
@@ -123,7 +140,11 @@ class Summary:
 
     @classmethod
     def load(cls, path: Path) -> "Summary":
-        content = json.loads(path.read_bytes())
+        return cls.of(json.loads(path.read_bytes()))
+
+    @classmethod
+    def of(cls, content: dict[str, Any]) -> "Summary":
+        """From the content of a file, which it uses up."""
         del content["format"]
         content["headline_method"] = content.pop("headline")
         content["analysis"] = analysis = parse_analysis(content["analysis"])
@@ -134,16 +155,42 @@ class Summary:
         content["checks"] = {n: Check(**c, rows=tables[n]) for n, c in content["checks"].items()}
         for key in ("estimates", "comparisons"):
             content[key] = {name: _restored(name, stored) for name, stored in content[key].items()}
-        return cls(**content | {key: content[key] or None for key in ("calibration", "graph")})
+        content |= {key: content[key] or None for key in ("calibration", "graph")}
+        return cls(**content)
 
-    def lines(self) -> list[str]:
-        """The estimates, and anything that the reader must know beside them."""
+    def lines(self, terms: Table | None = None) -> list[str]:
+        """The estimates, their terms, and anything that the reader must know beside them."""
         rows = [["rung", *self.headline.as_text(), ""]]
         for method, estimate in self.estimates.items():
             mark = "<- headline" if method == self.headline_method else ""
             rows.append([method, *estimate.as_text().values(), mark])
         concerns = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
-        return [*aligned(rows), *concerns, *self.remarks]
+        of_terms = _term_lines(self.term_rows if terms is None else terms)
+        return [*aligned(rows), *of_terms, *concerns, *self.remarks]
+
+
+def load_with_lines(path: Path) -> tuple[Summary, list[str]]:
+    """For the terminal. Its estimates lack their `terms`, as pandas takes long to load."""
+    content = json.loads(path.read_bytes())
+    terms = content["estimates"][content["headline"]].get("terms", [])
+    for estimate in (*content["estimates"].values(), *content["comparisons"].values()):
+        estimate.pop("terms", None)
+    summary = Summary.of(content)
+    return summary, summary.lines([_restored_term(row) for row in terms])
+
+
+def _term_lines(terms: Table) -> list[str]:
+    if len(terms) < 2:
+        return []
+    rows = [["term", "effect", "standard error", "95% interval", "p-value"]]
+    for term in terms[:MOST_TERMS]:
+        effect, error, low, high, p_value = (term[key] for key in TERM_COLUMNS)
+        shown, interval = format_estimate(effect, (low, high))
+        error = "none" if math.isnan(error) else format_number(error).removeprefix("+")
+        p_value = format_p(None if math.isnan(p_value) else p_value)
+        rows.append([" ".join(str(term["term"]).split()), shown, error, interval, p_value])
+    rest = len(terms) - MOST_TERMS
+    return ["", *aligned(rows), f"... and {rest:,} more, in the report" if rest > 0 else ""]
 
 
 def _stored(estimate: Estimate) -> dict[str, Any]:
@@ -173,20 +220,21 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
     if "terms" in stored:
         import pandas as pd  # here, because a run that has nothing to do loads summaries too
 
-        terms = pd.DataFrame(map(_restored_numbers, stored["terms"]))
-        fields["terms"] = terms.assign(term=[row["term"] for row in stored["terms"]]).set_index(
-            "term"
-        )
+        fields["terms"] = pd.DataFrame(map(_restored_term, stored["terms"])).set_index("term")
     if stated := stored.get("specification"):
-        statistics = _restored_numbers(stated["statistics"])
-        restored = {"fixed_effects": tuple(stated["fixed_effects"]), "statistics": statistics}
-        fields["specification"] = Specification(**stated | restored)
+        stated = {key: tuple(v) if isinstance(v, list) else v for key, v in stated.items()}
+        stated["statistics"] = _restored_numbers(stated["statistics"])
+        fields["specification"] = Specification(**stated)
     return record(method=method, **fields)
 
 
 def _stored_numbers(row: dict[str, Any]) -> dict[str, Any]:
     names = {number: name for name, number in _INFINITIES.items()}
     return {key: None if value != value else names.get(value, value) for key, value in row.items()}
+
+
+def _restored_term(row: dict[str, Any]) -> dict[str, Any]:
+    return _restored_numbers(row) | {"term": row["term"]}
 
 
 def _restored_numbers(row: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,14 @@ import numpy as np
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.design import Names, as_list
-from causalgrid.estimators.least_squares import numbers_of, partialled, regress, slope_weights
+from causalgrid.estimators.least_squares import (
+    numbers_of,
+    partialled,
+    regress,
+    slope_weights,
+    specification_of,
+    terms_of,
+)
 from causalgrid.estimators.rows import Rows
 from causalgrid.inference.scores import weakest
 from causalgrid.parallel.threads import one_blas_thread
@@ -104,5 +111,7 @@ def front_door_on_rows(
     return RowsEstimate(
         method="front_door",
         description="through the mediators; assumes that they carry the whole effect, unconfounded",
+        terms=terms_of(treatment, numbers),
+        specification=specification_of(rows, outcome, covariates),
         **numbers,
     )

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causalgrid.arrays import Floats
-from causalgrid.errors import CausalgridError
+from causalgrid.errors import CausalgridError, joined
 from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
 from causalgrid.estimators.rows import Rows
 from causalgrid.inference.result import TestResult
-from causalgrid.inference.scores import Dependence
-from causalgrid.results import RowsEstimate
+from causalgrid.inference.scores import FEWEST_PERIODS, Dependence
+from causalgrid.results import RowsEstimate, Specification, one_term
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,47 @@ def numbers_of(
     }
 
 
+def specification_of(
+    rows: Rows, outcome: str, controls: Sequence[str] | None, is_centred: bool = True
+) -> Specification:
+    """`is_centred` says that the fit is to `rows.centred`."""
+    dependence, errors, clusters = rows.dependence, [], {}
+    if dependence.cluster is not None:
+        name = next(
+            name
+            for name in reversed(rows.frame.columns)
+            if np.array_equal(rows.frame[name].factorize()[0], dependence.cluster)
+        )
+        clusters = {name: int(dependence.cluster.max()) + 1}
+    elif rows.is_panel:
+        clusters = {"cell": rows.cells}
+    if clusters:
+        errors.append("clustered")
+    if dependence.places is not None:
+        errors.append("spatial")
+    if (
+        dependence.period is not None
+        and np.count_nonzero(np.bincount(dependence.period)) >= FEWEST_PERIODS
+    ):
+        errors.append("Driscoll-Kraay")
+    return Specification(
+        outcome=outcome,
+        observations=len(rows),
+        errors=f"the widest of {joined(errors)}"
+        if len(errors) > 1
+        else next(iter(errors), "robust"),
+        fixed_effects=("cell", "time") if rows.is_panel and is_centred else (),
+        clusters=clusters,
+        controls=None if controls is None else tuple(controls),
+    )
+
+
+def terms_of(treatment: str, numbers: dict[str, Any]) -> pd.DataFrame:
+    """From those of `numbers_of`."""
+    keys = "effect", "ci", "p_value", "standard_error"
+    return one_term(treatment, **{key: numbers[key] for key in keys})
+
+
 def estimate_slope(
     rows: Rows, treatment: str, outcome: str, covariates: Sequence[str]
 ) -> RowsEstimate:
@@ -92,8 +134,11 @@ def estimate_slope(
     net = partialled(rows, rows.numbers([treatment, outcome]), covariates, [treatment, outcome])
     slopes, scores = regress(net.values[:, :1], net.values[:, 1])
     dependence = net.resting_on(rows, net.values[:, 0], net.values[:, 0])
+    numbers = numbers_of(rows, dependence, slopes[0], scores[:, 0], net.fitted + 1)
     return RowsEstimate(
         method="least_squares",
         description="plain regression; assumes no hidden confounder",
-        **numbers_of(rows, dependence, slopes[0], scores[:, 0], net.fitted + 1),
+        terms=terms_of(treatment, numbers),
+        specification=specification_of(rows, outcome, covariates),
+        **numbers,
     )

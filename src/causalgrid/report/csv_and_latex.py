@@ -16,6 +16,8 @@ LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
     # At the start of a row, LaTeX would take these as part of the line break before it.
     "[": "{[}",
     "*": "{*}",
@@ -31,11 +33,22 @@ def save_table(table: pd.DataFrame, folder: Path, name: str) -> None:
 def as_csv(table: pd.DataFrame) -> str:
     """A spreadsheet would run text that starts like a formula, so that gets a leading quote."""
     table = table.copy()
-    for name in table.select_dtypes("str"):
-        is_number = pd.to_numeric(table[name], errors="coerce").notna()
-        is_formula = table[name].str.match(r"\s*[-=+@]|[\t\r]") & ~is_number
-        table[name] = table[name].mask(is_formula, "'" + table[name])
-    return table.to_csv(index=False, lineterminator="\n")
+    for place, (_, column) in enumerate(table.items()):
+        if column.dtype == "str":
+            table.isetitem(place, _inert(column))
+    header = [*_inert(pd.Series(table.columns, dtype="str"))]
+    return table.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def _inert(text: pd.Series) -> pd.Series:
+    is_number = pd.to_numeric(text, errors="coerce").notna()
+    return text.mask(text.str.match(r"\s*[-=+@]|[\t\r]") & ~is_number, "'" + text)
+
+
+def latex_text(text: str) -> str:
+    words = "".join(mark if mark.isprintable() else " " for mark in text).split()
+    # LaTeX would make a dash of two hyphens.
+    return re.sub("-(?=-)", "-{}", " ".join(words).translate(str.maketrans(LATEX)))
 
 
 def as_latex(text: pd.DataFrame) -> str:
@@ -47,7 +60,7 @@ def as_latex(text: pd.DataFrame) -> str:
         return "r" if cells.str.match(r"[-+<]?\d").any() else "l"
 
     def line(cells: list[str]) -> str:
-        escaped = (" ".join(cell.split()).translate(str.maketrans(LATEX)) for cell in cells)
+        escaped = map(latex_text, cells)
         return " & ".join(re.sub(r"(^| )-(?=\d)", r"\1$-$", cell) for cell in escaped) + r" \\"
 
     columns = "".join(column(cells) for _, cells in text.items()) or "l"

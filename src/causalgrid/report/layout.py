@@ -3,6 +3,8 @@
 import re
 
 FIGURES, TABLES = "figures", "tables"
+SIDE_BY_SIDE = "analyses"
+SIDE_BY_SIDE_WIDE = f"{TABLES}/{SIDE_BY_SIDE}_wide.csv"
 
 
 def figure_files(name: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from causalgrid.analyses.registry import kind_of
-from causalgrid.analyses.summary import Summary
+from causalgrid.analyses.summary import MOST_TERMS, Summary
 from causalgrid.atomic import write_json, write_text
 from causalgrid.inference.result import ALPHA
 from causalgrid.io.provenance import as_yaml, versions
@@ -25,6 +25,7 @@ from causalgrid.report.figures.cells import variable_figure
 from causalgrid.report.layout import map_name
 from causalgrid.report.maps import Canvas, make_canvas
 from causalgrid.report.methods import cited_in, methods_paragraph
+from causalgrid.report.side_by_side.study import write_study_table
 from causalgrid.report.style import house_style, save_figure
 from causalgrid.report.tables import analysis_tables, corrections_table, ledger_table, shown
 from causalgrid.results import HEADLINE, format_p
@@ -81,6 +82,7 @@ def write_report(
         figures={n: {png.stem: _inline(png) for png in pngs} for n, pngs in files.figures.items()},
         tables={name: analysis_tables(summary) for name, summary in summaries.items()},
         study_tables=tables,
+        side_by_side=write_study_table(summaries, files.page.parent) if summaries else "",
         sentence=panel_sentence(panel),
         maps=_maps(panel, {name: overviews[name] for name in mapped}, canvas, files.page.parent),
         explorer=explorer(panel, mapped, canvas, by_cell)
@@ -105,6 +107,7 @@ def _template() -> Any:
     )
     templates.filters |= {"count": "{:,}".format, "p": format_p, "shown": shown}
     templates.globals |= {"kind_of": kind_of, "HEADLINE": HEADLINE, "ALPHA": ALPHA, "length": len}
+    templates.globals["MOST_TERMS"] = MOST_TERMS
     return templates.get_template("page.html")
 
 

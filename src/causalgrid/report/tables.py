@@ -7,7 +7,14 @@ import xarray as xr
 
 from causalgrid.analyses.summary import Summary
 from causalgrid.inference.multiple_testing import corrected
-from causalgrid.results import HEADLINE, Estimate, RowsEstimate, format_estimate, format_p
+from causalgrid.results import (
+    HEADLINE,
+    TERM_COLUMNS,
+    Estimate,
+    RowsEstimate,
+    format_estimate,
+    format_p,
+)
 
 SHARES = {"false_alarms", "of_treatment", "of_outcome", "missing", "heaviest_row", "share"}
 THREE_DECIMALS = {"r_hat"}
@@ -17,8 +24,10 @@ P_VALUES = {"p_value": "p-value", "holm": "Holm", "benjamini_hochberg": "Benjami
 def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str, pd.DataFrame]:
     calibration, comparisons = summary.calibration, dict(summary.comparisons)
     equal = comparisons.pop("equal_weights", None)
+    terms = [{key: row[key] for key in ("term", *TERM_COLUMNS)} for row in summary.term_rows]
     rows: dict[str, list[dict[str, Any]]] = {
         "ladder": [_estimate_row(one) for one in summary.estimates.values()],
+        "terms": terms if len(terms) > 1 else [],
         "fixed_effects": [_estimate_row(one) for one in comparisons.values()],
         "equal_weights": [_estimate_row(equal)] if equal else [],
         "checks": [

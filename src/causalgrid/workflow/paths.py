@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from causalgrid.config.study import Study
-from causalgrid.report.layout import FIGURES, TABLES, figure_files, table_files
+from causalgrid.report.layout import (
+    FIGURES,
+    SIDE_BY_SIDE,
+    SIDE_BY_SIDE_WIDE,
+    TABLES,
+    figure_files,
+    table_files,
+)
 
 PANEL = "panel.nc"
 LEDGER = "ledger.json"
@@ -47,6 +54,7 @@ def _drawings(figures: Iterable[str], tables: Iterable[str]) -> list[str]:
 
 # Those that a rule can promise. The data decide which other figures and tables there are.
 STUDY_TABLES = _drawings([], ["corrections", "variables", "ledger"])
+OF_ALL_ANALYSES = [*_drawings([], [SIDE_BY_SIDE]), SIDE_BY_SIDE_WIDE]
 DRAWN_FOR_ALL = [f"{ANALYSIS}/{file}" for file in _drawings(["ladder"], ["ladder", "checks"])]
 DRAWN_FOR_CELLS = [
     f"{ANALYSIS}/{file}" for file in _drawings(["curve", "effects", "overlay"], ["curve"])
@@ -56,7 +64,17 @@ DRAWN_FOR_CELLS = [
 OF_THE_REPORT = REPORT, PROVENANCE, FIGURES, TABLES
 DRAWN = CELLS, f"{ANALYSIS}/{FIGURES}", f"{ANALYSIS}/{TABLES}"
 PUBLISHED = PANEL, LEDGER, ANALYSES, *OF_THE_REPORT
-NO_INPUTS_IN = PANEL, LEDGER, REPORT, PROVENANCE, ANALYSES, RETIRED, WORK, *STUDY_TABLES
+NO_INPUTS_IN = (
+    PANEL,
+    LEDGER,
+    REPORT,
+    PROVENANCE,
+    ANALYSES,
+    RETIRED,
+    WORK,
+    *STUDY_TABLES,
+    *OF_ALL_ANALYSES,
+)
 
 Wildcards = Mapping[str, str]
 
@@ -73,6 +91,10 @@ def job_name(rule: str, wildcards: Wildcards) -> str:
 
 def log_of(rule: str, wildcards: Wildcards) -> str:
     return f"{LOGS}/{job_name(rule, wildcards)}.log"
+
+
+def tables_of(study: Study) -> list[str]:
+    return [*STUDY_TABLES, *OF_ALL_ANALYSES] if study.analyses else STUDY_TABLES
 
 
 def jobs_of(study: Study) -> Iterator[tuple[str, Wildcards, list[str]]]:
@@ -92,4 +114,4 @@ def jobs_of(study: Study) -> Iterator[tuple[str, Wildcards, list[str]]]:
         yield "robustness", {"name": name}, [SUMMARY]
         of_cells = [CELLS, *DRAWN_FOR_CELLS] if analysis.fits_each_cell else []
         yield "draw", {"name": name}, [*DRAWN_FOR_ALL, *of_cells]
-    yield "report", {}, [REPORT, PROVENANCE, *STUDY_TABLES]
+    yield "report", {}, [REPORT, PROVENANCE, *tables_of(study)]

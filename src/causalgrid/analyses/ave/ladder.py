@@ -47,7 +47,9 @@ def fit_cells(design: Design, labels: pd.Series | None, analysis: Ave) -> dict[s
     """The rungs that take the learner. They are the part that several jobs can share."""
     how = _resampling(analysis), cell_learner(analysis.learner), labels, analysis.contrast
     rungs: list[Rung] = ["guarded", "lscm"]
-    return each({rung: partial(fit_ave, design, rung, *how) for rung in rungs})
+    return each(
+        {rung: partial(fit_ave, design, rung, *how, weights=analysis.weights) for rung in rungs}
+    )
 
 
 def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:

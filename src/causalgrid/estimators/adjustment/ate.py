@@ -1,7 +1,7 @@
 """The average effect under observed confounding, by one method or by all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -17,7 +17,7 @@ from causalgrid.estimators.adjustment.methods import (
 from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
 from causalgrid.estimators.adjustment.overlap import diagnose
 from causalgrid.estimators.design import Names
-from causalgrid.estimators.least_squares import numbers_of
+from causalgrid.estimators.least_squares import numbers_of, specification_of, terms_of
 from causalgrid.inference.result import ALPHA
 from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.results import AteEstimate, Check, aligned, format_number
@@ -194,6 +194,12 @@ def by_method(data: Nuisances, method: str | None, target: str) -> tuple[AteEsti
     names = data.treatment_name, data.outcome_name
     if method == "dml":
         numbers["scope"] = "the effect weighted to where the treatment is least predictable"
+    controls = () if method == "difference" else data.covariates
+    numbers["terms"] = terms_of(data.treatment_name, numbers)
+    numbers["specification"] = replace(
+        specification_of(data.rows, data.outcome_name, controls, is_centred=False),
+        estimand="the effect on the treated" if target == "treated" else "",
+    )
     return AteEstimate(
         method=method, description=DESCRIPTIONS[method], variables=names, **numbers, **found
     ), scored

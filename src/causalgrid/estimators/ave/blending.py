@@ -43,6 +43,7 @@ def blended(parts: list[Part]) -> Fits:
         effect=float(sum(weight * fits.effect for weight, fits in pairs)),
         cells=cells,
         shares=shares,
+        observations=np.max([fits.observations for _, fits in pairs], axis=0),
         scores=np.sum([w * fits.scores for w, fits in pairs if fits.scores is not None], axis=0),
         reason=" ".join(filter(None, sentences)),
     )

@@ -49,6 +49,7 @@ class Fits:
     cells: Cells  # as from `cell_fits`
     shares: Floats  # (cell,): each one's part in the average
     periods: int
+    observations: Floats  # (cell,): those in the fit; 0 unless the cell counts or is a control
     strategy: Strategy = Strategy.STATIC
     shared: tuple[str, ...] = ()
     # The p-values of the tests that chose the strategy, by name.
@@ -71,12 +72,17 @@ def cell_fits(treatment: Floats, rows: Bools | None, x: Residual, y: Residual) -
     return {
         "effect": dot(x.values, y.values) * inverse(x.squares, fitted),
         "status": status,
+        "rows": rows_by_cell(treatment, rows),
         "variation": x.squares,
         "mean_dose": x.mean,
         "mean_outcome": y.mean,
         "lowest_dose": np.fmin.reduce(treatment),
         "highest_dose": np.fmax.reduce(treatment),
     }
+
+
+def rows_by_cell(values: Floats, rows: Bools | None) -> Floats:
+    return np.full(values.shape[1], len(values)) if rows is None else rows.sum(axis=0)
 
 
 def varying(cells: Cells) -> Bools:

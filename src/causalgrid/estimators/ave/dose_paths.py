@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, ramp
-from causalgrid.estimators.ave.cells import Cells, Status, shares_of
+from causalgrid.estimators.ave.cells import Cells, Status, rows_by_cell, shares_of
 from causalgrid.estimators.cell_regression import Regressors, observed_rows
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.series import Series
@@ -96,6 +96,7 @@ def _describe(series: Series) -> Tally:
     return Tally(
         {
             "status": status,
+            "rows": rows_by_cell(dose, rows),
             "variation": x.squares,
             "mean_dose": x.mean,
             "mean_outcome": constants.centred(series.outcome)[1],

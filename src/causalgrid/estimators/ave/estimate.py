@@ -16,6 +16,7 @@ from causalgrid.estimators.ave.groups import fit_groups, group_labels
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
 from causalgrid.estimators.ave.rungs import DESCRIPTIONS, Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
+from causalgrid.estimators.ave.specification import errors_of, specification_of, term_of
 from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.design import Design, Names, make_design
 from causalgrid.estimators.learners.learner import LINEAR, Learner
@@ -23,7 +24,7 @@ from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import Alternative
 from causalgrid.panel.geometry import cell_shapes
 from causalgrid.parallel.threads import one_blas_thread
-from causalgrid.results import AveFit
+from causalgrid.results import AveFit, one_term
 
 GUARDED_SCOPE = "the mean effect in the process behind the cells that count"
 _REASON = pd.CategoricalDtype([REASONS[status] for status in Status])
@@ -136,7 +137,7 @@ def estimate_ave(
     )
     labels = group_labels(panel, by, outcome) if by else None
     rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
-    fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic)
+    fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic, weights)
     return replace(fit, panel=panel, shapes=cell_shapes(panel, design.cells, design.locations))
 
 
@@ -148,8 +149,9 @@ def fit_ave(
     labels: pd.Series | None = None,
     contrast: Contrast | None = None,
     statistic: Statistic | None = None,
+    weights: str | None = None,
 ) -> AveFit:
-    """As `estimate_ave`, on a design that has been screened."""
+    """As `estimate_ave`, on a design that has been screened. `weights` names the design's."""
     fitted = fit_rung(design, rung, resampling, learner, contrast, in_full=True)
     fits, test, contrast = fitted.fits, fitted.fits.test, fitted.contrast
     with one_blas_thread():
@@ -171,15 +173,24 @@ def fit_ave(
         "weight": fits.shares,
         "reason": pd.Categorical.from_codes(status, dtype=_REASON, validate=False),
     }
-    equal = equal_weights(fits) if rung == "guarded" else None
+    ci, p_value = test.ci(resampling.alternative), test.p_value(resampling.alternative)
+    specification, term = specification_of(fitted, weights), term_of(design)
+    if equal := equal_weights(fits) if rung == "guarded" else None:
+        equal = replace(
+            equal,
+            terms=one_term(term, equal.effect, equal.ci, equal.p_value),
+            specification=replace(specification, errors=errors_of(design, rung)),
+        )
     is_across = rung == "across_cells"
     return AveFit(
         method=rung,
         description=DESCRIPTIONS[rung],
         scope=GUARDED_SCOPE if rung == "guarded" else PERMUTATION_SCOPE,
         effect=fits.effect,
-        ci=test.ci(resampling.alternative),
-        p_value=test.p_value(resampling.alternative),
+        ci=ci,
+        p_value=p_value,
+        terms=one_term(term, fits.effect, ci, p_value),
+        specification=specification,
         cells_used=len(design.cells) if is_across else int(np.count_nonzero(fits.shares)),
         note=" ".join(
             filter(

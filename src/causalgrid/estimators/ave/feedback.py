@@ -71,7 +71,7 @@ class _Model:
         regressors, instruments, outcome, _ = self.net(series, weights)
         flat, x = instruments.reshape(len(regressors), -1), regressors[0]
         sums = {"zx": flat @ regressors.reshape(len(flat), -1).T, "zy": flat @ outcome.ravel()}
-        return Tally({"variation": dot(x, x)}, sums)
+        return Tally({"variation": dot(x, x), "rows": series.complete().sum(axis=0)}, sums)
 
     def scores(self, slopes: Floats, mix: Floats, each: bool, **parts: Any) -> Tally:
         regressors, instruments, outcome, freedom = self.net(**parts)
@@ -118,6 +118,7 @@ def fit_with_feedback(whole: Design, paths: DosePaths) -> Fits:
     cells["status"][paths.varies & (variation == 0)] = Status.COLLINEAR
     by = variation * weights * inverse(design.cell_weights, design.cell_weights > 0)
     shares = shares_of(step, cells, guard=True, by=by)
+    observations = tally.cells["rows"] * (shares > 0)
     work = partial(model.scores, slopes, solver[0], needs_observations(design))
     tally = over_cells(work, "testing", **parts)
     scores = PanelScores.of(tally, shares > 0, design.coordinates, shared.magnification)
@@ -129,6 +130,7 @@ def fit_with_feedback(whole: Design, paths: DosePaths) -> Fits:
         cells,
         shares,
         len(rows),
+        observations,
         Strategy.FEEDBACK,
         shared.names,
         scores=scores.scores,

@@ -175,6 +175,7 @@ class Imputation:
             self.found,
             self.shares,
             periods,
+            adoption.before * involved + adoption.count * (self.shares > 0),
             Strategy.ADOPTION,
             scores=scores.scores,
         )

@@ -24,7 +24,7 @@ def fit_lscm(design: Design, orders: Ints) -> Fits:
     effect = float(shares @ cells["effect"])
     slopes, carried = _means(sums[:2], sums[2])[:, sums[2] > 0]
     test = permutation_test(effect, slopes, carried)
-    return Fits(effect, test, cells, shares, len(design.steps))
+    return Fits(effect, test, cells, shares, len(design.steps), cells["rows"] * (shares > 0))
 
 
 def permuted_slopes(design: Design, orders: Ints) -> Floats:

@@ -148,6 +148,7 @@ def _fit(
         found,
         shares,
         len(design.steps),
+        found["rows"] * involved,
         shared=model.names,
         scores=scores.scores,
         columns=model.columns,

@@ -1,8 +1,9 @@
 """The posterior of a graph's model: its parameters, its effects, and interventions in it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.least_squares import specification_of, terms_of
 from causalgrid.estimators.rows import Rows
 from causalgrid.graph.bayes.model import Model
 from causalgrid.graph.dag import Dag
@@ -107,14 +109,20 @@ class Posterior:
             notes[0] = self.fault
         elif draws.std() * self.model.spreads[x] / self.model.spreads[y] > VAGUE:
             notes.append("The data say little about this effect, so the prior shapes it.")
+        numbers: dict[str, Any] = {
+            "effect": float(draws.mean()),
+            "ci": interval if has_test else None,
+            "p_value": float(min(1, 2 * tail)) if has_test else None,
+            "standard_error": float(draws.std()),
+        }
+        specification = specification_of(self.rows, outcome, controls=None)
         return BayesEstimate(
             method="bayes",
             description="the whole graph as one model; assumes that graph",
             scope="the model's total effect",
-            effect=float(draws.mean()),
-            ci=interval if has_test else None,
-            p_value=float(min(1, 2 * tail)) if has_test else None,
-            standard_error=float(draws.std()),
+            **numbers,
+            terms=terms_of(treatment, numbers),
+            specification=replace(specification, errors="the posterior's"),
             cells_used=self.rows.cells,
             rows_used=len(self.rows),
             rows_dropped=self.rows.dropped,

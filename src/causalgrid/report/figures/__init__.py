@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from causalgrid.analyses.summary import MOST_TERMS
 from causalgrid.report.figures import adjusting, cells, checks, estimates, graphs
 from causalgrid.report.style import WIDTH, Picture, new_figure
 from causalgrid.report.view import View
@@ -24,7 +25,9 @@ class Drawing:
 
 
 def _with_a_map(view: View) -> float:
-    return (4.8 if view.canvas else 3.4) * view.is_by_cell
+    if not view.is_by_cell:
+        return 0
+    return 4.8 if view.canvas else 3.4
 
 
 def _by_rows(count: int) -> float:
@@ -32,26 +35,34 @@ def _by_rows(count: int) -> float:
 
 
 def _of(check: str, height: float) -> Callable[[View], float]:
-    return lambda view: height * (len(view.rows(check)) > 0)
+    return lambda view: height if len(view.rows(check)) else 0
 
 
 def _listing(check: str) -> Callable[[View], float]:
     return lambda view: _by_rows(len(view.rows(check)))
 
 
+def _of_terms(view: View) -> float:
+    count = len(view.summary.term_rows)
+    return _by_rows(min(count, MOST_TERMS)) if count > 1 else 0
+
+
 FIGURES = {
-    "dag": Drawing(graphs.dag, lambda view: 3.6 * bool(view.summary.graph), NARROW),
-    "posterior": Drawing(estimates.posterior, lambda view: 2.6 * ("posterior" in view.fit), NARROW),
+    "dag": Drawing(graphs.dag, lambda view: 3.6 if view.summary.graph else 0, NARROW),
+    "posterior": Drawing(
+        estimates.posterior, lambda view: 2.6 if "posterior" in view.fit else 0, NARROW
+    ),
     "ladder": Drawing(
         estimates.ladder, lambda v: 2.7 if v.is_by_cell else _by_rows(len(v.summary.estimates))
     ),
-    "curve": Drawing(estimates.curve, lambda view: 3.8 * view.is_by_cell, NARROW),
+    "terms": Drawing(estimates.terms, _of_terms, NARROW),
+    "curve": Drawing(estimates.curve, lambda view: 3.8 if view.is_by_cell else 0, NARROW),
     "effects": Drawing(cells.effects, _with_a_map),
     "cell_weights": Drawing(cells.cell_weights, _with_a_map),
     "overlay": Drawing(cells.overlay, _with_a_map),
-    "power": Drawing(estimates.power, lambda view: 3 * bool(view.summary.calibration), NARROW),
+    "power": Drawing(estimates.power, lambda view: 3 if view.summary.calibration else 0, NARROW),
     "event_study": Drawing(
-        estimates.event_study, lambda v: 3 * bool(v.summary.event_study), NARROW
+        estimates.event_study, lambda v: 3 if v.summary.event_study else 0, NARROW
     ),
     "groups": Drawing(
         estimates.groups, lambda view: _by_rows(len(view.summary.group_rows)), NARROW
@@ -71,7 +82,7 @@ FIGURES = {
     "balance": Drawing(adjusting.balance, lambda view: min(7, _listing("balance")(view)), NARROW),
     "uplift": Drawing(adjusting.uplift, _of("heterogeneity", 3)),
     "predicted": Drawing(
-        adjusting.predicted, lambda v: (4.8 if v.canvas else 2.6) * ("predicted" in v.fit)
+        adjusting.predicted, lambda v: (4.8 if v.canvas else 2.6) if "predicted" in v.fit else 0
     ),
     "location": Drawing(checks.location, _listing("location"), NARROW),
 }

@@ -5,10 +5,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from causalgrid.analyses.summary import MOST_TERMS
 from causalgrid.inference.result import ALPHA
 from causalgrid.report.figures.marks import intervals
 from causalgrid.report.style import BLUE, GREY, VERMILION
 from causalgrid.report.view import View
+from causalgrid.results import format_estimate
+
+# On one scale, an interval this many times as short as another is little more than a dot.
+MOST_UNLIKE = 20
 
 
 def ladder(view: View, figure: Figure) -> None:
@@ -46,6 +51,24 @@ def ladder(view: View, figure: Figure) -> None:
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
     figure.supxlabel(f"{view.effect_label} (grey: estimates to expect were it zero)", fontsize=9)
+
+
+def terms(view: View, figure: Figure) -> None:
+    """Each coefficient with its interval. Terms in very different units get their own scales."""
+    rows, axes = pd.DataFrame(view.summary.term_rows[:MOST_TERMS]), figure.subplots()
+    numbers = rows[["effect", "low", "high"]].astype(float)
+    reach = numbers.abs().where(np.isfinite(numbers)).max(axis=1)
+    is_rescaled = reach.max() > MOST_UNLIKE * reach[reach > 0].min()
+    drawn = numbers.div(reach.where(reach > 0, 1), axis=0) if is_rescaled else numbers
+    intervals(axes, rows["term"].astype(str), drawn, stressed=[0])
+    for place, (effect, low, high) in enumerate(numbers.to_numpy()):
+        shown, interval = format_estimate(effect, (low, high))
+        text = f"{shown} ({'no interval' if interval == 'none' else interval})"
+        axes.text(1.02, place, text, va="center", transform=axes.get_yaxis_transform())
+    if is_rescaled:
+        axes.set(xticks=[0], xlim=(-1.1, 1.1))
+    scales = "\n(each term on its own scale)" if is_rescaled else ""
+    axes.set_xlabel(f"coefficient, for {view.label('outcome')}{scales}")
 
 
 def posterior(view: View, figure: Figure) -> None:

@@ -1,0 +1,80 @@
+"""What a table of regressions says about a rung that fits each cell."""
+
+import numpy as np
+
+from causalgrid.estimators.ave.cells import Fits
+from causalgrid.estimators.ave.rungs import Fitted, Rung
+from causalgrid.estimators.ave.strategy import Assumption
+from causalgrid.estimators.design import Design
+from causalgrid.estimators.groupings import combined
+from causalgrid.results import Specification
+
+TRENDS = {1: "cell[time]", 2: "cell[time, time^2]"}
+# It stands for the series, other than trends, on which the guard gave each cell its own slopes.
+FACTORS = "cell[common factors]"
+
+
+def term_of(design: Design) -> str:
+    return f"{design.treatment_name} (lag {design.lag})" if design.lag else design.treatment_name
+
+
+def errors_of(design: Design, rung: Rung) -> str:
+    if rung != "guarded":
+        return f"by permuting {'cells' if rung == 'across_cells' else 'periods'}"
+    return "clustered" if design.coordinates is None else "clustered, and widened for space"
+
+
+def specification_of(fitted: Fitted, weights: str | None) -> Specification:
+    design, fits, rung = fitted.design, fitted.fits, fitted.rung
+    errors, clusters = errors_of(design, rung), {}
+    if fitted.resampling.alternative != "two-sided":
+        errors += ", one-sided"
+    controls = (*design.covariates,)
+    if rung == "across_cells":
+        fixed_effects, controls, weights = ["time"], (*controls, *design.traits), None
+    elif rung == "lscm":
+        fixed_effects = ["cell"]
+    else:
+        fixed_effects, clusters = _fixed_effects(design, fits), _clusters(design, fits)
+        if fits.strategy.corrects_feedback:
+            controls += ("earlier outcome", "earlier treatment")
+        if fits.assumption is Assumption.PAST_OUTCOMES:
+            controls += ("earlier outcomes",)
+    return Specification(
+        outcome=design.outcome_name,
+        observations=int(fits.observations.sum()),
+        errors=errors,
+        fixed_effects=tuple(fixed_effects),
+        clusters=clusters,
+        weights=weights,
+        controls=controls,
+        estimand=_estimand(fitted),
+    )
+
+
+def _estimand(fitted: Fitted) -> str:
+    if fitted.curved and (doses := fitted.contrast):
+        return f"the slope between the doses {doses[0]:.3g} and {doses[1]:.3g} ({fitted.learner})"
+    if fitted.fits.strategy.imputes:
+        return "the mean effect over the treated periods"
+    return ""
+
+
+def _fixed_effects(design: Design, fits: Fits) -> list[str]:
+    # Under selection, a cell's earlier outcomes stand in for its level.
+    levels = ["time"] if fits.assumption is Assumption.PAST_OUTCOMES else ["cell", "time"]
+    trends = {"trend", "squared trend"} & set(fits.shared)
+    slopes = [TRENDS[len(trends)]] if trends else []
+    if set(fits.shared) - trends:
+        slopes.append(FACTORS)
+    return [*levels, *design.groupings.fixed_effects, *slopes]
+
+
+def _clusters(design: Design, fits: Fits) -> dict[str, int]:
+    """Those stated, or else the cells, among the cells in the fit."""
+    in_fit = fits.observations > 0
+    counts = {}
+    for term, factors in design.groupings.clusters.items():
+        codes = combined(factors)
+        counts[term] = len(np.unique(codes[:, in_fit] if codes.shape[1] > 1 else codes))
+    return counts or {"cell": int(in_fit.sum())}

@@ -1,0 +1,1 @@
+"""Several estimates in one table, a column for each."""
