@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
+from causalgrid.analyses import sample
 from causalgrid.analyses.summary import Summary
 from causalgrid.config.analyses import Question
 from causalgrid.errors import CausalgridError
@@ -38,11 +39,27 @@ class Kind:
 
 
 def kind_of(analysis: Question) -> Kind:
-    return import_module(f"causalgrid.analyses.{analysis.kind}").KIND
+    kind: Kind = import_module(f"causalgrid.analyses.{analysis.kind}").KIND
+    if not analysis.keep:
+        return kind
+    return replace(
+        kind,
+        methods=lambda summary, one: [*kind.methods(summary, one), *sample.told_in(summary)],
+        reach=lambda summary, one: [*kind.reach(summary, one), *sample.told_in(summary)],
+    )
 
 
 def analyse(panel: xr.Dataset, analysis: Question, graph: dict[str, Any] | None) -> Findings:
     """`graph` is the account that `with_the_graph` gives of the analysis."""
+    if not analysis.keep:
+        return _analyse(panel, analysis, graph)
+    kept = sample.sample_of(panel, analysis)
+    summary, arrays = _analyse(kept.panel, analysis, graph)
+    remarks = [sample.sentence(panel, kept, analysis), *summary.remarks]
+    return replace(summary, remarks=remarks), sample.on_all_cells(arrays, kept)
+
+
+def _analyse(panel: xr.Dataset, analysis: Question, graph: dict[str, Any] | None) -> Findings:
     if not graph:
         with one_blas_thread():
             return kind_of(analysis).analyse(panel, analysis, None)
@@ -62,7 +79,11 @@ def analyse(panel: xr.Dataset, analysis: Question, graph: dict[str, Any] | None)
 
 def screen(panel: xr.Dataset, analysis: Question) -> str:
     """How much of the panel an analysis can use, or the reason why it cannot be fitted."""
-    return kind_of(analysis).screen(panel, analysis)
+    if not analysis.keep:
+        return kind_of(analysis).screen(panel, analysis)
+    kept = sample.sample_of(panel, analysis)
+    size = kind_of(analysis).screen(kept.panel, analysis)
+    return f"{size}. {sample.sentence(panel, kept, analysis)}"
 
 
 def check_installed(analysis: Question) -> None:
@@ -71,9 +92,12 @@ def check_installed(analysis: Question) -> None:
 
 def fit_part(panel: xr.Dataset, analysis: Question) -> None:
     """Make the fits that several jobs can share."""
+    panel = sample.sample_of(panel, analysis).panel if analysis.keep else panel
     kind_of(analysis).fit_part(panel, analysis)
 
 
 def check_variants(summary: Summary, variants: Iterable[Any], traits: Mapping[str, Any]) -> Summary:
     """With the checks on panels that were built anew."""
+    if summary.analysis.keep:
+        summary, variants = sample.of_variants(summary, variants, traits)
     return kind_of(summary.analysis).check_variants(summary, variants, traits)

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from causalgrid.config.base import OneOrMany, Section, Text
+from causalgrid.config.filters import Filter
 from causalgrid.config.learners import LearnerSpec, LightGbm, Linear, RandomForest
 from causalgrid.config.terms import variables_in
 
@@ -32,6 +33,8 @@ class Question(Section):
     """The variable that it may affect."""
     covariates: OneOrMany[Text] = []
     """Observed confounders. In `ave`, each cell's fit absorbs those that never change."""
+    keep: dict[Text, Filter] = {}
+    """[The sample](inputs.md#samples), by a variable, `cell`, `time`, `year` or `month`."""
     seed: NonNegativeInt = 0
     """The seed of the draws."""
 
@@ -39,7 +42,7 @@ class Question(Section):
         return [self.treatment, self.outcome, *self.covariates]
 
     def required_variables(self) -> list[str]:
-        return [*self.variables(), *self.groupings()]
+        return [*self.variables(), *self.groupings(), *self.keep]
 
     def groupings(self) -> list[str]:
         """The variables that may hold text."""

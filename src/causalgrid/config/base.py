@@ -41,9 +41,10 @@ class Section(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         for key in given:
-            if key not in cls.model_fields:
-                known = (name for name, field in cls.model_fields.items() if not field.exclude)
+            if key not in fields:
+                known = (name for name, field in fields.items() if not field.exclude)
                 raise ValueError(f"unknown key {key!r}. {suggestion(key, known)}")
         # A key with nothing after it is as good as absent.
         return {key: value for key, value in given.items() if value is not None}

@@ -115,6 +115,9 @@ class Study(Section):
         return {
             "has_events": any(isinstance(variable, Events) for variable in behind),
             "looks_back": any(map(_looks_back, behind)),
+            "sample_needs_these_cells": any(
+                name in ("cell", "area_km2") or self._summed(name)[0] for name in analysis.keep
+            ),
             "summed": {name: self._summed(name) for name in (analysis.treatment, analysis.outcome)},
         }
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, PositiveFloat, Tag, model_validator
+from pydantic import Field, PositiveFloat, Tag, model_validator
 
 from causalgrid.config.base import OneOrMany, Section, Source, Text
+from causalgrid.config.filters import BY_SHAPE, Condition, Filter, between
 from causalgrid.config.frame import Span
 from causalgrid.config.rasters import Daily, RasterFiles, Weights
 
@@ -26,20 +27,19 @@ class Range(Section):
         return self
 
     def holds(self, values: Any) -> Any:
-        if self.min is None or self.max is None:
-            return values >= self.min if self.max is None else values <= self.max
-        return (values >= self.min) & (values <= self.max)
-
-
-_BY_SHAPE = Discriminator(lambda given: "<keys>" if isinstance(given, dict | Section) else "<text>")
-Filter = Annotated[
-    Annotated[OneOrMany[Text], Tag("<text>")] | Annotated[Range, Tag("<keys>")], _BY_SHAPE
-]
+        return between(values, self.min, self.max)
 
 
 class Filtered(Source):
     keep: dict[Text, Filter] = {}
-    """For each column, the values to keep, or their `min` and `max`."""
+    """For each column, the values to keep, or their `min` and `max`, or those to leave out."""
+
+    @model_validator(mode="after")
+    def _numbers_as_ends(self) -> Self:
+        for column, wanted in self.keep.items():
+            if isinstance(wanted, Condition) and wanted.has_dates:
+                raise ValueError(f"keep.{column}: 'min' and 'max' must be numbers here.")
+        return self
 
 
 class Spelled(Section):
@@ -80,7 +80,7 @@ class EventColumns(Section):
 
 
 EventValue = Annotated[
-    Annotated[Literal["count", "any"], Tag("<text>")] | Annotated[Sum, Tag("<keys>")], _BY_SHAPE
+    Annotated[Literal["count", "any"], Tag("<text>")] | Annotated[Sum, Tag("<keys>")], BY_SHAPE
 ]
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from unicodedata import normalize
 
+import pandas as pd
+
 from causalgrid.errors import CausalgridError
 
 
@@ -14,6 +16,15 @@ def as_seen(name: object) -> str:
 def loosely(name: object) -> str:
     """Also without case, or a full stop at the end."""
     return as_seen(name).casefold().rstrip(".")
+
+
+def matching_keys(values: list[str]) -> list[str]:
+    """Values get one key if they are equal as numbers, or but for case, spacing and a full stop."""
+    numbers = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(float)
+    return [
+        repr(float(number)) if abs(number) < 2**53 else loosely(value)
+        for value, number in zip(values, numbers, strict=True)
+    ]
 
 
 def refuse_lookalikes(categories: Iterable[object], column: str) -> None:

@@ -35,7 +35,7 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
     if study.ready:
         from causalgrid.panel.ready.read import ready_names
 
-        groupings = {name for one in study.analyses.values() for name in one.groupings()}
+        groupings = {n for one in study.analyses.values() for n in (*one.groupings(), *one.keep)}
         wanted = [*in_the_dag, *(name for _, name in study.uses() if name not in groupings)]
         with located("panel" if study.panel else "table"):
             study_names = ready_names(study.ready, wanted)
