@@ -103,6 +103,16 @@ def test_tiles_that_overlap_count_once_at_any_turn_of_the_globe(tmp_path):
     np.testing.assert_allclose(values, (total / weight).ravel())
 
 
+@pytest.mark.parametrize("west", [-180, 0])
+def test_even_weights_change_nothing_across_the_antimeridian(tmp_path, west):
+    where = {"west": 2.7e6, "north": -1.4e6, "size": 1e5, "crs": "EPSG:3832"}
+    write_raster(tmp_path / "v.tif", np.random.default_rng(0).random((9, 13)), **where)
+    write_raster(tmp_path / "w.tif", np.ones((20, 360)), west, -5, 1)
+    study = {"region": [176, -18, -176, -14], "grid": {"cell_size_degrees": 2}}
+    plain = variable(tmp_path, {"kind": "raster", "path": "v.tif"}, **study)[0]
+    np.testing.assert_allclose(weighted(tmp_path, "density", study=study)[0], plain, 2e-3)
+
+
 @pytest.mark.parametrize("bands", [1, 4])
 def test_each_date_takes_the_latest_weights(tmp_path, bands):
     write_raster(tmp_path / "v.tif", np.tile(RAIN, (bands, 1, 1)))

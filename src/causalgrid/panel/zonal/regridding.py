@@ -5,11 +5,12 @@ from math import ceil
 
 import numpy as np
 from affine import Affine
+from rasterio.crs import CRS
 
 from causalgrid.arrays import Floats
 from causalgrid.config.rasters import Weights
 from causalgrid.errors import CausalgridError
-from causalgrid.geodesy import metres_per_unit, same_crs, transformer
+from causalgrid.geodesy import metres_per_unit, same_crs, transformer, wrap_longitude
 from causalgrid.io.rasters.tiles import Tile, Window, check_tagged
 from causalgrid.panel.zonal.overlay import pixel_areas, read_once
 
@@ -41,12 +42,17 @@ def divided(tile: Tile, weights: Tile, cell_km: float) -> tuple[Tile, int, int]:
     return fine, across, down
 
 
-def density_on(onto: Tile, window: Window, layers: list[Layer], spec: Weights) -> Floats:
-    """The mean weight per km2 in each pixel of the window. No data is no weight."""
+def density_on(
+    onto: Tile, window: Window, layers: list[Layer], spec: Weights, longitude: float
+) -> Floats:
+    """The mean weight per km2 in each pixel of the window. No data is no weight.
+
+    Tiles in degrees lie at the turn of the globe that is nearest to `longitude`.
+    """
     shape, maps = (window[3] - window[1], window[2] - window[0]), []
     target = onto.transform @ Affine.translation(*window[:2])
     for tile, band, earlier in layers:
-        if not (needed := _window_over(tile, onto, window)):
+        if not (needed := _window_over(tile, onto, window, longitude)):
             continue
         values, valid = read_once(tile, [band], needed, earlier)
         check_tagged(tile, values, valid, spec.nodata)
@@ -65,7 +71,9 @@ def density_on(onto: Tile, window: Window, layers: list[Layer], spec: Weights) -
             density = _averaged(density, inside.f, inside.e, shape[0])
             maps.append(_averaged(density.T, inside.c, inside.a, shape[1]).T)
         else:
-            maps.append(_reprojected(density, source, tile, np.zeros(shape), target, onto))
+            maps.append(
+                _reprojected(density, source, _wrapped(tile, longitude), shape, target, onto)
+            )
     return np.ascontiguousarray(sum(maps[1:], maps[0])) if maps else np.zeros(shape)
 
 
@@ -78,7 +86,7 @@ def _are_parallel(one: Tile, other: Tile) -> bool:
     return same_crs(one.crs, other.crs) and not any(turns)
 
 
-def _window_over(tile: Tile, onto: Tile, window: Window) -> Window | None:
+def _window_over(tile: Tile, onto: Tile, window: Window, longitude: float) -> Window | None:
     """The pixels of `tile` that a window of `onto` may touch."""
     x, y = onto.corners(window)
     margin = -SAME_EDGE
@@ -88,9 +96,9 @@ def _window_over(tile: Tile, onto: Tile, window: Window) -> Window | None:
         if not np.isfinite(box).all():
             return 0, 0, tile.width, tile.height
         if tile.crs.is_geographic:
-            box[2] += 360 if box[2] < box[0] else 0
-            if box[2] - box[0] > 180 or not -180 <= tile.bounds[0] < tile.bounds[2] <= 180:
-                box[[0, 2]] = tile.bounds[0], tile.bounds[2]
+            west, east = wrap_longitude(box[[0, 2]], longitude)
+            is_partial = west < east and box[2] - box[0] < 359
+            box[[0, 2]] = (west, east) if is_partial else (longitude - 180, longitude + 180)
         x, y = box[[0, 2, 2, 0]], box[[1, 1, 3, 3]]
     places, size = np.array(~tile.transform @ (x, y)), [tile.width, tile.height]
     left, top = np.floor(places.min(axis=1) - margin).clip(0, size).astype(int).tolist()
@@ -115,17 +123,24 @@ def _averaged(values: Floats, first: float, step: float, count: int) -> Floats:
     return csr_array((np.diff(cuts).astype(values.dtype), pairs), (count, len(values))) @ values
 
 
+def _wrapped(tile: Tile, longitude: float) -> CRS:
+    """Or GDAL would find nothing beyond 180 degrees."""
+    crs = CRS.from_wkt(tile.crs.to_wkt())
+    return CRS.from_proj4(f"{crs.to_proj4()} +lon_wrap={longitude}") if crs.is_geographic else crs
+
+
 def _reprojected(
-    density: Floats, source: Affine, tile: Tile, result: Floats, target: Affine, onto: Tile
+    density: Floats, source: Affine, crs: CRS, shape: tuple[int, int], target: Affine, onto: Tile
 ) -> Floats:
     from rasterio.warp import Resampling, reproject
 
+    result = np.zeros(shape)
     # With a rim of zeros, or a pixel that is partly beyond the edge would be filled to the brim.
     reproject(
         np.pad(density, 1),
         result,
         src_transform=source @ Affine.translation(-1, -1),
-        src_crs=tile.crs.to_wkt(),
+        src_crs=crs,
         dst_transform=target,
         dst_crs=onto.crs.to_wkt(),
         resampling=Resampling.average,

@@ -124,7 +124,7 @@ class Weighting:
 
         def pieces(part: Window) -> tuple[Ints, Floats, Floats]:
             cover = self.overlay.cover(fine, part)
-            density = density_on(fine, part, layers, self.spec)
+            density = density_on(fine, part, layers, self.spec, self.overlay.grid.longitude)
             run, column, covered, weight = split_runs(
                 density, cover.runs, cover.pixel_km2, part[0] - int(bounds[0]), across
             )
