@@ -146,6 +146,8 @@ def test_a_fault_in_a_ready_panel_is_named(tmp_path, frame, study, message):
         ({"kind": "ratio", "per": "large"}, [[1, NAN, 3], [NAN] * 3]),
         ({"kind": "lag"}, [[NAN, 1, NAN], [NAN, 4, 5]]),
         ({"kind": "rolling_sum", "periods": 2}, [[NAN] * 3, [NAN, 9, NAN]]),
+        ({"kind": "threshold", "of": "year", "min": 2002}, [[0, 1, 1]] * 2),
+        ({"kind": "product", "of": ["year", "large"]}, [[2001, 2002, 2003], [0] * 3]),
         ({"kind": "log"}, np.log([[1, NAN, 3], [4, 5, NAN]])),
         ({"kind": "log", "of": "large", "nonpositive": "missing"}, [0, NAN]),
         ({"kind": "asinh", "of": "large"}, [np.log(1 + 2**0.5), 0]),

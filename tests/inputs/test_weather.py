@@ -5,8 +5,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import variable, write_raster
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from causalgrid import CausalgridError
+from causalgrid.config.rasters import Daily
+from causalgrid.panel.zonal.weather import DailyMeasure
 
 AXES = {"lat": [41.75, 41.25, 40.75, 40.25], "lon": [10.25, 10.75, 11.25, 11.75]}
 MONTHS = {"start": "2004-01", "end": "2004-02", "step": "month"}
@@ -87,6 +91,20 @@ def test_the_single_sine_is_the_mean_along_the_curve(tmp_path, daily, expected):
     np.testing.assert_allclose(values[:, 1], along[:, 1], 3e-4)
     assert np.isnan(values[:, 0]).all()
     assert "Periods that lack a day, and are missing: 1." in ledger["notes"]
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.integers(-20, 40), min_size=3, max_size=3), st.sampled_from(["mean", "sine"]))
+def test_the_two_sides_of_a_threshold_make_up_the_day(degrees, within_day):
+    *extremes, level = degrees
+
+    def day(measure, **ends):
+        taken = DailyMeasure(Daily(measure=measure, within_day=within_day, **ends), "")
+        return taken(np.array(extremes, float).reshape(1, 2, 1, 1)).item()
+
+    assert day("days", below=level) + day("days", min=level) == pytest.approx(1)
+    net = day("degree_days", above=level) - day("degree_days", below=level)
+    assert net == pytest.approx(np.mean(extremes) - level, abs=1e-9)
 
 
 def test_what_is_missing_is_never_a_day_of_zero(tmp_path):

@@ -182,7 +182,8 @@ class Study(Section):
 
     def check_uses(self, known: Collection[str], in_the_dag: Collection[str] = ()) -> None:
         for key, name in [*(("dag", name) for name in in_the_dag), *self.uses()]:
-            is_implied = key.startswith("analyses") and name in self.implied_names()
+            may_be_implied = key.startswith("analyses") or (key != "dag" and name in CALENDAR)
+            is_implied = may_be_implied and name in self.implied_names()
             if name not in known and name not in self.variables and not is_implied:
                 hint = suggestion(name, [*known, *self.variables])
                 if key == "dag":

@@ -14,6 +14,7 @@ from causalgrid.config.study import DerivedVariable
 from causalgrid.errors import CausalgridError
 from causalgrid.geodesy import metres_per_unit
 from causalgrid.panel.grid.cells import Grid
+from causalgrid.panel.implied import with_implied
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import UNEVEN, time_steps
 from causalgrid.panel.variables.prepared import Prepared
@@ -25,7 +26,8 @@ NO_EARLIER = "an earlier period is missing"
 
 
 def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None) -> Prepared:
-    inputs = [_numbers(panel[name], spec) for name in spec.required_variables()]
+    panel = with_implied(panel, spec.required_variables())
+    inputs = [_numbers(_in_cells(panel, name), spec) for name in spec.required_variables()]
     result, units, gap = _computed(spec, inputs, grid)
     result = result.transpose("cell", ...)
     ledger, unexplained = Ledger("values", read=result.size), result.isnull()
@@ -38,6 +40,19 @@ def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None)
     for reason, count in dask.compute(counts)[0].items():
         ledger.drop(reason, count)
     return Prepared(result.data, units, ledger, inputs[0].attrs.get("labels", ""))
+
+
+def _in_cells(panel: xr.Dataset, name: str) -> xr.DataArray:
+    """What all cells share, such as the year, is repeated for each."""
+    if (variable := panel[name]).dims != ("time",) or variable.dtype.kind not in "biuf":
+        return variable
+    series = variable.to_numpy().astype(float)
+    values = by_cells(
+        lambda cells: np.tile(series, (cells.stop - cells.start, 1)),
+        panel.sizes["cell"],
+        len(series),
+    )
+    return xr.DataArray(values, {"time": panel["time"]}, ("cell", "time"), name, variable.attrs)
 
 
 def _numbers(variable: xr.DataArray, spec: DerivedVariable) -> xr.DataArray:
