@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     )
     from causalgrid.estimators.front_door import estimate_front_door as estimate_front_door
     from causalgrid.estimators.iv import estimate_iv as estimate_iv
+    from causalgrid.estimators.regression.estimate import estimate_regression as estimate_regression
     from causalgrid.graph.bayes.fitting import fit_bayes as fit_bayes
     from causalgrid.graph.dag import Dag as Dag
     from causalgrid.graph.scm import Scm as Scm
@@ -41,6 +42,7 @@ _HOMES = {
     "estimate_cate": "estimators.adjustment.cate",
     "estimate_front_door": "estimators.front_door",
     "estimate_iv": "estimators.iv",
+    "estimate_regression": "estimators.regression.estimate",
     "fit_bayes": "graph.bayes.fitting",
     "table": "report.side_by_side.table",
 }

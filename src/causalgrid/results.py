@@ -221,14 +221,6 @@ class RowsEstimate(Estimate):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class IvEstimate(RowsEstimate):
-    first_stage_f: float
-    is_weak: bool  # and so the interval and the p-value are Anderson and Rubin's
-    anderson_rubin: list[tuple[float, float]] | None  # the effects that their test accepts
-    overidentification_p_value: float | None  # that several instruments agree
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BayesEstimate(RowsEstimate):
     """`effect` and `standard_error` are the posterior's mean and s.d."""
 

@@ -13,7 +13,8 @@ from scipy import linalg, stats
 from causalgrid import CausalgridError, check_fit, estimate_ave
 from causalgrid.estimators.ave.static import pooled_slope
 from causalgrid.estimators.design import make_design
-from causalgrid.estimators.fixed_effects import Levels, absorb
+from causalgrid.estimators.fixed_effects.absorb import absorb
+from causalgrid.estimators.fixed_effects.levels import Levels
 from causalgrid.estimators.precision import Precision
 from causalgrid.inference.clusters import clustered_margins
 from causalgrid.inference.margins import Margins

@@ -13,7 +13,7 @@ from causalgrid.analyses import on_rows, registry
 from causalgrid.analyses.summary import Summary
 from causalgrid.config.analyses import MODELS, OnRows
 from causalgrid.estimators.design import make_design
-from causalgrid.estimators.two_way import fit_two_way
+from causalgrid.estimators.two_way import TwoWay
 from causalgrid.report.methods import methods_paragraph
 
 
@@ -55,6 +55,4 @@ def test_several_treatments_are_lagged_and_fitted_together():
     b += a
     panel = as_panel(a=a, b=b, out=np.roll(2 * a - 3 * b, 1, axis=1) + np.arange(9) ** 2)
     for names, effect in ((["a", "b"], 2), (["b", "a"], -3)):
-        assert fit_two_way(make_design(panel, names, "out", lag=1).series).effect == pytest.approx(
-            effect
-        )
+        assert TwoWay.of(make_design(panel, names, "out", lag=1)).effect == pytest.approx(effect)

@@ -89,6 +89,14 @@ def test_every_part_of_an_analysis_is_as_without_the_rows(tmp_path, rows, kind):
     assert f"leaves out {720 - len(few)} of the 720 rows" in ours.remarks[0]
 
 
+def test_rows_outside_the_sample_are_not_counted_as_missing(tmp_path, rows):
+    rows = rows.assign(harm=rows["harm"].mask(rows.index < 9))
+    analysis = question(kind="ate", keep={"rain": {"min": "0"}})
+    summary, _ = analyse(as_ready(tmp_path, rows), analysis, None)
+    assert summary.headline.rows_dropped == np.count_nonzero(rows["rain"][:9] >= 0)
+    assert "missing" not in summary.checks
+
+
 def test_a_lag_reaches_outside_the_sample(tmp_path, rows):
     panel, keep = as_ready(tmp_path, rows), {"year": "2002"}
     ours, _ = analyse(panel, question(lag=2, keep=keep, **QUICK), None)

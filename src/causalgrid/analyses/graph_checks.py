@@ -5,7 +5,8 @@ from dataclasses import replace
 import xarray as xr
 
 from causalgrid.analyses.summary import table_rows
-from causalgrid.config.analyses import Question
+from causalgrid.config.question import Question
+from causalgrid.estimators.design import as_list
 from causalgrid.graph.dag import Dag
 from causalgrid.parallel.streaming import thinned
 from causalgrid.results import Check
@@ -20,9 +21,11 @@ def graph_checks(panel: xr.Dataset, analysis: Question, dag: Dag, warning: str) 
     checks = {"covariates": Check("warn", warning)} if warning else {}
     cells = thinned(panel.sizes["cell"], panel.sizes.get("time", 1), MOST_ROWS_TESTED)
     data = panel.isel(cell=cells).compute()
-    if lag := getattr(analysis, "lag", 0):
-        data[analysis.treatment] = data[analysis.treatment].shift(time=lag)
-    tests = dag.test_independencies(data, cluster=getattr(analysis, "cluster", None))
+    if len(analysis.lags) == 1 and (lag := analysis.lags[0]):
+        treatment = analysis.variables()[0]
+        data[treatment] = data[treatment].shift(time=lag)
+    clusters = [name for name in as_list(getattr(analysis, "cluster", None)) if name in data]
+    tests = dag.test_independencies(data, cluster=next(iter(clusters), None))
     tested = tests.dropna(subset="holm")
     broken = tested[(tested["holm"] <= 0.05) & (tested["correlation"].abs() > LEAST_CORRELATION)]
     if tested.empty:

@@ -67,7 +67,7 @@ def rows_methods(summary: Summary, how: str) -> list[str]:
     return [*sentences, summary.headline.note]
 
 
-def rows_reach(summary: Summary, analysis: OnRows) -> list[str]:
+def rows_reach(summary: Summary, analysis: object) -> list[str]:
     headline = summary.headline
     return [
         f"It rests on {headline.as_text()['rows']} rows, and is about {headline.scope}.",

@@ -13,7 +13,7 @@ import xarray as xr
 
 from causalgrid.analyses import sample
 from causalgrid.analyses.summary import Summary
-from causalgrid.config.analyses import Question
+from causalgrid.config.question import Question
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.rows import has_periods
 from causalgrid.parallel.threads import one_blas_thread

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from causalgrid.atomic import write_json
 from causalgrid.config.analyses import Question, parse_analysis
+from causalgrid.errors import joined
 from causalgrid.results import (
     TERM_COLUMNS,
     Check,
@@ -39,6 +40,7 @@ class About:
     units: dict[str, str]  # by variable
     is_binary: bool  # the treatment
     is_panel: bool = True
+    first_term: str = ""  # where it is not the treatment's name, as for a category
     checks_not_run: dict[str, str] = field(default_factory=dict)  # with the reason
     versions: dict[str, str] = field(default_factory=dict)
     methods: int = METHODS
@@ -106,9 +108,11 @@ class Summary:
 
     @property
     def question(self) -> str:
-        analysis, lag = self.analysis, getattr(self.analysis, "lag", 0)
+        analysis, (*earlier, lag) = self.analysis, sorted(self.analysis.lags)
         later = f", {lag} {'periods' if lag > 1 else 'period'} later" if lag else ""
-        return f"effect of {analysis.treatment} on {analysis.outcome}{later}"
+        if earlier:
+            later = f", summed over the lags {joined(map(str, [*earlier, lag]))}"
+        return f"effect of {analysis.treatments[0]} on {analysis.outcome}{later}"
 
     @property
     def concerns(self) -> dict[str, Check]:

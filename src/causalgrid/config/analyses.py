@@ -1,6 +1,6 @@
 """The kinds of analysis. A model's `kind` names its module in `causalgrid.analyses`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Union, get_args
 
 from pydantic import (
     Discriminator,
@@ -12,57 +12,11 @@ from pydantic import (
     model_validator,
 )
 
-from causalgrid.config.base import OneOrMany, Section, Text
-from causalgrid.config.filters import Filter
+from causalgrid.config.base import OneOrMany, Text
 from causalgrid.config.learners import LearnerSpec, LightGbm, Linear, RandomForest
+from causalgrid.config.question import Question
+from causalgrid.config.regression import Regression
 from causalgrid.config.terms import variables_in
-
-
-class Question(Section):
-    # What other layers may ask of a kind, in place of its name.
-    fits_each_cell: ClassVar[bool] = False
-    compares_within_cells: ClassVar[bool] = True  # on a panel, so what is constant drops out
-    identified_by: ClassVar[Literal["adjustment", "instruments", "mediators", "model"]] = (
-        "adjustment"
-    )
-
-    kind: str
-    treatment: Text
-    """The variable whose effect is in question."""
-    outcome: Text
-    """The variable that it may affect."""
-    covariates: OneOrMany[Text] = []
-    """Observed confounders. In `ave`, each cell's fit absorbs those that never change."""
-    keep: dict[Text, Filter] = {}
-    """[The sample](inputs.md#samples), by a variable, `cell`, `time`, `year` or `month`."""
-    seed: NonNegativeInt = 0
-    """The seed of the draws."""
-
-    def variables(self) -> list[str]:
-        return [self.treatment, self.outcome, *self.covariates]
-
-    def required_variables(self) -> list[str]:
-        return [*self.variables(), *self.groupings(), *self.keep]
-
-    def groupings(self) -> list[str]:
-        """The variables that may hold text."""
-        return []
-
-    def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
-        """What the rest of the study lacks for this analysis, if anything."""
-        return ""
-
-    @property
-    def trees(self) -> RandomForest | LightGbm | None:
-        """The learner, if its fits take so long that jobs may share them."""
-        return None
-
-    @model_validator(mode="after")
-    def _one_role_each(self) -> Self:
-        for name in (roles := self.variables() + getattr(self, "placebos", [])):
-            if roles.count(name) > 1:
-                raise ValueError(f"{name!r} is named twice. Give each variable one role.")
-        return self
 
 
 class Ave(Question):
@@ -139,12 +93,14 @@ class OnRows(Question):
 
 
 class Iv(OnRows):
-    identified_by = "instruments"
-
     kind: Literal["iv"]
     """Two-stage least squares."""
     instruments: OneOrMany[Text] = []
     """They move the treatment, and reach the outcome only through it. By default, the `dag`'s."""
+
+    @property
+    def identified_by(self) -> Literal["instruments"]:
+        return "instruments"
 
     def variables(self) -> list[str]:
         return [*super().variables(), *self.instruments]
@@ -154,12 +110,14 @@ class Iv(OnRows):
 
 
 class FrontDoor(OnRows):
-    identified_by = "mediators"
-
     kind: Literal["front_door"]
     """The effect through mediators."""
     mediators: OneOrMany[Text] = []
     """They carry the whole effect, and share no hidden cause. By default, the `dag`'s."""
+
+    @property
+    def identified_by(self) -> Literal["mediators"]:
+        return "mediators"
 
     def variables(self) -> list[str]:
         return [*super().variables(), *self.mediators]
@@ -169,14 +127,16 @@ class FrontDoor(OnRows):
 
 
 class Bayes(OnRows):
-    identified_by = "model"
-
     kind: Literal["bayes"]
     """The whole `dag` as one Bayesian model."""
     priors: dict[Text, tuple[float, PositiveFloat] | PositiveFloat] = {}
     """`"A -> B": [mean, sd]` for a slope, `B: sd` for noise, `U: [mean, sd]` for a correlation."""
     draws: Annotated[int, Field(ge=100, le=100_000)] | None = None
     """For each of four chains. By default 4,000, or 500 where each passes over the rows."""
+
+    @property
+    def identified_by(self) -> Literal["model"]:
+        return "model"
 
     def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
         if has_dag and not self.covariates:
@@ -223,7 +183,7 @@ def _kind(given: Any) -> str:
 
 MODELS: dict[str, type[Question]] = {
     get_args(model.model_fields["kind"].annotation)[0]: model
-    for model in (Ave, Ate, Cate, Iv, FrontDoor, Bayes)
+    for model in (Ave, Regression, Ate, Cate, Iv, FrontDoor, Bayes)
 }
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """A whole study, and its analyses."""
 
+import re
 from collections.abc import Collection, Iterable
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
@@ -177,13 +178,21 @@ class Study(Section):
         """Those that its panel answers to without holding such a variable."""
         if self.table:
             return []
-        columns = [self.panel.cell, self.panel.time] if self.panel else [self.grid and self.grid.id]
-        return ["cell", "time", *CALENDAR, *(name for name in columns if isinstance(name, str))]
+        cell, time = self.axis_names()
+        return [*cell, *time, *CALENDAR]
+
+    def axis_names(self) -> tuple[list[str], list[str]]:
+        """Those of the cells, and those of the periods."""
+        cell = self.panel.cell if self.panel else self.grid.id if self.grid else None
+        time = self.panel.time if self.panel else None
+        return ["cell", *filter(None, [cell])], ["time", *filter(None, [time])]
 
     def check_uses(self, known: Collection[str], in_the_dag: Collection[str] = ()) -> None:
+        whole = [term for one in self.analyses.values() for term in one.terms() if term in known]
+        parts = [part.strip() for term in whole for part in re.split("[:^]", term)]
         for key, name in [*(("dag", name) for name in in_the_dag), *self.uses()]:
             may_be_implied = key.startswith("analyses") or (key != "dag" and name in CALENDAR)
-            is_implied = may_be_implied and name in self.implied_names()
+            is_implied = may_be_implied and name in (*self.implied_names(), *parts)
             if name not in known and name not in self.variables and not is_implied:
                 hint = suggestion(name, [*known, *self.variables])
                 if key == "dag":

@@ -4,8 +4,9 @@ import numpy as np
 
 from causalgrid.diagnostics.residualised import ResidualisedPanel
 from causalgrid.diagnostics.wording import NotRun
+from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.strategy import Assumption
-from causalgrid.estimators.two_way import fit_two_way
+from causalgrid.estimators.two_way import TwoWay
 from causalgrid.inference.result import Z
 from causalgrid.results import AveFit, Check, format_number
 
@@ -26,12 +27,15 @@ def two_way_check(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, Check]
     if guarded.is_curved or guarded.scores is None:
         raise NotRun("the headline is the slope of a curve")
     assert guarded.ci
-    fit = fit_two_way(guarded.design.series)
+    try:
+        fit = TwoWay.of(guarded.design)
+    except CausalgridError as fault:
+        raise NotRun(f"two-way fixed effects cannot be fitted: {fault}") from None
     gap = abs(fit.effect - guarded.effect)
     # The difference is taken to need the same allowance for dependence as the headline does.
     half_width = np.abs(np.subtract(guarded.ci, guarded.effect)).min()
     widening = max(1, half_width / Z / (np.linalg.norm(guarded.scores) or np.inf))
-    error = widening * np.linalg.norm(fit.cell_scores - guarded.scores)
+    error = widening * np.linalg.norm(fit.cell_scores() - guarded.scores)
     both = (
         f"Two-way fixed effects give {format_number(fit.effect)}, and the headline "
         f"{format_number(guarded.effect)}"
@@ -47,13 +51,8 @@ def two_way_check(panel: ResidualisedPanel, guarded: AveFit) -> dict[str, Check]
 
 
 def _reason(panel: ResidualisedPanel, guarded: AveFit, two_way: float) -> str:
-    groupings = guarded.design.groupings
-    if groupings.fixed_effects or groupings.trend_degree:
-        return "only the headline absorbs the further 'fixed_effects'"
     if reason := BY_ASSUMPTION.get(guarded.assumption):
         return reason
-    if guarded.design.weights is not None:
-        return "only the headline is weighted, and the effect differs between cells"
     if guarded.strategy.imputes:
         return (
             "the effect changes with time, and fixed effects use cells that are already treated as "

@@ -210,6 +210,11 @@ def cell_coordinates(panel: xr.Dataset, outcome: str) -> Floats | None:
     return _if_complete(_locations(panel, _space_dims(panel, outcome)))
 
 
+def cell_ids(panel: xr.Dataset, outcome: str) -> pd.Index:
+    """As `Design.cells`, for the cells of this variable."""
+    return _cell_index(panel, _space_dims(panel, outcome))
+
+
 def _if_complete(locations: Floats | None) -> Floats | None:
     is_placed = locations is not None and np.isfinite(locations).all()
     return np.asarray(locations, float) if is_placed else None

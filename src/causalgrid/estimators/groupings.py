@@ -104,6 +104,14 @@ def combined(factors: Sequence[Ints]) -> Ints:
     """One code from 0 for each combination of values that occurs."""
     codes = np.zeros((1, 1), int)
     for factor in factors:
-        pairs = codes * (factor.max() + 2) + factor + 1
-        codes = np.unique(pairs, return_inverse=True)[1].reshape(pairs.shape)
+        codes = compacted(codes * (int(factor.max()) + 2) + (factor + 1))
     return codes
+
+
+def compacted(codes: Ints) -> Ints:
+    """In the same order, from 0 and with no number left out."""
+    if (highest := codes.max()) > 4 * codes.size:
+        return np.unique(codes, return_inverse=True)[1].reshape(codes.shape)
+    occurs = np.zeros(highest + 1, bool)
+    occurs[codes] = True
+    return (np.cumsum(occurs) - 1)[codes]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats
+from causalgrid.estimators.fixed_effects.within import CellEffects
 
 # So that a cell with too few known periods for its factors can still be solved.
 RIDGE = 1e-11
@@ -119,15 +120,15 @@ class Within(Precision):
     apply = whiten
 
     def gaps(self, known: Bools | None) -> Gaps:
-        return _AboutTheMean(known)
+        return _AboutTheMean(self, known)
 
     def summed(self, weight: Floats, lost: Floats) -> Floats:
-        return weight[:, None, None] * self.matrix - self.apply(self.apply(lost).swapaxes(1, 2))
+        return weight[:, None, None] * self.matrix - lost
 
 
 class _AboutTheMean(Gaps):
-    def __init__(self, known: Bools | None) -> None:
-        self.known = known
+    def __init__(self, precision: Within, known: Bools | None) -> None:
+        self.matrix, self.known = precision.matrix, known
 
     def solve(self, values: Floats) -> Floats:
         if self.known is None:
@@ -142,6 +143,6 @@ class _AboutTheMean(Gaps):
         return np.where(self.known, values, means)
 
     def lost(self, weights: Floats) -> Floats:
+        """Here, what the gaps take from the summed precision itself."""
         assert self.known is not None
-        scaled = ~self.known * np.sqrt(weights / self.known.sum(axis=0))
-        return np.diag(~self.known @ weights) + scaled @ scaled.T
+        return weights.sum() * self.matrix - CellEffects(self.known * weights).normal_matrix()

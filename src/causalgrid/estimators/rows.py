@@ -11,13 +11,14 @@ from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.estimators.design import as_list, cell_coordinates, per_cell
 from causalgrid.estimators.encoding import Encoding, holds_numbers, numbers_in
-from causalgrid.estimators.fixed_effects import absorb_two_way, within
+from causalgrid.estimators.fixed_effects.absorb import absorb_two_way, within
 from causalgrid.estimators.series import Series
 from causalgrid.inference.scores import Dependence
 from causalgrid.io.spelling import refuse_lookalikes
 from causalgrid.panel.geometry import coordinate_names
 from causalgrid.panel.implied import with_implied
 from causalgrid.panel.periods import time_order
+from causalgrid.panel.sample import IN_SAMPLE
 
 MOST_ROWS = 50_000_000
 
@@ -55,8 +56,11 @@ class Rows:
         kept = np.ones(len(frame), bool)
         for name in (*needed, *placing):
             kept &= frame[name].notna().to_numpy()
-        self.kept, self.dropped = kept, int((~kept).sum())
-        self.frame = frame[kept] if self.dropped else frame
+        lacking = ~kept
+        if self.is_panel and IN_SAMPLE in data.coords:
+            lacking &= frame_of(data, [*names, IN_SAMPLE])[IN_SAMPLE].to_numpy()
+        self.kept, self.dropped = kept, int(lacking.sum())
+        self.frame = frame if kept.all() else frame[kept]
         if len(self.frame) < 3:
             raise CausalgridError(f"Only {len(self.frame)} rows have all of {listing(needed)}.")
         for name in names:

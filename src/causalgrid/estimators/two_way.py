@@ -1,84 +1,141 @@
-"""Two-way fixed effects with Conley and Driscoll-Kraay errors, as R's fixest 0.14 gives them."""
+"""The regression that stands beside the headline, with its weights, clusters and fixed effects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalgrid.arrays import Floats, Ints
+from causalgrid.arrays import Floats, sums_by
+from causalgrid.config.terms import Grouping
+from causalgrid.errors import CausalgridError
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import Cells, absorb_two_way, within
-from causalgrid.estimators.series import Series
-from causalgrid.inference.hac import conley, driscoll_kraay
-from causalgrid.inference.result import TestResult
-from causalgrid.inference.scores import t_test
-from causalgrid.parallel.chunks import over_cells
-from causalgrid.parallel.tally import Tally
-from causalgrid.parallel.threads import one_blas_thread
+from causalgrid.estimators.regression.absorbing import Absorbing, Effect
+from causalgrid.estimators.regression.coefficients import Coefficients, fit_coefficients
+from causalgrid.estimators.regression.data import Data, steps_of
+from causalgrid.estimators.regression.errors import Clustered, Conley, DriscollKraay, Errors
+from causalgrid.estimators.regression.model import Model
+from causalgrid.estimators.regression.negative_weights import negative_weights
+from causalgrid.estimators.regression.partitions import Partition
+from causalgrid.estimators.regression.problem import axes_of
+from causalgrid.estimators.regression.record import record_of
+from causalgrid.estimators.regression.sample import Sample
+from causalgrid.estimators.regression.scores import Needs, collect
+from causalgrid.estimators.regression.terms import terms_of
+from causalgrid.inference.hac import default_cutoff_km
 from causalgrid.results import Estimate
 
-ERRORS = {
-    "conley": ("Conley", "the process, weighted by variation"),
-    "driscoll_kraay": ("Driscoll-Kraay", "these cells, in any period"),
-}
+WEIGHTS = " weights"  # no variable's name starts with a space
+CELL_EFFECTS = "cell", "cell[time]", "cell[time, time^2]"
+SCOPES = {"driscoll_kraay": "these cells, in any period"}
 
 
 @dataclass(frozen=True)
-class TwoWayFit:
-    effect: float
-    cell_scores: Floats
-    period_scores: Floats
-    rows: Ints  # (cell,): the observations of each
-    rank: int  # of the regressors
+class TwoWay:
+    design: Design
+    found: Coefficients
 
-
-def two_way_fixed_effects(
-    design: Design, lonlat: Floats | None, cutoff_km: float | None = None
-) -> list[Estimate]:
-    """One estimate with each kind of error. Conley's need `lonlat`, which is (cell, 2)."""
-    with one_blas_thread():
-        fit = fit_two_way(design.series)
-    counted = fit.rows > 1  # a cell with one row is fitted by its own effect
-    rows, periods = fit.rows[counted].sum(), len(design.steps)
-    spare = rows - fit.rank - counted.sum() - periods + 1
-
-    def estimate(method: str, variance: float, freedom: int, note: str) -> Estimate:
-        can_test = variance > 0 and spare > 0
-        test = t_test(fit.effect, variance, freedom) if can_test else TestResult()
-        errors, scope = ERRORS[method]
-        return Estimate(
-            method=method,
-            description=f"two-way fixed effects, {errors} errors",
-            scope=scope,
-            effect=fit.effect,
-            ci=test.ci(),
-            p_value=test.p_value(),
-            cells_used=int(counted.sum()),
-            note=note if can_test else f"{note} They could not be estimated.",
+    @classmethod
+    def of(cls, design: Design) -> "TwoWay":
+        values = {**design.treatments, design.outcome_name: design.outcome, **design.covariates}
+        if design.weights is not None:
+            values[WEIGHTS] = design.weights[None]
+        where = steps_of(design.periods), design.coordinates, design.crs
+        axes = {" cell": "cell", " time": "time"}
+        data = Data(values, {}, axes, design.cells, design.periods, *where)
+        degree, (cells, periods) = design.groupings.trend_degree, axes_of(data)
+        effects = [
+            Effect(
+                CELL_EFFECTS[degree], Grouping((" cell",), " time" if degree else "", degree), cells
+            ),
+            Effect("time", Grouping((" time",)), periods),
+            *(
+                Effect(term, Grouping(()), Partition(factors, data.shape))
+                for term, factors in design.groupings.fixed_effects.items()
+            ),
+        ]
+        model = Model.of(
+            treatment=[*design.treatments],
+            outcome=design.outcome_name,
+            covariates=[*design.covariates],
+            fixed_effects=[effect.name for effect in effects],
+            weights=None if design.weights is None else WEIGHTS,
         )
+        sample = Sample(
+            data, model, terms_of(data, model)[0], Absorbing.of(data, effects, False), []
+        )
+        return cls(design, fit_coefficients(sample))
 
-    estimates = []
-    if lonlat is not None:
-        variance, cutoff_km = conley(fit.cell_scores, lonlat, cutoff_km)
-        variance *= rows / max(spare, 1)
-        estimates.append(estimate("conley", variance, spare, f"Errors reach {cutoff_km:g} km."))
-    variance, lags = driscoll_kraay(fit.period_scores)
-    variance *= (rows - 1) / max(spare, 1)
-    note = f"Errors reach {lags} {'period' if lags == 1 else 'periods'}."
-    return [*estimates, estimate("driscoll_kraay", variance, periods - 1, note)]
+    @property
+    def effect(self) -> float:
+        return float(self.found.estimates[0])
+
+    def cell_scores(self) -> Floats:
+        """(cell,): each one's share in the effect's error."""
+        needs = Needs({"cell": axes_of(self.found.fit.sample.data)[0]})
+        cells = collect(self.found.fit, self.found.moments, needs).ways["cell"]
+        return sums_by(cells.members.cell, cells.scores[0], len(self.design.cells))
+
+    def estimates(self, conley_km: float | None) -> list[Estimate]:
+        """One for each kind of error. Conley's need coordinates with a CRS."""
+        found, data = self.found, self.found.fit.sample.data
+        cells, periods = axes_of(data)
+        stated = self.design.groupings.clusters.items()
+        clusters = {term: Partition(factors, data.shape) for term, factors in stated}
+        kinds: dict[str, Errors] = {}
+        if (lonlat := data.lonlat()) is not None:
+            kinds["conley"] = Conley(cells, lonlat, conley_km or default_cutoff_km(lonlat))
+        kinds["driscoll_kraay"] = DriscollKraay(cells, periods)
+        kinds["clustered"] = Clustered(clusters or {"cell": cells})
+        needs = kinds["clustered"].needs(len(found.estimates))
+        needs = replace(needs, ways={"cell": cells, "time": periods} | needs.ways)
+        scores, negative = collect(found.fit, found.moments, needs), negative_weights(found)
+        estimates = []
+        for method, kind in kinds.items():
+            errors = kind.uncertainty(found.fit, scores, found.estimates, len(found.regressors))
+            fit = record_of(found, errors)
+            estimates.append(
+                Estimate(
+                    method=method,
+                    description=f"{fit.description.partition(';')[0]}; errors: {errors.label}",
+                    scope=SCOPES.get(method, "the process, weighted by variation"),
+                    effect=fit.effect,
+                    ci=fit.ci,
+                    p_value=fit.p_value,
+                    cells_used=fit.cells_used,
+                    note=" ".join(
+                        filter(
+                            None,
+                            [
+                                errors.tests[0].note,
+                                errors.sentence,
+                                negative.sentence() if negative else "",
+                            ],
+                        )
+                    ),
+                )
+            )
+        return estimates
 
 
-def fit_two_way(series: Series) -> TwoWayFit:
-    fit, cells = absorb_two_way(series)
-    regressors = [fit.at.treatment, *fit.at.controls]
-    solver, to_residual = fit.inverse(regressors), fit.residual(fit.at.outcome, regressors)
-
-    def scores(series: Series, cells: Cells) -> Tally:
-        net = within(fit, series, cells)
-        score = np.tensordot(solver[fit.at.treatment], net, 1) * np.tensordot(to_residual, net, 1)
-        by_cell = {"score": score.sum(axis=0), "rows": series.complete().sum(axis=0)}
-        return Tally(by_cell, {"score": score.sum(axis=1)})
-
-    tally = over_cells(scores, "fixed effects", series=series, cells=cells)
-    effect, rank = -to_residual[fit.at.treatment], np.trace(solver @ fit.products)
-    by_cell, by_period = tally.cells["score"], tally.sums["score"]
-    return TwoWayFit(float(effect), by_cell, by_period, tally.cells["rows"], round(rank))
+def comparisons(design: Design, headline: Estimate, conley_km: float | None) -> list[Estimate]:
+    """They give no test where the headline can give none."""
+    try:
+        estimates = TwoWay.of(design).estimates(conley_km)
+    except CausalgridError as error:
+        return [
+            Estimate(
+                method="clustered",
+                description="two-way fixed effects",
+                note=str(error),
+                effect=np.nan,
+                ci=None,
+                p_value=None,
+                cells_used=0,
+            )
+        ]
+    if headline.p_value is not None:
+        return estimates
+    why = "No test, as the headline has none."
+    return [
+        replace(one, ci=None, p_value=None, note=f"{why} {one.note}") if one.ci else one
+        for one in estimates
+    ]

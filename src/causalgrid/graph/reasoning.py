@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from causalgrid.config.analyses import Question
+from causalgrid.config.question import Question
 from causalgrid.config.study import Study
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.graph import criteria
@@ -25,7 +25,8 @@ def with_the_graph(study: Study) -> tuple[Study, dict[str, dict[str, Any]]]:
         )
     for name, analysis in study.analyses.items():
         with located(f"analyses.{name}"):
-            constants = (in_time, in_space) if analysis.compares_within_cells else ((), ())
+            cells, periods = map(analysis.absorbs, study.axis_names())
+            constants = in_time if cells else (), in_space if periods else ()
             reasoning = _Reasoning(dag, analysis, *constants)
             analyses[name] = reasoning.completed()
             accounts[name] = reasoning.account(analyses[name])
@@ -43,7 +44,7 @@ class _Reasoning:
 
     def __post_init__(self) -> None:
         dag, analysis = self.dag, self.analysis
-        self.x, self.y = analysis.treatment, analysis.outcome
+        self.x, self.y = analysis.variables()[0], analysis.outcome
         self.removed = {*self.in_time, *self.in_space}
         dag.bits(analysis.variables())
         for name in dag.latent & set(analysis.variables()):
@@ -72,7 +73,7 @@ class _Reasoning:
         return self.analysis.model_copy(update={key: v for key, v in update.items() if v})
 
     def account(self, analysis: Question) -> dict[str, Any]:
-        adjusted = [*analysis.covariates, *self.removed]
+        adjusted = [*analysis.adjusted_for(), *self.removed]
         return {
             "text": self.dag.marked(self.x, self.y, adjusted).to_dagitty(),
             "reasoning": self.steps,
@@ -92,7 +93,7 @@ class _Reasoning:
         return {}
 
     def _adjustment(self) -> dict[str, list[str]]:
-        dag, x, y, named = self.dag, self.x, self.y, self.analysis.covariates
+        dag, x, y, named = self.dag, self.x, self.y, self.analysis.adjusted_for()
         self._refuse_consequences(named)
         given = {*named, *self.removed}
         if (needed := self._least(self.removed)) is None:
@@ -122,7 +123,7 @@ class _Reasoning:
                     f"The covariate {name} is an instrument: it removes no confounding, and "
                     "amplifies the bias from any that the graph misses. Leave it out."
                 )
-        return {"covariates": every}
+        return {"covariates": [*self.analysis.covariates, *added]}
 
     def _least(self, given: set[str]) -> set[str] | None:
         """The minimal set that lies nearest the outcome, which is the most precise of them."""
@@ -168,8 +169,8 @@ class _Reasoning:
 
     def _instruments(self) -> dict[str, list[str]]:
         analysis: Any = self.analysis
-        dag, given = self.dag, {*analysis.covariates, *self.removed}
-        self._refuse_consequences(analysis.covariates)
+        dag, given = self.dag, {*analysis.adjusted_for(), *self.removed}
+        self._refuse_consequences(analysis.adjusted_for())
         found = {str(one): one.given for one in dag.instruments(self.x, self.y, given)}
         chosen = analysis.instruments
         if not chosen:

@@ -44,10 +44,10 @@ def effective_count(shares: np.ndarray) -> float:
     return float(shares.sum() ** 2 / (shares @ shares)) if shares.any() else 0.0
 
 
-def too_few(count: int, shares: np.ndarray, unit: str) -> str:
+def too_few(count: int, shares: np.ndarray, unit: str, fewest: int = FEWEST_CLUSTERS) -> str:
     """Why `count` clusters, with these `shares` of the estimate, allow no test; or nothing."""
-    if count < FEWEST_CLUSTERS:
-        return f"No test: an honest one needs {FEWEST_CLUSTERS} {unit}, and there are {count}."
+    if count < fewest:
+        return f"No test: an honest one needs {fewest} {unit}, and there are {count}."
     if (worth := effective_count(shares)) < FEWEST_TREATED:
         return (
             f"No test: the effect rests on about {worth:.2g} of the {unit}, whose own noise "

@@ -114,7 +114,7 @@ class Dependence:
             tests.append(spatial_margins(sums, cells.shares, places).test(effect))
         if self.period is not None and _count(self.period) >= FEWEST_PERIODS:
             sums = np.bincount(self.period, scores)
-            tests.append(t_test(effect, driscoll_kraay(sums)[0], len(sums) - 1))
+            tests.append(t_test(effect, driscoll_kraay(sums), len(sums) - 1))
         return reduce(intersection_union, tests)
 
 

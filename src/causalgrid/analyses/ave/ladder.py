@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 
 from causalgrid.analyses.ave.findings import Ladder
-from causalgrid.arrays import Floats
 from causalgrid.config.analyses import Ave
 from causalgrid.config.learners import NAMES, Spline
 from causalgrid.diagnostics.calibration import Calibration, Interval, calibrate
@@ -28,7 +27,7 @@ from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.design import Design, make_design
 from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.estimators.pooled import Pooled, estimate_pooled
-from causalgrid.estimators.two_way import two_way_fixed_effects
+from causalgrid.estimators.two_way import comparisons
 from causalgrid.inference.resampling import Resampling
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.resuming import each
@@ -62,8 +61,8 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
     calibration = None
     if guarded.ci and analysis.calibration != 0:
         calibration = _calibration(design, analysis, adjustments, guarded)
-    comparisons = two_way_fixed_effects(design, _lonlat(design), analysis.conley_km)
-    comparisons += [guarded.equal_weights] if guarded.equal_weights else []
+    beside = comparisons(design, guarded, analysis.conley_km)
+    beside += [guarded.equal_weights] if guarded.equal_weights else []
 
     seen, learners = overviews(design), _learners(design, analysis, lscm)
     checked = run_checks(design, seen, lscm, replace(guarded, panel=panel), analysis.seed)
@@ -71,7 +70,7 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
     if analysis.placebos:
         fit = partial(_placebo, panel, analysis, guarded)
         checked.checks.update(placebo_check(analysis.placebos, fit))
-    return Ladder([*rungs, lscm, guarded], seen, checked, comparisons, calibration, learners)
+    return Ladder([*rungs, lscm, guarded], seen, checked, beside, calibration, learners)
 
 
 def quick_fit(design: Design, analysis: Ave, curved: bool, contrast: Contrast | None) -> Fits:
@@ -136,12 +135,3 @@ def _calibration(
     }
     intervals |= {"lscm": partial(per_cell, "lscm"), "guarded": partial(per_cell, "guarded")}
     return calibrate(sample, guarded, intervals, analysis.calibration, _resampling(analysis))
-
-
-def _lonlat(design: Design) -> Floats | None:
-    if not design.crs or design.locations is None:
-        return None
-    from causalgrid.geodesy import CRS, LONLAT, project  # here, because many panels have no CRS
-
-    x, y = design.places.T
-    return np.column_stack(project(x, y, CRS(design.crs), LONLAT))

@@ -49,8 +49,8 @@ def diagnose(
         "The estimate assumes no hidden confounder; to cancel it, one would have to explain about "
         f"{strength:.1%} of what the covariates leave of both treatment and outcome.",
     )
-    if (dropped := data.rows.dropped) > MOST_DROPPED * len(data.rows.kept):
-        message = f"{dropped:,} of {len(data.rows.kept):,} rows lack a value, and do not count."
+    if (dropped := data.rows.dropped) > MOST_DROPPED * (total := len(data.rows) + dropped):
+        message = f"{dropped:,} of {total:,} rows lack a value, and do not count."
         checks["missing"] = Check("warn", message)
     return {"checks": checks, "balance": balance, "effective_rows": sizes, "robustness": strength}
 

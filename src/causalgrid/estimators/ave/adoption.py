@@ -29,7 +29,8 @@ from causalgrid.estimators.ave.selection import Selection
 from causalgrid.estimators.ave.static import pooled_slope
 from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.ave.uncertainty import tested, z_value
-from causalgrid.estimators.fixed_effects import Absorbed, Cells, Further, absorb
+from causalgrid.estimators.fixed_effects.absorb import Absorbed, Further, absorb
+from causalgrid.estimators.fixed_effects.levels import Cells
 from causalgrid.estimators.series import Series
 from causalgrid.inference.clusters import FEWEST_CLUSTERS
 from causalgrid.inference.panel_scores import PanelScores

@@ -16,14 +16,13 @@ from causalgrid.estimators.ave.noise import (
 )
 from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, Residual
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import (
+from causalgrid.estimators.fixed_effects.absorb import (
     Absorbed,
-    Cells,
-    Levels,
     absorb,
     absorb_two_way,
     period_effects,
 )
+from causalgrid.estimators.fixed_effects.levels import Cells, Levels
 from causalgrid.estimators.precision import Precision
 from causalgrid.estimators.series import Series
 from causalgrid.parallel.chunks import mapped, over_cells

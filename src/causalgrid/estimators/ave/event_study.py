@@ -9,7 +9,8 @@ from causalgrid.arrays import Floats, Ints
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.imputation import Imputation, Model
 from causalgrid.estimators.ave.uncertainty import like_the_headline
-from causalgrid.estimators.fixed_effects import Cells, Tile
+from causalgrid.estimators.fixed_effects.absorb import Tile
+from causalgrid.estimators.fixed_effects.levels import Cells
 from causalgrid.estimators.series import Series
 from causalgrid.inference.clusters import effective_count
 from causalgrid.parallel.chunks import over_cells

@@ -27,7 +27,7 @@ from causalgrid.estimators.ave.uncertainty import (
 )
 from causalgrid.estimators.cell_regression import Regressors, pooled_inverse
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import absorb_two_way, period_effects
+from causalgrid.estimators.fixed_effects.absorb import absorb_two_way, period_effects
 from causalgrid.estimators.series import Series, missing_with
 from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
 from causalgrid.inference.result import TestResult

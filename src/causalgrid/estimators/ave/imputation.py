@@ -22,7 +22,8 @@ from causalgrid.estimators.ave.uncertainty import (
     tested,
 )
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import Absorbed, Cells, Levels, Tile, absorb
+from causalgrid.estimators.fixed_effects.absorb import Absorbed, Tile, absorb
+from causalgrid.estimators.fixed_effects.levels import Cells, Levels
 from causalgrid.estimators.precision import Precision
 from causalgrid.estimators.series import Series
 from causalgrid.inference.panel_scores import PanelScores, score_sums

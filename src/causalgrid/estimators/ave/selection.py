@@ -13,7 +13,7 @@ from causalgrid.arrays import Floats, inverse, ramp, sums_by
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.imputation import Adoption, Imputation
 from causalgrid.estimators.ave.uncertainty import tested
-from causalgrid.estimators.fixed_effects import Cells
+from causalgrid.estimators.fixed_effects.levels import Cells
 from causalgrid.estimators.precision import Precision
 
 # A larger panel's regressions are fitted on a sample of its cells.

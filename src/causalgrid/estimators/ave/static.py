@@ -20,7 +20,8 @@ from causalgrid.estimators.ave.uncertainty import (
 )
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import Absorbed, Cells, Levels, absorb
+from causalgrid.estimators.fixed_effects.absorb import Absorbed, absorb
+from causalgrid.estimators.fixed_effects.levels import Cells, Levels
 from causalgrid.estimators.series import Series
 from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
 from causalgrid.inference.result import TestResult

@@ -26,15 +26,15 @@ TAKEN = set(RESERVED) - {"area_km2"}
 MOST_CATEGORIES = 10_000
 
 
-def table_names(spec: PlainTable, wanted: Collection[str]) -> list[str]:
-    """Its variables. Those that are `wanted` are seen to hold numbers."""
+def table_names(spec: PlainTable, wanted: Collection[str], or_text: Collection[str]) -> list[str]:
+    """Its variables. Those that are `wanted` are seen to hold numbers, `or_text` for some."""
     table, keys, columns = _open(spec)
     used = {name: column for name, column in columns.items() if name in wanted}
     if taken := used.keys() & _taken(keys):
         raise CausalgridError(f"no variable may be called {listing(taken)}. Rename that column.")
     rows = np.ones(table.load([*keys.values(), *used.values()] or table.names[:1]), bool)
-    for column in used.values():
-        if "cell" in keys or not _is_text(table, column):
+    for name, column in used.items():
+        if ("cell" in keys and name not in or_text) or not _is_text(table, column):
             table.measures(column, spec.decimal, rows)
     return [*columns, *keys.keys() - {"cell", "time"}]
 

@@ -17,14 +17,14 @@ from causalgrid.panel.ready.long_format import read_rows, read_table, table_name
 from causalgrid.panel.ready.netcdf import read_cube
 
 
-def ready_names(spec: PlainTable, wanted: Collection[str]) -> list[str]:
+def ready_names(spec: PlainTable, wanted: Collection[str], or_text: Collection[str]) -> list[str]:
     """The names that analyses may use."""
     path = spec.only_input()
     with located(path.name):
         if is_cube(path):
             with open_dataset(path) as dataset:
                 return [*map(str, dataset.variables)]
-        return table_names(spec, wanted)
+        return table_names(spec, wanted, or_text)
 
 
 def read_ready(spec: PlainTable) -> tuple[xr.Dataset, dict[str, Ledger]]:

@@ -25,7 +25,8 @@ from causalgrid.estimators.ave.uncertainty import (
 )
 from causalgrid.estimators.cell_regression import pooled_inverse
 from causalgrid.estimators.design import Design
-from causalgrid.estimators.fixed_effects import Levels, absorb
+from causalgrid.estimators.fixed_effects.absorb import absorb
+from causalgrid.estimators.fixed_effects.levels import Levels
 from causalgrid.estimators.learners.learner import Learner
 from causalgrid.estimators.series import Series
 from causalgrid.inference.clusters import MOST_LEVERAGE

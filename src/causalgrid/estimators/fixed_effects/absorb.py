@@ -1,99 +1,25 @@
-"""The one place that absorbs fixed effects: by weighted, generalised least squares, in one pass.
+"""A panel's variables net of cell, period and further effects, by generalised least squares.
 
-Each cell's level goes with its precision. The effects that cells share are solved for from normal
-equations, which gaps cannot distort. Cells with the same groupings share a profile, and so a path
-of effects over time.
+Each cell's level goes with its precision.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalgrid.arrays import Array, Bools, Floats, Ints, sums_by
-from causalgrid.errors import CausalgridError
-from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
-from causalgrid.estimators.groupings import Groupings, combined
+from causalgrid.arrays import Bools, Floats, sums_by
+from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.fixed_effects.levels import Cells, Levels, Solver
+from causalgrid.estimators.fixed_effects.products import NetProducts, net_products
+from causalgrid.estimators.groupings import Groupings
 from causalgrid.estimators.precision import Precision, Within
 from causalgrid.estimators.series import Series
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
-MOST_ENTRIES = 2**25  # of the normal equations of further fixed effects
-RIDGE = 1e-11  # dummies repeat each other, and any solution will do
-
-Further = Callable[[Series, "Cells"], Iterable[Floats]]
-Solver = Callable[[Floats], Floats]
-
-
-class Cells(NamedTuple):
-    weights: Array
-    profile: Array
-    onset: Array  # the first period that stays out of the fit
-
-
-@dataclass(frozen=True)
-class Levels:
-    """The fixed effects that cells share."""
-
-    profile: Ints  # (cell,)
-    codes: list[Ints]  # for each term beyond the period, (profile, period)
-
-    @classmethod
-    def of(cls, groupings: Groupings, periods: int, cells: int) -> "Levels":
-        terms = groupings.fixed_effects
-        if not terms:
-            return cls(np.zeros(cells, int), [])
-        by_cell = [codes for factors in terms.values() for codes in factors if codes.shape[1] > 1]
-        paths = np.vstack([np.zeros((1, cells), int), *by_cell])
-        _, first, profile = np.unique(paths, axis=1, return_index=True, return_inverse=True)
-        if len(first) * periods**2 > MOST_ENTRIES:
-            raise CausalgridError(
-                f"'fixed_effects' parts the cells into {len(first):,} sets, and with {periods:,} "
-                f"periods at most {MOST_ENTRIES // periods**2:,} are fitted. Use coarser groupings."
-            )
-        codes = map(combined, groupings.taking(first, axis=1).fixed_effects.values())
-        return cls(profile, [np.broadcast_to(term, (periods, len(first))).T for term in codes])
-
-    @property
-    def profiles(self) -> int:
-        return len(self.codes[0]) if self.codes else 1
-
-    def cells(self, weights: Floats, onset: Array = np.inf) -> Cells:
-        return Cells(weights, self.profile, np.broadcast_to(onset, weights.shape))
-
-    def solver(self, blocks: Floats) -> Solver:
-        """From (..., profile, period) totals to effects, given each profile's summed precision."""
-        # Here, because they take longer to load than many fits take.
-        from scipy import linalg, sparse
-
-        profiles, periods, _ = blocks.shape
-        ridge = RIDGE * (np.einsum("ptt->", blocks) / periods or 1)
-        dummies: Any
-        if self.codes:
-            from scipy.sparse.linalg import splu
-
-            terms = [*self.codes, np.tile(np.arange(periods), profiles)]
-            rows, ones = np.arange(profiles * periods), np.ones(profiles * periods)
-            dummies = sparse.hstack([sparse.csr_array((ones, (rows, t.ravel()))) for t in terms])
-            whole = sparse.bsr_array((blocks, np.arange(profiles), np.arange(profiles + 1)))
-            normal = dummies.T @ whole @ dummies
-            ridged = sparse.csc_array(normal + ridge * sparse.eye_array(normal.shape[0]))
-            solve = splu(ridged, "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve
-        else:
-            dummies, normal = None, blocks[0]
-            solve = partial(linalg.lu_solve, linalg.lu_factor(normal + ridge * np.eye(periods)))
-
-        def effects(totals: Floats) -> Floats:
-            right = totals.reshape(-1, profiles * periods).T
-            right = right if dummies is None else dummies.T @ right
-            found = solve(right)
-            found += solve(right - normal @ found)  # takes back what the ridge did
-            return (found if dummies is None else dummies @ found).T.reshape(totals.shape)
-
-        return effects
+Further = Callable[[Series, Cells], Iterable[Floats]]
 
 
 class Tile:
@@ -138,15 +64,12 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Absorbed:
+class Absorbed(NetProducts):
     """Variables are in the order of `Series.arrays`, and `at` names their places."""
 
     precision: Precision
     further: Further | None
     at: Series
-    effects: Floats  # (variable, profile, period)
-    products: Floats  # (variable, variable): whitened, and net of the effects
-    squares: Floats  # (variable,): the same, before the effects
 
     def tile(self, series: Series, cells: Cells) -> Tile:
         return Tile(self.precision, self.further, series, cells)
@@ -155,20 +78,6 @@ class Absorbed:
         """A linear combination of the variables less its effects, or several; 0 where missing."""
         net = np.tensordot(mix, tile.values, 1) - tile.at_cells(np.tensordot(mix, self.effects, 1))
         return net if tile.rows is None else net * tile.rows
-
-    def inverse(self, regressors: Iterable[int]) -> Floats:
-        """Of the products of these variables; 0 for the others, and for those that are absorbed."""
-        counts = np.isin(np.arange(len(self.squares)), [*regressors])
-        return pooled_inverse(self.products, counts & self.is_left)
-
-    @property
-    def is_left(self) -> Bools:
-        return np.diag(self.products) > COLLINEAR * self.squares
-
-    def residual(self, variable: int, regressors: Iterable[int]) -> Floats:
-        """The mix of the variables that is what these regressors leave of that one."""
-        slopes = self.inverse(regressors) @ self.products[variable]
-        return np.eye(len(slopes))[variable] - slopes
 
 
 def absorb(
@@ -190,9 +99,8 @@ def absorb(
     else:
         effects = sums["means"] / (weight[0] or 1)
         solver = partial(_balanced, precision, weight, levels)
-    products = sums["products"] - np.tensordot(totals, effects, ((1, 2), (1, 2)))
-    at, squares = series.refilled(range(len(totals))), np.diag(sums["products"])
-    return Absorbed(precision, further, at, effects, (products + products.T) / 2, squares), solver
+    net, at = net_products(sums["products"], totals, effects), series.refilled(range(len(totals)))
+    return Absorbed(**net, precision=precision, further=further, at=at), solver
 
 
 def period_effects(absorbed: Absorbed) -> Series:

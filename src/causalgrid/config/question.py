@@ -1,0 +1,89 @@
+"""What every kind of analysis has."""
+
+from collections.abc import Collection
+from typing import ClassVar, Literal, Self
+
+from pydantic import (
+    NonNegativeInt,
+    model_validator,
+)
+
+from causalgrid.config.base import OneOrMany, Section, Text
+from causalgrid.config.filters import Filter
+from causalgrid.config.learners import LightGbm, RandomForest
+
+
+class Question(Section):
+    # What other layers may ask of a kind, in place of its name.
+    fits_each_cell: ClassVar[bool] = False
+    compares_within_cells: ClassVar[bool] = True  # on a panel, so what is constant drops out
+
+    kind: str
+    treatment: Text
+    """The variable whose effect is in question."""
+    outcome: Text
+    """The variable that it may affect."""
+    covariates: OneOrMany[Text] = []
+    """Observed confounders. In `ave`, each cell's fit absorbs those that never change."""
+    keep: dict[Text, Filter] = {}
+    """[The sample](inputs.md#samples), by a variable, `cell`, `time`, `year` or `month`."""
+    seed: NonNegativeInt = 0
+    """The seed of the draws."""
+
+    @property
+    def identified_by(self) -> Literal["adjustment", "instruments", "mediators", "model"]:
+        return "adjustment"
+
+    @property
+    def treatments(self) -> list[str]:
+        """The first is the one whose effect is reported."""
+        return [self.treatment]
+
+    @property
+    def lags(self) -> list[int]:
+        """Those whose effects are added up."""
+        lag = getattr(self, "lag", 0)
+        return [one for one in lag if one >= 0] if isinstance(lag, list) else [lag]
+
+    def absorbs(self, axis_names: Collection[str]) -> bool:
+        """Whether it removes what is constant in each cell, or period, which has these names."""
+        return self.compares_within_cells
+
+    def adjusted_for(self) -> list[str]:
+        """The variables that are held fixed."""
+        return self.covariates
+
+    def terms(self) -> list[str]:
+        """What may be a product or a pair of variables, unless one has that very name."""
+        return []
+
+    def variables(self) -> list[str]:
+        """The treatment comes first."""
+        return [self.treatment, self.outcome, *self.covariates]
+
+    def required_variables(self) -> list[str]:
+        return [*self.variables(), *self.groupings(), *self.keep]
+
+    def groupings(self) -> list[str]:
+        """The variables that may hold text."""
+        return []
+
+    def numbers_or_categories(self) -> list[str]:
+        """Those that may hold text, but are numbers if they mostly look so."""
+        return []
+
+    def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
+        """What the rest of the study lacks for this analysis, if anything."""
+        return ""
+
+    @property
+    def trees(self) -> RandomForest | LightGbm | None:
+        """The learner, if its fits take so long that jobs may share them."""
+        return None
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        for name in (roles := self.variables() + getattr(self, "placebos", [])):
+            if roles.count(name) > 1:
+                raise ValueError(f"{name!r} is named twice. Give each variable one role.")
+        return self

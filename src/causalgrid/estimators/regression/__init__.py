@@ -1,0 +1,1 @@
+"""Pooled regression with any fixed effects: least squares, instruments and Poisson."""
