@@ -92,7 +92,7 @@ def methods(summary: Summary, analysis: Regression) -> list[str]:
 
 def _is_binary(sample: Sample) -> bool:
     def others(block: Block) -> Tally:
-        values = block.values[0][block.used > 0] + sample.origin[0]
+        values = block.raw(0)
         return Tally(sums={"others": np.count_nonzero(np.abs(np.abs(values - 0.5) - 0.5) > 1e-12)})
 
     return not sample.over(others, "describing the treatment").sums["others"]

@@ -64,12 +64,21 @@ class Data:
         return np.column_stack(project(self.places[:, 0], self.places[:, 1], CRS(self.crs), LONLAT))
 
 
-def from_panel(panel: xr.Dataset, names: Sequence[str], outcome: str) -> Data:
+def from_panel(
+    panel: xr.Dataset, names: Sequence[str], measures: Sequence[str], outcome: str
+) -> Data:
+    """Of the `names`, the `measures` are needed as values, and the others only as groupings."""
     axes = {name: axis for name in names if (axis := axis_named(panel, name))}
-    implied = with_implied(panel, [name for name in names if axes.get(name) != "cell"])
+    implied = with_implied(
+        panel,
+        [name for name in measures if axes.get(name) != "cell"]
+        + [n for n in names if n not in axes],
+    )
     order = time_order(time := panel.get_index("time"))
     values, labels = {}, {}
-    for name in (name for name in names if axes.get(name) != "cell"):
+    for name in (
+        name for name in names if name not in axes or (name in measures and axes[name] == "time")
+    ):
         if name in implied.variables and implied.variables[name].dims == ("time",):
             found = implied.variables[name].to_numpy()[:, None]
         else:

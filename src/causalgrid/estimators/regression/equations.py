@@ -3,28 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from causalgrid.arrays import Floats
 from causalgrid.estimators.cell_regression import COLLINEAR
 from causalgrid.estimators.fixed_effects.products import NetProducts, net_products
-from causalgrid.estimators.fixed_effects.within import CellEffects
+from causalgrid.estimators.fixed_effects.within import CellEffects, over_the_cells
 from causalgrid.estimators.regression.sample import Block, Sample
 from causalgrid.estimators.regression.singletons import Census, settled
-from causalgrid.parallel.tally import Tally, merged
+from causalgrid.parallel.tally import Tally
 
-# What a cell's own effects leave of a column is rounding error, under this share of its squares.
-ROUNDING = 1e-22
+# A column's variation is rounding error under this share of the squares of its levels.
+ROUNDING = 1e-24
+FEW_COLUMNS = 3
 
 
 class Linear(NamedTuple):
     """A block's least squares problem."""
 
     cells: CellEffects  # with its weights
-    outcome: Floats  # (period, cell): net of the cells' effects, and times the weights
-    sums: dict[str, Any]  # of whatever else the family adds up
+    surprise: Floats | None = None  # for Poisson: in the outcome's place, and already weighted
+    likelihood: float = 0.0
 
 
 Linearise = Callable[[Sample, Block], Linear]
@@ -38,12 +39,13 @@ class Fit:
     linearise: Linearise
 
     def net_of_effects(self, block: Block, linear: Linear, mixes: Floats) -> Floats:
-        """(mix, period, cell): combinations of the columns, but for the outcome's own values."""
-        regressors = block.values[:-1]
-        values = np.dot(mixes[:, :-1], regressors.reshape(len(regressors), -1))
+        """(mix, period, cell): combinations of the columns, but for Poisson's outcome."""
+        own = mixes if linear.surprise is None else mixes[:, :-1]
+        columns = block.values[: own.shape[1]].reshape(own.shape[1], -1)
+        values = own * columns if len(columns) == 1 else own @ columns
         values = values.reshape(len(mixes), *block.used.shape)
         effects = self.sample.absorbing.at(self.net.effects, block.cells)
-        values -= np.dot(mixes, effects.reshape(len(effects), -1)).reshape(-1, *effects.shape[1:])
+        values -= (mixes @ effects.reshape(len(effects), -1)).reshape(-1, *effects.shape[1:])
         return linear.cells.net(values)
 
 
@@ -54,33 +56,43 @@ def fit_least_squares(sample: Sample) -> Fit:
 
 def _as_it_is(sample: Sample, block: Block) -> Linear:
     if "linear" not in block.memo:
-        cells = sample.absorbing.within(block.weights)
-        net = cells.net(block.values[-1])
-        weighted = net * block.weights
-        block.memo["linear"] = Linear(cells, weighted, {"squares": np.vdot(net, weighted)})
+        block.memo["linear"] = Linear(sample.absorbing.within(block.weights))
     return block.memo["linear"]
 
 
 def normal_equations(sample: Sample, linearise: Linearise, block: Block) -> Tally:
-    cells, outcome, sums = linearise(sample, block)
-    net, weighted = cells.net(block.values[:-1]), np.empty(block.values.shape)
-    np.multiply(net, cells.weights, out=weighted[:-1])
-    weighted[-1] = outcome
-    if "raw" not in block.memo:
-        flat = block.values.reshape(len(weighted), -1)
-        block.memo["raw"] = np.einsum("kn,kn->k", flat, flat) / (block.counts.sum() or 1)
-    own = {
-        "products": net.reshape(len(net), -1) @ weighted.reshape(len(weighted), -1).T,
-        "raw": block.memo["raw"] * cells.totals.sum(),
+    (cells, surprise, likelihood), values = linearise(sample, block), block.values
+    weighted = values
+    if surprise is not None:
+        weighted = np.empty(values.shape)
+        np.multiply(values[:-1], cells.weights, out=weighted[:-1])
+        weighted[-1] = surprise
+    elif cells.weights is not block.used:
+        weighted = values * cells.weights
+    flat, (products, totals) = values.reshape(len(values), -1), cells.taken(weighted)
+    sums = {
+        "products": _products(flat, weighted.reshape(flat.shape)),
+        "taken": products,
+        "levels": block.centres**2 @ cells.totals,
+        "likelihood": likelihood,
     }
-    shared = Tally()
     if sample.absorbing.is_iterative:
-        shared.cells["weights"] = cells.weights.T
-    elif sample.absorbing.shared:
-        shared.sums[f"normal {sample.absorbing.levels.profile[block.cells[0]]}"] = (
-            cells.normal_matrix()
-        )
-    return merged([Tally(sums=sums | own), shared, sample.by_profile(block, "totals", weighted)])
+        net = weighted.copy()
+        for unit in cells.units:
+            net -= unit * cells.weights * (unit * weighted).sum(axis=1, keepdims=True)
+        return Tally({"weights": cells.weights.T, "totals": net.transpose(2, 0, 1)}, sums)
+    profile = sample.absorbing.levels.profile[block.cells[0]]
+    sums[f"totals {profile}"] = over_the_cells(weighted) - totals
+    if sample.absorbing.shared:
+        sums[f"normal {profile}"] = cells.normal_matrix()
+    return Tally(sums=sums)
+
+
+def _products(values: Floats, weighted: Floats) -> Floats:
+    """The upper triangle holds. For a few long rows, BLAS's matrix product is the slower way."""
+    if len(values) > FEW_COLUMNS:
+        return values @ weighted.T
+    return np.vecdot(values[:, None], weighted)
 
 
 def solved(sample: Sample, tally: Tally) -> NetProducts:
@@ -93,8 +105,8 @@ def solved(sample: Sample, tally: Tally) -> NetProducts:
     else:
         blocks = [tally.sums[f"normal {profile}"] for profile in range(absorbing.levels.profiles)]
         effects = absorbing.levels.solver(np.array(blocks))(totals)
-    rows = tally.sums["products"]
-    products = np.vstack([rows, np.append(rows[:, -1], tally.sums.get("squares", 0))])
-    fields = net_products(products, totals, effects)
-    squares = np.maximum(fields.pop("squares"), ROUNDING / COLLINEAR * tally.sums["raw"])
-    return NetProducts(**fields, squares=squares)
+    products = np.triu(tally.sums["products"])
+    products += np.triu(products, 1).T
+    fields = net_products(products - tally.sums["taken"], totals, effects)
+    rounding = ROUNDING / COLLINEAR * tally.sums["levels"]
+    return NetProducts(**fields | {"squares": np.maximum(np.diag(products), rounding)})

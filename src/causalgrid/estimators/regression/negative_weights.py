@@ -72,13 +72,23 @@ def _paths(doses: Floats) -> tuple[Floats, Floats, Floats]:
     return travel > 0, lasts, doses[np.isfinite(doses).argmax(axis=0), np.arange(doses.shape[1])]
 
 
+def _dose(block: Block) -> Floats:
+    """In single precision, so that equal doses stay equal whatever their cell's centre."""
+    dose = block.raw(0)
+    return (
+        np.where(np.abs(dose) < 1e-12 * np.abs(block.centres[0]), 0, dose)
+        .astype("f4")
+        .astype(float)
+    )
+
+
 def _describe(block: Block) -> Tally:
-    paths = _paths(np.where(block.used > 0, block.values[0], np.nan))
+    paths = _paths(_dose(block))
     return Tally(dict(zip(("moves", "lasts", "first"), paths, strict=True)))
 
 
 def _weights(fit: Fit, lever: Floats, untreated: float, block: Block) -> Tally:
-    linear, doses = fit.linearise(fit.sample, block), (block.values[0] - untreated) * block.used
+    linear, doses = fit.linearise(fit.sample, block), np.nan_to_num(_dose(block) - untreated)
     weights = fit.net_of_effects(block, linear, lever)[0] * linear.cells.weights * doses
     is_negative = weights < -1e-9 / fit.census.rows
     sums = {

@@ -35,6 +35,10 @@ def levels_used(fit: Fit) -> list[tuple[Effect, int]]:
 
 
 def _is_nested(fit: Fit, effect: Partition, cluster: Partition) -> bool:
+    if effect.is_within_cells and cluster.is_fixed_in_time:
+        return True
+    if cluster.is_within_cells and fit.census.cells.sum() > effect.most_groups:
+        return False
     return all(
         effect.is_nested_in(cluster, *some) for some in _telling(fit, effect.crossed(cluster))
     )

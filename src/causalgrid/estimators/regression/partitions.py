@@ -47,13 +47,11 @@ class Partition:
 
     @cached_property
     def by_cell(self) -> Ints:
-        codes = combined([one for one in self.factors if len(one) == 1])
-        return np.broadcast_to(codes[0], self.shape[1])
+        return _along([one for one in self.factors if len(one) == 1], self.shape[1])
 
     @cached_property
     def by_period(self) -> Ints:
-        codes = combined([one for one in self.factors if len(one) > 1 == one.shape[1]])
-        return np.broadcast_to(codes[:, 0], self.shape[0])
+        return _along([one for one in self.factors if len(one) > 1 == one.shape[1]], self.shape[0])
 
     @cached_property
     def by_observation(self) -> Ints | None:
@@ -124,3 +122,8 @@ class Partition:
     def _period_groups(self) -> tuple[Ints, Floats]:
         members = self.by_period == np.arange(self.sizes[0])[:, None]
         return members.argmax(axis=1), members.astype(float)
+
+
+def _along(factors: list[Ints], length: int) -> Ints:
+    varying = [one for one in factors if one.size > 1]
+    return combined(varying).ravel() if varying else np.zeros(length, int)

@@ -6,13 +6,14 @@ of Correia, Guimarães and Zylkin (2019), and those zeros are left out.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from causalgrid.arrays import Floats, inverse, sums_by
+from causalgrid.arrays import Floats, sums_by
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.cell_regression import pooled_inverse
+from causalgrid.estimators.fixed_effects.within import CellEffects, over_periods
 from causalgrid.estimators.regression.equations import Fit, Linear, normal_equations, solved
 from causalgrid.estimators.regression.sample import Block, Sample
 from causalgrid.estimators.regression.singletons import Census, settled
@@ -25,7 +26,7 @@ SEPARATES, UNMOVED = 0.05, 1e-4
 # Separation is looked for once the likelihood has less than this share of the total left to gain.
 NEARLY_DONE = 1e-5
 # Fitted logs within this range cannot overflow.
-SAFE = 200
+SAFE, TINY = 200, 1e-280
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,42 +38,56 @@ class Expectation:
         return Expectation(self.slopes + length * step.slopes, self.effects + length * step.effects)
 
     def __call__(self, sample: Sample, block: Block) -> Linear:
-        if block.memo.get("at") is self:
-            return block.memo["linear"]
-        regressors, totals, on_slopes, reach = _prepared(sample, block)
-        logs, highest = sample.absorbing.at(self.effects, block.cells), np.zeros(len(totals))
+        if block.memo.get("at") is not self:
+            block.memo.update(fitted=self._fitted(sample, block), at=self)
+        cells, likelihood = block.memo["fitted"]
+        return Linear(cells, block.weighted_outcome - cells.weights, likelihood)
+
+    def _fitted(self, sample: Sample, block: Block) -> tuple[CellEffects, float]:
+        totals, on_slopes, reach, expected = _prepared(sample, block)
+        logs, highest = sample.absorbing.at(self.effects, block.cells), 0.0
         if self.slopes.any():
-            logs = np.dot(self.slopes, regressors).reshape(block.used.shape) + logs
-        if reach @ np.abs(self.slopes) > SAFE or np.abs(self.effects).max() > SAFE:
+            if len(self.slopes) == 1:
+                np.multiply(block.values[0], self.slopes[0], out=expected)
+            else:
+                np.dot(
+                    self.slopes, block.values[:-1].reshape(len(self.slopes), -1), expected.ravel()
+                )
+            logs = np.add(expected, logs, out=expected)
+        if reach @ np.abs(self.slopes) + self.largest_effect > SAFE:
             logs = np.where(block.used > 0, logs, -np.inf)
             if sample.absorbing.of_cells:
                 highest = np.nan_to_num(logs.max(axis=0), neginf=0)
             logs = np.minimum(logs - highest, SAFE)
-        expected = np.exp(logs) * block.weighted_exposure
+        np.multiply(
+            np.exp(logs, out=logs if logs is expected else None),
+            block.weighted_exposure,
+            out=expected,
+        )
         if sample.absorbing.of_cells:
-            sums = np.ones(len(expected)) @ expected
-            levels = totals * inverse(sums, sums > 0)
+            levels = totals / np.maximum(over_periods(expected), TINY)
             expected *= levels
-            likelihood = totals @ (np.log(levels, np.zeros(len(sums)), where=levels > 0) - highest)
+            likelihood = totals @ (np.log(np.maximum(levels, TINY)) - highest)
         else:
             likelihood = -expected.sum()
-        likelihood += self.slopes @ on_slopes
-        cells = sample.absorbing.within(expected)
-        linear = Linear(cells, block.weighted_outcome - expected, {"likelihood": likelihood})
-        block.memo.update(at=self, linear=linear)
-        return linear
+        return sample.absorbing.within(expected), float(likelihood + self.slopes @ on_slopes)
+
+    @cached_property
+    def largest_effect(self) -> float:
+        return float(np.abs(self.effects).max())
 
 
 def _prepared(sample: Sample, block: Block) -> tuple[Floats, Floats, Floats, Floats]:
-    """The regressors about each cell's mean, its total, their sums with it, and their range."""
+    """Each cell's total; the regressors' sums with the outcome, and range; and room to fit."""
     if "poisson" not in block.memo:
-        regressors = block.values[:-1]
-        if sample.absorbing.of_cells:
-            means = np.ones(len(block.used)) @ regressors * inverse(block.counts, block.counts > 0)
-            regressors = (regressors - means[:, None]) * block.used
-        flat, outcome = regressors.reshape(len(regressors), -1), block.weighted_outcome
+        flat, outcome = block.values[:-1].reshape(len(block.values) - 1, -1), block.weighted_outcome
         reach = np.maximum(flat.max(axis=1), -flat.min(axis=1))
-        block.memo["poisson"] = flat, outcome.sum(axis=0), flat @ outcome.ravel(), reach
+        block.memo["poisson"] = (
+            over_periods(outcome),
+            flat @ outcome.ravel(),
+            reach,
+            np.empty(outcome.shape),
+        )
     return block.memo["poisson"]
 
 
@@ -123,7 +138,7 @@ def _maximum(sample: Sample, census: Census) -> tuple[Fit, list[int], Floats] | 
 
 def _equations(sample: Sample, expectation: Expectation, block: Block) -> Tally:
     tally = normal_equations(sample, expectation, block)
-    tally.cells["reach"] = _prepared(sample, block)[-1][None]
+    tally.cells["reach"] = _prepared(sample, block)[2][None]
     return tally
 
 

@@ -51,7 +51,7 @@ class Problem:
         more = filter(None, [model.weights, model.exposure])
         names = [*dict.fromkeys([model.outcome, *measures, *more, *groupings])]
         if has_periods(source, names):
-            data = from_panel(source, names, model.outcome)
+            data = from_panel(source, names, measures, model.outcome)
         else:
             is_placed = model.conley_km or not (model.cluster or model.errors != "auto")
             if isinstance(source, xr.Dataset):

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, partial
 from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from causalgrid.arrays import Array, Floats, Ints
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.fixed_effects.within import over_periods, over_the_cells
 from causalgrid.estimators.regression.absorbing import Absorbing
 from causalgrid.estimators.regression.data import Data
 from causalgrid.estimators.regression.model import Model
@@ -43,16 +45,18 @@ class Block:
 
     cells: Ints
     values: Floats  # (column, period, cell)
+    centres: Floats  # (column, cell): what was taken from those
     used: Floats  # 1 or 0
+    counts: Floats  # (cell,)
     weights: Floats
     exposure: Floats | None
     dropped: Ints  # (reason,)
     cell_reasons: Ints  # (cell,): where a cell's own effect is why it is left out
     memo: dict[str, Any] = field(default_factory=dict)  # what one pass leaves for the next
 
-    @cached_property
-    def counts(self) -> Floats:
-        return np.ones(len(self.used)) @ self.used
+    def raw(self, column: int) -> Floats:
+        """Its values, but for rounding, and NaN where they are not used."""
+        return np.where(self.used > 0, self.values[column] + self.centres[column], np.nan)
 
     @cached_property
     def weighted_outcome(self) -> Floats:
@@ -121,12 +125,12 @@ class Sample:
         """Call this after a change to `reasons`, `separated` or `origin`."""
         self._blocks = None
 
-    def by_profile(self, block: Block, name: str, values: Floats) -> Tally:
-        """The sums of (quantity, period, cell) values, for `gathered`."""
+    def by_profile(self, block: Block, name: str, values: list[Floats]) -> Tally:
+        """The sums of some (period, cell) values, for `gathered`."""
         if self.absorbing.is_iterative:
-            return Tally({name: values.transpose(2, 0, 1)})
+            return Tally({name: np.transpose(values, (2, 0, 1))})
         profile = self.absorbing.levels.profile[block.cells[0]]
-        return Tally(sums={f"{name} {profile}": values @ np.ones(len(block.cells))})
+        return Tally(sums={f"{name} {profile}": np.array([*map(over_the_cells, values)])})
 
     def gathered(self, tally: Tally, name: str) -> Floats:
         """(quantity, profile, period)"""
@@ -143,7 +147,8 @@ class Sample:
             edges = [*np.flatnonzero(np.diff(profile[order], prepend=-1)), len(cells)]
         most = max(FEWEST_CELLS, VALUES_PER_BLOCK // self.data.shape[0])
         for start, stop in pairwise(edges):
-            for some in np.array_split(order[start:stop], -(-(stop - start) // most)):
+            size = ceil((stop - start) / ceil((stop - start) / most))
+            for some in (order[at : min(at + size, stop)] for at in range(start, stop, size)):
                 yield self._block({at: _taken(v, some) for at, v in sources.items()}, cells[some])
 
     def _block(self, sources: dict[Source, Floats], cells: Ints) -> Block:
@@ -190,23 +195,28 @@ class Sample:
             cell_reasons[counts == 1] = Reason.SINGLETON
             if self.is_poisson:
                 cell_reasons[(counts > 0) & ~(known & (outcome > 0)).any(axis=0)] = Reason.ALL_ZERO
-            for reason in (Reason.SINGLETON, Reason.ALL_ZERO) if cell_reasons.any() else ():
-                leave_out(reason, cell_reasons == reason)
+            if (lost := np.flatnonzero(cell_reasons)).size:
+                np.add.at(dropped, cell_reasons[lost], counts[lost])
+                known[:, lost] = False
 
-        gaps = np.flatnonzero(~known)
-
-        def cleaned(values: Floats, into: Floats) -> Floats:
-            into[:] = values
+        gaps, used = np.flatnonzero(~known), known.astype(float)
+        columns, counts = np.empty((len(self.terms.columns), *shape)), over_periods(used)
+        centres = np.repeat(self.origin[:, None], len(cells), axis=1)
+        # Large levels would cost digits. Poisson's outcome keeps its own.
+        centred = len(columns) - self.is_poisson
+        for at, (column, into) in enumerate(zip(self.terms.columns, columns, strict=True)):
+            into[:] = column.values(sources)
             into.ravel()[gaps] = 0
-            return into
-
-        columns = np.empty((len(self.terms.columns), *shape))
-        for column, into, origin in zip(self.terms.columns, columns, self.origin, strict=True):
-            cleaned(column.values(sources) - origin if origin else column.values(sources), into)
-        used = known.astype(float)
-        weights = used if weights is None else cleaned(weights, np.empty(shape))
-        exposure = None if exposure is None else cleaned(exposure, np.empty(shape))
-        return Block(cells, columns, used, weights, exposure, dropped, cell_reasons)
+            if at < centred:
+                if self.absorbing.of_cells:
+                    centres[at] = over_periods(into) / np.maximum(counts, 1)
+                into -= centres[at]
+                into.ravel()[gaps] = 0
+        weights = used if weights is None else np.where(known, weights, 0)
+        exposure = None if exposure is None else np.where(known, exposure, 0)
+        return Block(
+            cells, columns, centres, used, counts, weights, exposure, dropped, cell_reasons
+        )
 
     def _without_data(self) -> "Sample":
         """Light enough to send to a worker."""
@@ -223,7 +233,10 @@ def _on_tile(sample: Sample, work: Work, sources: dict[Source, Floats], cells: F
 def _taken(values: Array, cells: Ints) -> Floats:
     if values.shape[1] > 1:
         is_a_run = cells[-1] - cells[0] == len(cells) - 1
-        values = values[:, cells[0] : cells[-1] + 1] if is_a_run else values[:, cells]
+        if is_a_run:
+            values = values[:, cells[0] : cells[-1] + 1]
+        else:
+            values = values.T.take(cells, 0).T if values.flags.f_contiguous else values[:, cells]
     return np.ascontiguousarray(values, float)
 
 

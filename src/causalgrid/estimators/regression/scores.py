@@ -72,13 +72,17 @@ def collect(fit: Fit, moments: Moments, needs: Needs) -> Scores:
     )
     effects = [one.partition for one in (absorbing.of_cells, *absorbing.shared) if one]
     pools = {
-        (name, at): pool
+        (name, at): way.crossed(effect)
         for name, way in needs.ways.items()
         for at, effect in enumerate(effects)
-        if (pool := way.crossed(effect)).most_groups * count <= MOST_FOR_EFFECTS
-        and pool.most_groups > (effect.most_groups if pool.by_observation is None else 0)
+        if _may_hide(effect, way, count)
     }
-    tally = fit.sample.over(partial(_sums, fit, moments, needs, focal, pools), "computing errors")
+    mixes = np.vstack(
+        [moments.levers, moments.residuals, moments.regressors[: None if focal else 0]]
+    )
+    tally = fit.sample.over(
+        partial(_sums, fit, moments, mixes, needs, focal, pools), "computing errors"
+    )
 
     def totals(key: object, partition: Partition) -> GroupSums:
         period, cell, sums = (tally.cells[f"{key} {part}"] for part in GroupSums._fields)
@@ -95,23 +99,32 @@ def collect(fit: Fit, moments: Moments, needs: Needs) -> Scores:
     return Scores(ways, both, [_part(tally, f"noise{at} ") for at in range(needs.noise)])
 
 
+def _may_hide(effect: Partition, way: Partition, count: int) -> bool:
+    """One that is nested in the groups hides nothing of their sums."""
+    if np.maximum(effect.sizes, way.sizes).prod() * count > MOST_FOR_EFFECTS:
+        return False
+    if effect.is_within_cells and way.is_fixed_in_time:
+        return False
+    pool = way.crossed(effect)
+    return pool.most_groups * count <= MOST_FOR_EFFECTS
+
+
 def _sums(
     fit: Fit,
     moments: Moments,
+    mixes: Floats,
     needs: Needs,
     focal: int,
     pools: dict[tuple[str, int], Partition],
     block: Block,
 ) -> Tally:
     linear, count, tally = fit.linearise(fit.sample, block), len(moments.levers), Tally()
-    mixes = [moments.levers, moments.residuals, moments.regressors[: None if focal else 0]]
-    net = fit.net_of_effects(block, linear, np.vstack(mixes))
-    levers, residuals, regressors = np.split(net, np.cumsum([len(mix) for mix in mixes[:2]]))
+    net, first = fit.net_of_effects(block, linear, mixes), count + len(moments.residuals)
+    levers, residuals, regressors = net[:count], net[count:first], net[first:]
     weights = linear.cells.weights
     residuals *= weights
-    for residual, share in zip(residuals, moments.residuals[:, -1], strict=True):
-        if share:
-            residual += linear.outcome
+    if linear.surprise is not None:
+        residuals += linear.surprise
 
     # Variances are taken to be equal before weighting, which leaves fewer degrees of freedom.
     stack = np.empty((1 + 3 * count + focal * len(regressors), *weights.shape))
@@ -120,7 +133,8 @@ def _sums(
     np.multiply(levers, residuals, out=scores)
     np.multiply(levers, pulls, out=sizes)
     np.multiply(sizes, block.weights, out=shares)
-    products[:] = (pulls[:focal, None] * regressors).reshape(products.shape)
+    if focal:
+        np.multiply(pulls[:focal, None], regressors, out=products.reshape(focal, *regressors.shape))
 
     def keep(key: object, partition: Partition, values: Floats) -> None:
         for part, found in partition.partial_sums(values, block.cells)._asdict().items():

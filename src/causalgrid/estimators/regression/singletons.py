@@ -13,7 +13,7 @@ from causalgrid.arrays import Bools, Floats, Ints, sums_by
 from causalgrid.errors import CausalgridError, joined, listing
 from causalgrid.estimators.regression.absorbing import Effect
 from causalgrid.estimators.regression.sample import Block, Reason, Sample, Work
-from causalgrid.parallel.tally import Tally, merged
+from causalgrid.parallel.tally import Tally
 
 MOST_NAMED = 5
 WORDS = {
@@ -84,12 +84,14 @@ def settled(sample: Sample, beside: Work | None = None) -> tuple[Census, Tally]:
 
 
 def _count(sample: Sample, beside: Work | None, block: Block) -> Tally:
-    counts = block.used[None]
+    counts = [block.used]
     if sample.is_poisson:
-        counts = np.array([block.used, block.weighted_outcome, block.weighted_exposure])
-    cells = {"cell": block.cells, "is_used": block.counts > 0, "reason": block.cell_reasons}
-    parts = [Tally(cells, {"dropped": block.dropped}), sample.by_profile(block, "counts", counts)]
-    return merged([*parts, beside(block)] if beside else parts)
+        counts += [block.weighted_outcome, block.weighted_exposure]
+    tally = sample.by_profile(block, "counts", counts)
+    tally.cells.update(cell=block.cells, is_used=block.counts > 0, reason=block.cell_reasons)
+    tally.sums["dropped"] = block.dropped
+    more = beside(block) if beside else Tally()
+    return Tally(tally.cells | more.cells, tally.sums | more.sums)
 
 
 def _mark(sample: Sample, counts: Floats, outcomes: Floats) -> bool:
