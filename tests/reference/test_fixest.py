@@ -21,7 +21,12 @@ MODELS = {
     "two_way": {"covariates": "c", "cluster": "cell"},
     "periods_only": {"fixed_effects": "time", "cluster": "state"},
     "cells_only": {"fixed_effects": "cell", "cluster": "time"},
-    "weighted": {"covariates": "c", "fixed_effects": ["cell", "zone^time"], "weights": "w", "cluster": "state"},
+    "weighted": {
+        "covariates": "c",
+        "fixed_effects": ["cell", "zone^time"],
+        "weights": "w",
+        "cluster": "state",
+    },
     "crossed": {"fixed_effects": ["cell", "zone^time", "state^era"], "cluster": "state"},
     "changing": {"fixed_effects": ["cell", "regime^time"], "cluster": "regime"},
     "both_ways": {"covariates": "c", "cluster": TWO_WAY},
@@ -34,11 +39,22 @@ MODELS = {
     "robust": {"errors": "robust"},
     "conley": {"covariates": "c", "conley_km": 100, "coordinates": ["lon", "lat"]},
     "driscoll_kraay": {"covariates": "c", "errors": "driscoll_kraay"},
-    "instruments": {"covariates": "c", "instruments": ["z", "z2"], "weights": "w", "cluster": "cell"},
-    "two_instrumented": {"treatment": ["a", "a:c"], "instruments": ["z", "z2", "z:c"], "cluster": "cell"},
-    "poisson": POISSON | {"covariates": "c", "fixed_effects": ["cell", "zone^time"], "cluster": "cell"},
+    "instruments": {
+        "covariates": "c",
+        "instruments": ["z", "z2"],
+        "weights": "w",
+        "cluster": "cell",
+    },
+    "two_instrumented": {
+        "treatment": ["a", "a:c"],
+        "instruments": ["z", "z2", "z:c"],
+        "cluster": "cell",
+    },
+    "poisson": POISSON
+    | {"covariates": "c", "fixed_effects": ["cell", "zone^time"], "cluster": "cell"},
     "exposure": POISSON | {"exposure": "w", "cluster": TWO_WAY},
-    "weighted_poisson": POISSON | {"covariates": "kind", "fixed_effects": "time", "weights": "w", "cluster": "state"},
+    "weighted_poisson": POISSON
+    | {"covariates": "kind", "fixed_effects": "time", "weights": "w", "cluster": "state"},
     "pooled_poisson": POISSON | {"fixed_effects": [], "errors": "robust"},
     "poisson_trends": POISSON | {"fixed_effects": ["time", "cell[time]"], "cluster": "cell"},
 }

@@ -37,7 +37,7 @@ class Data:
     steps: Floats | None = None  # (period,), if the periods are known to be times
     places: Floats | None = None  # (cell, 2)
     crs: str = ""
-    padding: int = 0  # slots that were never rows of the table
+    padding: int = 0  # slots that are no rows of the table, or that `keep` left out
 
     @property
     def shape(self) -> tuple[int, int]:

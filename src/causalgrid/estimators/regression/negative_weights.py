@@ -33,8 +33,8 @@ class NegativeWeights:
         if not self.share:
             return f"{start} no treated row a negative weight (0%)."
         return (
-            f"{start} {100 * self.share:.3g}% of the treated rows negative weights, which add up to "
-            f"{self.total:.2g}. If its effect changes with time, even the sign can be wrong."
+            f"{start} {100 * self.share:.3g}% of the treated rows negative weights, which add up "
+            f"to {self.total:.2g}. If its effect changes with time, even the sign can be wrong."
         )
 
 

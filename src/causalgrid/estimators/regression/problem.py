@@ -1,7 +1,7 @@
 """From a panel or a table and a model, to the sample and the kind of errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from causalgrid.estimators.regression.sample import Sample
 from causalgrid.estimators.regression.terms import terms_of
 from causalgrid.estimators.rows import has_periods
 from causalgrid.panel.geometry import coordinate_names
+from causalgrid.panel.sample import IN_SAMPLE
 
 # A table's errors are by default clustered on its finest fixed effect, if it has this many levels.
 ENOUGH_LEVELS = 20
@@ -59,6 +60,14 @@ class Problem:
             coordinates = coordinates if is_placed else ()
             data = from_table(source, names, [*effects.values()], coordinates)
         columns, data = terms_of(data, model)
+        if data.is_panel and IN_SAMPLE in getattr(source, "coords", ()):
+            inside = (
+                source[IN_SAMPLE].sel(time=data.periods)
+                if "time" in source[IN_SAMPLE].dims
+                else source[IN_SAMPLE]
+            )
+            slots = data.shape[0] * data.shape[1]
+            data = replace(data, padding=slots - int(inside.sum()) * (slots // inside.size))
 
         known: dict[str, Ints] = {}
         absorbed = [Effect(n, one, Partition.of(data, one, known)) for n, one in effects.items()]
