@@ -16,7 +16,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import causalgrid as cg
-from causalgrid.analyses.summary import About, Summary, load_with_lines
+from causalgrid.analyses.summary import About, Summary
 from causalgrid.config.analyses import parse_analysis
 from causalgrid.report.analysis import write_analysis
 from causalgrid.report.side_by_side.study import write_study_table
@@ -237,7 +237,7 @@ def test_a_studys_table_names_failed_checks_and_keeps_every_term_in_csv(tmp_path
 def test_several_terms_get_lines_a_table_and_a_figure(tmp_path):
     summary = summary_of(SECOND, testable=Check("pass", ""))
     summary.save(tmp_path / "summary.json")
-    assert load_with_lines(tmp_path / "summary.json")[1] == summary.lines()
+    assert Summary.load(tmp_path / "summary.json").lines() == summary.lines()
     assert rows_of("\n".join(summary.lines()))[5:7] == [
         ["temp:poor", "-1.66", "0.485", "-2.62 to -0.685", "0.001"],
         ["rain", "+4.12e-05", "none", "none", "no test"],

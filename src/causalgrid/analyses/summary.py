@@ -144,11 +144,7 @@ class Summary:
 
     @classmethod
     def load(cls, path: Path) -> "Summary":
-        return cls.of(json.loads(path.read_bytes()))
-
-    @classmethod
-    def of(cls, content: dict[str, Any]) -> "Summary":
-        """From the content of a file, which it uses up."""
+        content = json.loads(path.read_bytes())
         del content["format"]
         content["headline_method"] = content.pop("headline")
         content["analysis"] = analysis = parse_analysis(content["analysis"])
@@ -162,25 +158,14 @@ class Summary:
         content |= {key: content[key] or None for key in ("calibration", "graph")}
         return cls(**content)
 
-    def lines(self, terms: Table | None = None) -> list[str]:
+    def lines(self) -> list[str]:
         """The estimates, their terms, and anything that the reader must know beside them."""
         rows = [["rung", *self.headline.as_text(), ""]]
         for method, estimate in self.estimates.items():
             mark = "<- headline" if method == self.headline_method else ""
             rows.append([method, *estimate.as_text().values(), mark])
         concerns = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
-        of_terms = _term_lines(self.term_rows if terms is None else terms)
-        return [*aligned(rows), *of_terms, *concerns, *self.remarks]
-
-
-def load_with_lines(path: Path) -> tuple[Summary, list[str]]:
-    """For the terminal. Its estimates lack their `terms`, as pandas takes long to load."""
-    content = json.loads(path.read_bytes())
-    terms = content["estimates"][content["headline"]].get("terms", [])
-    for estimate in (*content["estimates"].values(), *content["comparisons"].values()):
-        estimate.pop("terms", None)
-    summary = Summary.of(content)
-    return summary, summary.lines([_restored_term(row) for row in terms])
+        return [*aligned(rows), *_term_lines(self.term_rows), *concerns, *self.remarks]
 
 
 def _term_lines(terms: Table) -> list[str]:
@@ -222,9 +207,10 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
     record = RowsEstimate if "rows_used" in stored else Estimate
     fields: dict[str, Any] = stored | {"effect": known(stored["effect"], math.nan), "ci": ci}
     if "terms" in stored:
-        import pandas as pd  # here, because a run that has nothing to do loads summaries too
+        import pandas as pd  # here, so that a slip in a config is told before it loads
 
-        fields["terms"] = pd.DataFrame(map(_restored_term, stored["terms"])).set_index("term")
+        rows = [_restored_numbers(row) | {"term": row["term"]} for row in stored["terms"]]
+        fields["terms"] = pd.DataFrame(rows).set_index("term")
     if stated := stored.get("specification"):
         stated = {key: tuple(v) if isinstance(v, list) else v for key, v in stated.items()}
         stated["statistics"] = _restored_numbers(stated["statistics"])
@@ -235,10 +221,6 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
 def _stored_numbers(row: dict[str, Any]) -> dict[str, Any]:
     names = {number: name for name, number in _INFINITIES.items()}
     return {key: None if value != value else names.get(value, value) for key, value in row.items()}
-
-
-def _restored_term(row: dict[str, Any]) -> dict[str, Any]:
-    return _restored_numbers(row) | {"term": row["term"]}
 
 
 def _restored_numbers(row: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from causalgrid.analyses.summary import load_with_lines
+from causalgrid.analyses.summary import Summary
 from causalgrid.bundle import DEFAULT_CONFIG
 from causalgrid.config.load import load_study
 from causalgrid.config.study import Study
@@ -30,9 +30,9 @@ class Plan:
         print(f"\n{self.study.title}")
         p_values = {}
         for name in self.study.analyses:
-            summary, lines = load_with_lines(self.results / paths.SUMMARY.format(name=name))
+            summary = Summary.load(self.results / paths.SUMMARY.format(name=name))
             p_values[name] = summary.headline.p_value
-            print(f"\n{name}: {summary.question}", *lines, sep="\n  ")
+            print(f"\n{name}: {summary.question}", *summary.lines(), sep="\n  ")
         if len(rows := corrected(p_values)) > 1:
             table = [[name, *map(format_p, row)] for name, row in rows.items()]
             header = ["analysis", "p-value", "Holm", "Benjamini-Hochberg"]
