@@ -19,6 +19,7 @@ from causalgrid.io.provenance import portable_config
 from causalgrid.report import explorer
 from causalgrid.report.csv_and_latex import as_csv, as_latex
 from causalgrid.report.maps import DIVERGING, SEQUENTIAL, canvas_of_places, colour_limits
+from causalgrid.report.style import house_style, new_figure
 from causalgrid.simulate.faults import simulate_fault
 
 TITLE = "</title></script><script>window.hacked = 1</script> R&D_100% 산림"
@@ -189,6 +190,18 @@ def test_a_large_map_is_merged_and_stays_small():
     assert 12_000 < len(data["cells"]) <= 20_000
     assert data["merged"] == pytest.approx(len(x) / len(data["cells"]), abs=0.1)
     assert len(json.dumps(data)) < 3e6
+
+
+def test_the_small_font_draws_as_the_whole_one_does_and_leaves_other_letters_to_it():
+    def drawn(text, **font):
+        with house_style():
+            (figure := new_figure(0.5)).text(0, 0.3, text, **font)
+        return figure._repr_png_()
+
+    for text in ("AVATAR Tøwn 0.25 km²", "Δ Київ"):
+        for weight in ("normal", "bold"):
+            assert drawn(text, weight=weight) == drawn(text, weight=weight, family="DejaVu Sans")
+    assert drawn("AVATAR") != drawn("AVATAR", weight="bold")
 
 
 def test_a_fit_draws_the_reports_figures(panel):

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,9 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
-from matplotlib.text import Text
 
 from causalgrid.atomic import atomic
+from causalgrid.report.fonts import font_families
 from causalgrid.report.layout import figure_files
 
 # From Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -22,17 +20,12 @@ BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#8c8c8c"
 MISSING = "#b8b8b8"
 WIDTH = 9.0
 DOTS_PER_INCH = 130
-# matplotlib's own font has no Chinese, Japanese or Korean.
-FONTS_FOR_EAST_ASIA = (
-    *("Noto Sans CJK JP", "Noto Sans CJK KR", "NanumGothic", "WenQuanYi Zen Hei"),
-    *("Apple SD Gothic Neo", "Hiragino Sans", "Malgun Gothic", "Microsoft YaHei"),
-)
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
     settings: Any = {
-        "font.family": _fonts(),
+        "font.family": font_families(),
         "font.size": 9,
         "axes.titlesize": 10,
         "axes.spines.top": False,
@@ -64,9 +57,6 @@ def new_figure(height: float, width: float = WIDTH) -> Picture:
 
 def save_figure(figure: Figure, folder: Path, name: str) -> Path:
     """As PNG and as PDF. The first's path is returned."""
-    # For a ligature, a PDF would embed its font a second time, which takes as long as drawing.
-    for text in figure.findobj(Text):
-        text.set_fontfeatures(["-liga"])
     # Laid out here, once: saving would do it for each format, and draw it twice to do so.
     if engine := figure.get_layout_engine():
         FigureCanvasAgg(figure)
@@ -77,9 +67,3 @@ def save_figure(figure: Figure, folder: Path, name: str) -> Path:
             # With no date in it, the same figure is the same file.
             figure.savefig(draft, metadata={"CreationDate": None} if kind == "pdf" else {})
     return folder / figure_files(name)["png"]
-
-
-@cache
-def _fonts() -> list[str]:
-    installed = {font.name for font in fontManager.ttflist}
-    return ["DejaVu Sans", *(name for name in FONTS_FOR_EAST_ASIA if name in installed)]

@@ -1,5 +1,7 @@
 """`causalgrid run`: Snakemake on the bundled workflow, with only what a user needs to see."""
 
+import atexit
+import gc
 import os
 import re
 import shutil
@@ -71,6 +73,10 @@ def _snakemake(plan: Plan, cores: int | None, more: list[str], slurm: bool) -> i
     # Not as --configfile, whose YAML Snakemake may run as a template.
     # Quoted as in a URL, because Snakemake would read the value as YAML.
     study = f"{LAUNCHED}={quote(bytes(plan.config.absolute()))}"
+    # Collecting among Snakemake's libraries, as they load and at the exit, took a quarter of a
+    # run with nothing to do. The jobs' data are in other processes.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with chdir(plan.results):
             from snakemake.cli import main  # only now, as it notes the folder that it starts in
