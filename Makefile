@@ -7,17 +7,23 @@ READY := $(VENV)/.ready
 # The peers of the benchmarks hold some libraries back, so they get an environment of their own.
 PEERS := .venv-bench
 LOWEST ?= .venv-lowest
+# Idle threads sleep, where they would spin on the cores of other tests.
+QUIET_THREADS := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
+# By file, in the order of tests/conftest.py.
+IN_PARALLEL := --numprocesses $(CORES) --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-long test-lowest test-wheel test-install test-slurm lint install lock generated bench calibration
 
 run: $(READY)
 	$(BIN)/causalgrid run config/config.yaml --cores $(CORES)
 
+# The tests start Python hundreds of times, and PYTHONDONTWRITEBYTECODE may be set.
 test: $(READY)
-	$(BIN)/pytest --numprocesses $(CORES) --dist loadfile
+	$(BIN)/python -m compileall -q src
+	$(QUIET_THREADS) $(BIN)/pytest $(IN_PARALLEL)
 
 test-long: $(READY)
-	$(BIN)/pytest --numprocesses $(CORES) --dist loadfile -m long
+	$(QUIET_THREADS) $(BIN)/pytest $(IN_PARALLEL) -m long
 
 # Each dependency at the lowest version that pyproject.toml allows. The tests' tools have no bounds.
 test-lowest: $(READY)
@@ -25,7 +31,7 @@ test-lowest: $(READY)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra bayes \
 		--no-header pyproject.toml -o $(LOWEST)/lowest.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode -r $(LOWEST)/lowest.txt -e '.[dev]'
-	$(LOWEST)/bin/pytest --numprocesses $(CORES) --dist loadfile $(ONLY)
+	$(QUIET_THREADS) $(LOWEST)/bin/pytest $(IN_PARALLEL) $(ONLY)
 
 test-wheel: $(READY)
 	$(BIN)/pytest -m install -k wheel tests/install

@@ -15,6 +15,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Each file goes whole to one worker. Were a long one last, the other workers would stand idle.
+LONGEST_FIRST = (
+    *("test_manual", "test_guard", "test_module", "test_reruns", "test_learners"),
+    *("test_results_folder", "test_faults", "test_other_studies", "test_studies", "test_archive"),
+    *("test_adjusting", "test_checks", "test_default_study", "test_workers", "test_report"),
+    *("test_first_release", "test_rows_dependence", "test_streaming"),
+)
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture
 def serve(tmp_path, monkeypatch):

@@ -26,7 +26,7 @@ def wheel(folder):
     call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=CHECKOUT)
     call(UV, "venv", "--python", sys.executable, folder / "env")
     options = "--python", folder / "env", "--constraint", CHECKOUT / "requirements.lock"
-    call(UV, "pip", "install", "--compile-bytecode", *options, *folder.glob("*.whl"))
+    call(UV, "pip", "install", *options, *folder.glob("*.whl"))
 
 
 def git_url(folder):

@@ -11,15 +11,25 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import CHECKOUT, causalgrid, read_summary, refusal, run_module
+from manual import blocks, run_commands
 
 import causalgrid as cg
+
+README = blocks(CHECKOUT / "README.md")
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("default") / "José's study [1] $HOME"
-    causalgrid("init", folder)
-    return folder, causalgrid("run", "config.yaml", "--cores", 2, cwd=folder)
+    """By the README's commands, as they stand."""
+    (folder := tmp_path_factory.mktemp("default") / "José's study [1] $HOME").mkdir()
+    printed = [run_commands(text, folder) for kind, text in README if kind == "sh"]
+    return folder / "my-study", "".join(printed)
+
+
+def test_the_readme_shows_what_is_printed(study):
+    assert {kind for kind, _ in README} == {"sh", "output"}  # nothing here runs any other
+    lines = [line for kind, text in README if kind == "output" for line in text.splitlines()]
+    assert [line for line in lines if line not in study[1]] == [], study[1]
 
 
 def test_the_hidden_confounder_fools_only_the_pooled_rungs(study):

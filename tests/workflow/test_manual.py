@@ -1,11 +1,7 @@
 """The manual's commands and examples, run as they stand."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,21 +9,12 @@ import pytest
 import shapely
 import yaml
 from helpers import CHECKOUT, SHARED, causalgrid, needs_shared, write_raster, write_shapes
+from manual import blocks, run_commands
 
 from causalgrid.simulate.examples import create_study
 from causalgrid.simulate.families import FAMILIES
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
-INSTALLING = "python3 -m venv", "pip install", "make "  # tests/install and CI do that
-
-
-def blocks(page):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-    return [block for block in found if block[0] != "pycon"]  # those run as doctests
-
-
-def with_nothing(folder):
-    return folder
 
 
 def with_a_study(folder):
@@ -78,26 +65,7 @@ def check_part_of_a_config(text, folder):
     assert "can be fitted" in causalgrid("check", folder / "my-study/part.yaml")
 
 
-def run_commands(text, folder):
-    lines = [line for line in text.splitlines() if not line.startswith(INSTALLING)]
-    # These need a cluster, which tests/cluster has. Here their arguments are checked.
-    lines = [
-        f"{line} {'--' * (' -- ' not in line)} --dry-run"
-        if re.search("--slurm|--scheduler", line)
-        else line
-        for line in lines
-    ]
-    (stand_ins := folder / ".bin").mkdir(exist_ok=True)
-    (stand_ins / "sbatch").touch(0o755)
-    path = os.pathsep.join([str(Path(sys.executable).parent), str(stand_ins), os.environ["PATH"]])
-    how = {"cwd": folder, "env": os.environ | {"PATH": path}, "capture_output": True, "text": True}
-    result = subprocess.run(["bash", "-ec", "\n".join(lines)], timeout=600, **how)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
 SET_UP = {
-    "README": with_nothing,
     "tutorial": with_files,
     "recipes": with_real_files,
     "families": with_families,
@@ -110,7 +78,7 @@ ON_REAL_DATA = [needs_shared, pytest.mark.long]
     [
         pytest.param(page, id=page.stem, marks=ON_REAL_DATA if page.stem == "recipes" else [])
         for page in PAGES
-        if blocks(page)
+        if blocks(page) and page.stem != "README"  # test_default_study runs that
     ],
 )
 def test_a_pages_examples_run_and_print_what_it_says(page, tmp_path, monkeypatch):

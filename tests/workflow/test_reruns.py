@@ -16,6 +16,9 @@ from helpers import (
     write_config,
 )
 
+from causalgrid.workflow.folder.receipts import out_of_date
+from causalgrid.workflow.plan import make_plan
+
 OF_ANALYSES = {"estimate", "robustness", "draw"}
 
 
@@ -53,7 +56,8 @@ def shared_study(tmp_path_factory):
 @pytest.fixture
 def study(shared_study):
     """One study for all tests, brought up to date before each, since a first run takes a while."""
-    shared_study.run()
+    if any(out_of_date(make_plan(shared_study.save()))):
+        shared_study.run()
     return shared_study
 
 
@@ -69,6 +73,7 @@ def test_an_unchanged_study_does_nothing(study):
 def test_an_analysis_reruns_only_itself_and_the_report_and_does_not_linger(study):
     own = {"estimate/other", "robustness/other", "draw/other", "report"}
     study.config["analyses"]["other"] = {"treatment": "fires", "outcome": "raids", "lag": 1}
+    study.config["analyses"]["other"]["calibration"] = 0
     assert study.run() == own
     first = read_summary(study.results, "other")["estimates"]
     study.config["analyses"]["other"] |= {"lag": 0, "seed": 1}
@@ -120,14 +125,16 @@ def test_an_option_a_sidecar_file_and_lost_records_are_seen(study):
     shutil.rmtree(study.results / ".snakemake")
     (study.folder / "records").rename(study.results / ".snakemake")
     assert study.planned() == set()
-    with (study.folder / "border.prj").open("a") as file:
-        file.write(" ")
+    crs = (sidecar := study.folder / "border.prj").read_text()
+    sidecar.write_text(f"{crs} ")
     assert "grid" in study.planned()
+    sidecar.write_text(crs)
 
 
 def test_an_edit_to_the_library_reruns_the_steps_that_run_it(study, tmp_path):
     for name in ("src", "workflow"):
-        shutil.copytree(CHECKOUT / name, tmp_path / name)
+        # Numba's files come and go as other tests run.
+        shutil.copytree(CHECKOUT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.nb*"))
     copy = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "src")}}
     assert study.planned(**copy) == set()
     for module, rules in [
@@ -165,6 +172,13 @@ def test_a_slip_stops_before_any_job_with_earlier_results_intact(study, change, 
     assert study.state() == before
 
 
+def test_an_input_among_the_results_is_not_overwritten(study):
+    path = write_config(study.folder, "again.yaml", panel={"path": "results/panel.nc"})
+    assert "would be overwritten" in refusal("run", path)
+    assert (study.results / "panel.nc").exists()
+
+
+# The last to use the study, whose results it takes away.
 def test_a_treatment_that_never_varies_stops_and_leaves_no_old_answer(study):
     config = study.config | {"analyses": {"main": {"treatment": "area_km2", "outcome": "fires"}}}
     path = write_config(study.folder, **config)
@@ -182,9 +196,3 @@ def test_nothing_of_the_default_study_reaches_another(tmp_path):
         assert list(panel.data_vars) == ["raids", "fires"]
     assert not (study.results / "analyses").exists()
     assert "simulated" not in (study.results / "report.html").read_text(encoding="utf-8")
-
-
-def test_an_input_among_the_results_is_not_overwritten(study):
-    path = write_config(study.folder, "again.yaml", panel={"path": "results/panel.nc"})
-    assert "would be overwritten" in refusal("run", path)
-    assert (study.results / "panel.nc").exists()

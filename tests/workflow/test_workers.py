@@ -39,7 +39,7 @@ def cluster():
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     config = study_with_trees(tmp_path_factory.mktemp("alone"))
-    causalgrid("run", config, "--cores", 1)
+    causalgrid("run", config, "--cores", 1, "--", "--until", "robustness")
     return read_summary(config.parent / "results")["estimates"]
 
 
