@@ -36,8 +36,9 @@ dependencies:
   - xarray>=2026.1
   - zarr>=3.0.8
   - pip
-  # Snakemake is not on conda-forge. The last line is causalgrid itself.
+  # diff-diff and Snakemake are not on conda-forge. The last line is causalgrid itself.
   - pip:
+      - diff-diff>=3.13
       - snakemake>=9.27,<10
       - snakemake-executor-plugin-slurm>=2.7.1
       - .
