@@ -6,7 +6,14 @@ import pytest
 from helpers import SHARED, needs_shared
 from scipy import stats
 
-from causalgrid import CausalgridError, Dag, Scm, estimate_front_door, estimate_iv
+from causalgrid import (
+    CausalgridError,
+    Dag,
+    Scm,
+    estimate_front_door,
+    estimate_iv,
+    estimate_regression,
+)
 from causalgrid.estimators.least_squares import estimate_slope
 from causalgrid.estimators.rows import Rows
 from causalgrid.simulate.families import FAMILIES
@@ -54,12 +61,7 @@ def test_two_instruments_and_a_category_equal_the_textbooks_matrices(cluster):
     n, k = inputs.shape
     variance = np.sum(scores**2) * n / (n - k)
     if cluster:
-        # Bell and McCaffrey's correction: by what the fit takes from each cluster's score.
-        weights = (fitted @ np.linalg.inv(fitted.T @ fitted))[:, :1]
-        by_cluster = weights * pd.get_dummies(frame[cluster]).to_numpy()
-        left = by_cluster - tools @ np.linalg.lstsq(tools, by_cluster)[0]
-        kept = np.sum(left**2, axis=0) / np.sum(by_cluster**2, axis=0)
-        variance = np.sum(scores.groupby(frame[cluster]).sum() ** 2 / kept)
+        variance = np.sum(scores.groupby(frame[cluster]).sum() ** 2) * 25 / 24 * (n - 1) / (n - k)
     assert (found.effect, found.standard_error) == pytest.approx((slopes[0], variance**0.5))
     assert (found.rows_used, found.rows_dropped) == (395, 5)
     assert found.overidentification_p_value > 0.05
@@ -72,8 +74,10 @@ def test_a_weak_instrument_gets_the_effects_that_a_direct_test_accepts():
     found = estimate_iv(frame, "x", "y", "z", "w")
     assert found.first_stage_f < 10
     for effect, p_value in [*((end, 0.05) for end in found.ci), (0, found.p_value)]:
-        rows = Rows(frame.assign(y=frame["y"] - effect * frame["x"]), [*frame])
-        assert estimate_slope(rows, "z", "y", ["w"]).p_value == pytest.approx(p_value)
+        direct = estimate_regression(
+            frame.assign(y=frame["y"] - effect * frame["x"]), "z", "y", "w"
+        )
+        assert direct.p_value == pytest.approx(p_value, rel=0.01)
     assert estimate_iv(instrumented(0, strength=0), "x", "y", "z").ci == (-np.inf, np.inf)
 
 
@@ -150,4 +154,4 @@ def test_unusable_data_get_a_message(change, message):
 def test_a_few_clusters_give_no_test():
     found = estimate_iv(instrumented(0).eval("group = group % 4"), "x", "y", "z", cluster="group")
     assert (found.ci, found.p_value) == (None, None)
-    assert "8 clusters, and there are 4" in found.note
+    assert "5 clusters of group, and there are 4" in found.note

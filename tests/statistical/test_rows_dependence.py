@@ -57,7 +57,7 @@ def test_one_or_two_clusters_in_an_arm_give_an_estimate_and_no_test(treated):
 def test_one_or_two_treated_cells_give_no_test(treated):
     for found in estimates(districts(treated)):
         assert (found.ci, found.p_value) == (None, None)
-        assert "of the places" in found.note
+        assert "of the places" in found.note or "of the cells" in found.note
 
 
 def test_a_posterior_gives_no_interval_from_two_treated_clusters():

@@ -90,7 +90,7 @@ class Problem:
     def name_of_group(self, period: int, cell: int) -> str:
         data = self.sample.data
         labels = [data.label(name, period, cell) for name in self.groups.factors]
-        return " ".join(labels) or f"{'' if data.is_panel else 'row '}{data.cells[cell]}"
+        return " ".join(labels) or f"{'cell' if data.is_panel else 'row'} {data.cells[cell]}"
 
 
 def axes_of(data: Data) -> tuple[Partition, Partition]:

@@ -12,10 +12,10 @@ from causalgrid.estimators.regression.equations import Fit
 from causalgrid.estimators.regression.partitions import GroupSums, Partition
 from causalgrid.estimators.regression.sample import Block
 from causalgrid.inference.leverage import Leverage
-from causalgrid.inference.panel_scores import off_weights, score_sums
+from causalgrid.inference.panel_scores import score_sums
 from causalgrid.parallel.tally import Tally
 
-MOST_SUMS = 2**28
+MOST_SUMS = 2**29
 # What other regressors, and what fixed effects, hide of a group's noise falls with the number of
 # groups. It is computed while it takes at most this many sums.
 MOST_FOR_REGRESSORS, MOST_FOR_EFFECTS = 2**22, 2**17
@@ -62,7 +62,8 @@ def collect(fit: Fit, moments: Moments, needs: Needs) -> Scores:
     most = max(way.most_groups for way in needs.ways.values())
     if most * (1 + 3 * count) > MOST_SUMS:
         raise CausalgridError(
-            f"Errors for {count} terms in up to {most:,} clusters are too many. Use coarser ones."
+            f"Errors for {count} terms in up to {most:,} clusters or rows are too many. "
+            "Use fewer terms, or a coarser 'cluster'."
         )
     products = moments.focal * len(moments.regressors)
     focal = (
@@ -153,8 +154,8 @@ def _sums(
     root = np.sqrt(weights) if needs.noise else weights
     for at in range(needs.noise):
         lever, noise = levers[at] * root, residuals[at % len(residuals)] * inverse(root, root > 0)
-        freedom = block.counts - len(linear.cells.units) - 1
-        part = score_sums(lever, off_weights(noise, lever), freedom, scores[at].sum(axis=0))
+        freedom = block.counts - len(linear.cells.units)
+        part = score_sums(lever, noise, freedom, scores[at].sum(axis=0))
         part.cells["cell"] = block.cells
         tally.cells.update({f"noise{at} {key}": value for key, value in part.cells.items()})
         tally.sums.update({f"noise{at} {key}": value for key, value in part.sums.items()})

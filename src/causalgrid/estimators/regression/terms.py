@@ -80,7 +80,9 @@ def terms_of(data: Data, model: Model) -> tuple[Terms, Data]:
     if len(lags) > 1 and len(places[0]) == len(lags):
         columns[: len(lags)] = [one._replace(label=_when(one.lag)) for one in columns[: len(lags)]]
     if not places[0] or columns[0].term != model.treatment[0]:
-        raise CausalgridError(f"{model.treatment[0]!r} has only one category.")
+        raise CausalgridError(
+            f"{model.treatment[0]!r} holds text, and only one category. Make it numbers."
+        )
     columns.append(Column(model.outcome, model.outcome, 0, (((model.outcome, 0), None),)))
     needed = {source for column in columns for source, _ in column.factors}
     sources = {(name, lag): shifted(whole.values[name], lag) for name, lag in sorted(needed)}
@@ -128,6 +130,11 @@ class _Categories:
             has_outcome = has_outcome.any(axis=axis, keepdims=True)
         found = np.asarray(np.unique(np.where(has_outcome, values, np.nan)), float)
         found = found[~np.isnan(found)]
+        if labels is not None and len(found) > max(np.prod(self.data.shape) / 3, 2):
+            raise CausalgridError(
+                f"{name!r} is text with {len(found):,} values. Make it numbers, or merge its "
+                "categories."
+            )
         texts = [f"{v:.15g}" if labels is None else str(labels[int(v)]) for v in found]
         if has_base and texts:
             self.bases[name] = texts[0]
