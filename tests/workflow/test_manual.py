@@ -8,7 +8,15 @@ import pandas as pd
 import pytest
 import shapely
 import yaml
-from helpers import CHECKOUT, SHARED, causalgrid, needs_shared, write_raster, write_shapes
+from helpers import (
+    CHECKOUT,
+    SHARED,
+    causalgrid,
+    needs_shared,
+    small_study,
+    write_raster,
+    write_shapes,
+)
 from manual import blocks, run_commands
 
 from causalgrid.simulate.examples import create_study
@@ -19,6 +27,13 @@ PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
 def with_a_study(folder):
     create_study(folder / "my-study", "simulated")
+    return folder
+
+
+def with_a_small_study(folder):
+    """For a page that shows no numbers of the default one."""
+    (folder / "my-study").mkdir()
+    small_study(folder / "my-study")
     return folder
 
 
@@ -67,6 +82,7 @@ def check_part_of_a_config(text, folder):
 
 SET_UP = {
     "tutorial": with_files,
+    "running": with_a_small_study,
     "recipes": with_real_files,
     "families": with_families,
 }
