@@ -234,6 +234,15 @@ def test_a_studys_table_names_failed_checks_and_keeps_every_term_in_csv(tmp_path
     assert len(pd.read_csv(tmp_path / "tables/analyses.csv")) == 31
 
 
+def test_a_headline_that_sums_its_lags_has_a_row_of_its_own(tmp_path):
+    lags = fit_of({"lag 0": [1, 0.5, 0, 2, 0.05], "lag 1": [2, 0.5, 1, 3, 0.01]})
+    summed = replace(lags, effect=3.0, ci=(1.5, 4.5), p_value=0.002)
+    assert rows_of(cg.table(summed))[4:6] == [["total", "3.00***"], ["[1.50, 4.50]"]]
+    write_study_table({"main": summary_of(summed)}, tmp_path)
+    read = pd.read_csv(tmp_path / "tables/analyses.csv", index_col="term")["effect"]
+    assert read.to_dict() == {"temp (total)": 3, "temp (lag 0)": 1, "temp (lag 1)": 2}
+
+
 def test_several_terms_get_lines_a_table_and_a_figure(tmp_path):
     summary = summary_of(SECOND, testable=Check("pass", ""))
     summary.save(tmp_path / "summary.json")

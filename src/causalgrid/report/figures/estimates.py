@@ -60,7 +60,7 @@ def terms(view: View, figure: Figure) -> None:
     reach = numbers.abs().where(np.isfinite(numbers)).max(axis=1)
     is_rescaled = reach.max() > MOST_UNLIKE * reach[reach > 0].min()
     drawn = numbers.div(reach.where(reach > 0, 1), axis=0) if is_rescaled else numbers
-    intervals(axes, rows["term"].astype(str), drawn, stressed=[0])
+    intervals(axes, rows["term"].astype(str), drawn)
     for place, (effect, low, high) in enumerate(numbers.to_numpy()):
         shown, interval = format_estimate(effect, (low, high))
         text = f"{shown} ({'no interval' if interval == 'none' else interval})"

@@ -1,12 +1,17 @@
 """What a table takes from each estimate."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from causalgrid.errors import CausalgridError
 from causalgrid.results import TERM_COLUMNS, Estimate, Specification, one_term
+
+TOTAL = "total"
+OF_TREATMENT = re.compile(rf"{TOTAL}|(lag|lead) \d+")
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Column:
         return facts
 
 
-def column_of(number: int, name: str, fit: Any) -> Column:
+def column_of(number: int, name: str, fit: Any, treatment: str = "") -> Column:
     estimate = getattr(fit, "average", fit)  # of `estimate_cate`
     if not isinstance(estimate, Estimate):
         raise CausalgridError(
@@ -51,9 +56,20 @@ def column_of(number: int, name: str, fit: Any) -> Column:
             "the result of estimate_ave or the like; of compare_ate, its .estimates; of "
             "fit_bayes, its .effect(treatment, outcome)."
         )
-    terms: pd.DataFrame | None = estimate.terms
-    if terms is None:
-        error = getattr(estimate, "standard_error", None)
-        terms = one_term("effect", estimate.effect, estimate.ci, estimate.p_value, error)
+    error = getattr(estimate, "standard_error", None)
+    terms = one_term(TOTAL, estimate.effect, estimate.ci, estimate.p_value, error)
+    if estimate.terms is None:
+        terms = terms.rename({TOTAL: treatment or "effect"})
+    elif _leads_with_headline(estimate.effect, estimate.terms):
+        terms = estimate.terms
+    else:
+        terms = pd.concat([terms, estimate.terms])
+        if treatment:  # or the lags of different treatments would share their rows
+            terms = terms.rename(lambda t: f"{treatment} ({t})" if OF_TREATMENT.fullmatch(t) else t)
     numbers = terms[[*TERM_COLUMNS]].astype(float).rename(index=str).to_dict("index")
     return Column(number, name, estimate.method, numbers, estimate.specification)
+
+
+def _leads_with_headline(effect: float, terms: pd.DataFrame) -> bool:
+    """Whether the first term is the effect, which may instead be a sum of terms."""
+    return bool(np.isclose(terms["effect"].iloc[0], effect, 1e-9, 0, equal_nan=True))

@@ -24,8 +24,6 @@ def write_study_table(summaries: dict[str, Summary], folder: Path) -> str:
 
 
 def _column(number: int, name: str, summary: Summary) -> Column:
-    column = column_of(number, name, summary.headline)
-    if summary.headline.terms is None:
-        column = replace(column, terms={summary.analysis.treatment: column.terms["effect"]})
+    column = column_of(number, name, summary.headline, summary.analysis.treatments[0])
     failed = (name for name, check in summary.checks.items() if check.status == "fail")
     return replace(column, failed_checks=tuple(failed))
