@@ -126,4 +126,6 @@ class Partition:
 
 def _along(factors: list[Ints], length: int) -> Ints:
     varying = [one for one in factors if one.size > 1]
+    if len(varying) == 1 and np.array_equal(varying[0].ravel(), np.arange(length)):
+        return varying[0].ravel()
     return combined(varying).ravel() if varying else np.zeros(length, int)

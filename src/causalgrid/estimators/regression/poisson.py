@@ -86,7 +86,7 @@ def _prepared(sample: Sample, block: Block) -> tuple[Floats, Floats, Floats, Flo
             over_periods(outcome),
             flat @ outcome.ravel(),
             reach,
-            np.empty(outcome.shape),
+            block.spare[0],
         )
     return block.memo["poisson"]
 

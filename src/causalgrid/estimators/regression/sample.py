@@ -52,6 +52,7 @@ class Block:
     exposure: Floats | None
     dropped: Ints  # (reason,)
     cell_reasons: Ints  # (cell,): where a cell's own effect is why it is left out
+    spare: list[Floats]  # for Poisson, room for the fitted values
     memo: dict[str, Any] = field(default_factory=dict)  # what one pass leaves for the next
 
     def raw(self, column: int) -> Floats:
@@ -145,13 +146,17 @@ class Sample:
         if not self.absorbing.is_iterative and self.absorbing.levels.profiles > 1:
             order = np.argsort(profile := self.absorbing.levels.profile[cells], kind="stable")
             edges = [*np.flatnonzero(np.diff(profile[order], prepend=-1)), len(cells)]
-        most = max(FEWEST_CELLS, VALUES_PER_BLOCK // self.data.shape[0])
+        periods, layers = self.data.shape[0], len(self.terms.columns) + 1 + self.is_poisson
+        most = max(FEWEST_CELLS, VALUES_PER_BLOCK // periods)
+        # One large array gets its memory from the system several times faster than many small ones.
+        room = np.empty((len(cells), layers * periods))
         for start, stop in pairwise(edges):
             size = ceil((stop - start) / ceil((stop - start) / most))
-            for some in (order[at : min(at + size, stop)] for at in range(start, stop, size)):
-                yield self._block({at: _taken(v, some) for at, v in sources.items()}, cells[some])
+            for part in (slice(at, min(at + size, stop)) for at in range(start, stop, size)):
+                own = {at: _taken(values, order[part]) for at, values in sources.items()}
+                yield self._block(own, cells[order[part]], room[part].reshape(layers, periods, -1))
 
-    def _block(self, sources: dict[Source, Floats], cells: Ints) -> Block:
+    def _block(self, sources: dict[Source, Floats], cells: Ints, room: Floats) -> Block:
         shape, model = (self.data.shape[0], len(cells)), self.model
         known, dropped = np.ones(shape, bool), np.zeros(len(Reason), int)
 
@@ -199,8 +204,9 @@ class Sample:
                 np.add.at(dropped, cell_reasons[lost], counts[lost])
                 known[:, lost] = False
 
-        gaps, used = np.flatnonzero(~known), known.astype(float)
-        columns, counts = np.empty((len(self.terms.columns), *shape)), over_periods(used)
+        columns, (used, *spare) = room[: len(self.terms.columns)], room[len(self.terms.columns) :]
+        used[:] = known
+        gaps, counts = np.flatnonzero(~known), over_periods(used)
         centres = np.repeat(self.origin[:, None], len(cells), axis=1)
         # Large levels would cost digits. Poisson's outcome keeps its own.
         centred = len(columns) - self.is_poisson
@@ -215,8 +221,7 @@ class Sample:
         weights = used if weights is None else np.where(known, weights, 0)
         exposure = None if exposure is None else np.where(known, exposure, 0)
         return Block(
-            cells, columns, centres, used, counts, weights, exposure, dropped, cell_reasons
-        )
+            cells, columns, centres, used, counts, weights, exposure, dropped, cell_reasons, spare)
 
     def _without_data(self) -> "Sample":
         """Light enough to send to a worker."""
