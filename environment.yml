@@ -9,6 +9,7 @@ dependencies:
   - dask-core>=2025.1
   - distributed>=2025.1
   - filelock>=3.16
+  - fonttools>=4.50
   - geopandas-base>=1.1
   - jinja2>=3.1
   - lightgbm>=4.6

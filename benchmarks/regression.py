@@ -35,10 +35,12 @@ FITS = {
 FIXEST = """
 library(fixest); setFixest_nthreads(1); setFixest_notes(FALSE)
 given <- commandArgs(TRUE); names <- strsplit(given[2], ",")[[1]]
-d <- as.data.frame(matrix(readBin(given[1], "double", file.size(given[1]) / 8), ncol = length(names)))
+values <- readBin(given[1], "double", file.size(given[1]) / 8)
+d <- as.data.frame(matrix(values, ncol = length(names)))
 names(d) <- names
 for (name in c("cell", "time", "zone")) d[[name]] <- as.integer(d[[name]])
-errors <- if (given[4] == "0") ~cell else vcov_conley(~y, ~x, as.numeric(given[4]), distance = "spherical")
+km <- as.numeric(given[4])
+errors <- if (km == 0) ~cell else vcov_conley(~y, ~x, km, distance = "spherical")
 fit <- if (given[3] == "count") fepois else feols
 model <- as.formula(paste(given[3], "~ dose | cell + zone^time"))
 times <- c()

@@ -46,6 +46,11 @@ def with_families(folder):
     return folder
 
 
+def with_castle(folder):
+    shutil.copy(SHARED / "studies/castle.csv", folder)
+    return folder
+
+
 def with_real_files(folder):
     """UCDP's events and Ruhm's table are real. The forest and the districts are made up."""
     for name in ("colombia/border.geojson", "colombia/ucdp_ged.csv", "tables/fatalities.csv"):
@@ -84,15 +89,16 @@ SET_UP = {
     "tutorial": with_files,
     "running": with_a_small_study,
     "recipes": with_real_files,
+    "regression": with_castle,
     "families": with_families,
 }
-ON_REAL_DATA = [needs_shared, pytest.mark.long]
+MARKS = {"recipes": [needs_shared, pytest.mark.long], "regression": [needs_shared]}
 
 
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=ON_REAL_DATA if page.stem == "recipes" else [])
+        pytest.param(page, id=page.stem, marks=MARKS.get(page.stem, []))
         for page in PAGES
         if blocks(page) and page.stem != "README"  # test_default_study runs that
     ],

@@ -37,6 +37,7 @@ def findings(panel: xr.Dataset, analysis: Question, model: Model) -> Findings:
         checks |= _instrument_checks(fit)
     if weights := fit.of_negative_weights:
         advice = " Set 'kind: ave', whose headline never uses treated cells as controls."
+        fit = replace(fit, note=fit.note.removesuffix(weights).strip())
         checks["negative_weights"] = (
             Check("warn", weights + advice) if fit.negative_weights else Check("pass", weights)
         )

@@ -91,13 +91,8 @@ def specification_of(
 ) -> Specification:
     """`is_centred` says that the fit is to `rows.centred`."""
     dependence, errors, clusters = rows.dependence, [], {}
-    if dependence.cluster is not None:
-        name = next(
-            name
-            for name in reversed(rows.frame.columns)
-            if np.array_equal(rows.frame[name].factorize()[0], dependence.cluster)
-        )
-        clusters = {name: int(dependence.cluster.max()) + 1}
+    if rows.cluster_name and dependence.cluster is not None:
+        clusters = {rows.cluster_name: int(dependence.cluster.max()) + 1}
     elif rows.is_panel:
         clusters = {"cell": rows.cells}
     if clusters:

@@ -59,6 +59,7 @@ class Rows:
         lacking = ~kept
         if self.is_panel and IN_SAMPLE in data.coords:
             lacking &= frame_of(data, [*names, IN_SAMPLE])[IN_SAMPLE].to_numpy()
+        self.cluster_name = cluster
         self.kept, self.dropped = kept, int(lacking.sum())
         self.frame = frame if kept.all() else frame[kept]
         if len(self.frame) < 3:

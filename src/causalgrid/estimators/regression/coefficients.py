@@ -31,6 +31,13 @@ class Coefficients:
     def regressors(self) -> list[int]:
         return [*self.treatments, *self.covariates]
 
+    def beside_the_first(self) -> list[str]:
+        """The other terms in which the first treatment stands."""
+        columns = [self.fit.sample.terms.columns[at] for at in self.regressors]
+        names = {column.term: {name for (name, _), _ in column.factors} for column in columns}
+        first = names.pop(columns[0].term)
+        return [term for term, own in names.items() if own >= first]
+
 
 def fit_coefficients(sample: Sample) -> Coefficients:
     terms = sample.terms

@@ -44,6 +44,8 @@ def negative_weights(found: Coefficients) -> NegativeWeights | None:
     is_two_way = sample.absorbing.of_cells and sample.absorbing.has_periods
     if not is_two_way or len(sample.model.lag) > 1 or found.instruments:
         return None
+    if found.beside_the_first():
+        return None
     periods, cells = sample.data.shape
     # Most treatments come and go, which a few cells show.
     some = {at: np.asarray(sample.sources[at][:, :FIRST_LOOK], float) for at, _ in column.factors}

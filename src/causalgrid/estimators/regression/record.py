@@ -1,5 +1,6 @@
 """What a regression returns."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,10 +10,12 @@ from scipy.special import stdtr
 from causalgrid.arrays import Floats
 from causalgrid.errors import joined, listing
 from causalgrid.estimators.regression.coefficients import Coefficients
+from causalgrid.estimators.regression.data import Data
 from causalgrid.estimators.regression.errors import Uncertainty
 from causalgrid.estimators.regression.first_stage import FirstStage
 from causalgrid.estimators.regression.negative_weights import NegativeWeights
 from causalgrid.estimators.regression.parameters import levels_used
+from causalgrid.inference.result import ALPHA
 from causalgrid.results import (
     TERM_COLUMNS,
     RowsEstimate,
@@ -91,7 +94,7 @@ def record_of(
             np.nan if stage.p_value is None else stage.p_value,
         )
     table[np.isnan(table[:, 4]), 5] = np.nan
-    effect, error, low, high, p_value, _ = (None if np.isnan(n) else float(n) for n in table[0])
+    effect, error, low, high, p_value, usual = (None if np.isnan(n) else float(n) for n in table[0])
     assert effect is not None
     ci = None if low is None or high is None else (low, high)
 
@@ -109,6 +112,7 @@ def record_of(
         _other_terms(found),
         stage.sentence.strip() if stage else "",
         errors.sentence,
+        "" if stage and stage.is_weak else _conventional(p_value, usual),
         fit.census.sentence(),
         f"Collinear, and left out: {listing(found.collinear)}." if found.collinear else "",
         *(f"Categories of {name} are measured from {base}." for name, base in terms.bases.items()),
@@ -145,8 +149,8 @@ def record_of(
             outcome=model.outcome,
             observations=fit.census.rows,
             errors=errors.label,
-            fixed_effects=tuple(model.fixed_effects),
-            clusters=errors.clusters,
+            fixed_effects=tuple(_by_role(term, fit.sample.data) for term in model.fixed_effects),
+            clusters={_by_role(term, fit.sample.data): n for term, n in errors.clusters.items()},
             family=model.family,
             weights=model.weights,
             statistics=statistics,
@@ -181,12 +185,30 @@ def _percentage(effect: float, ci: tuple[float, float] | None) -> str:
 
 def _other_terms(found: Coefficients) -> str:
     """A variable that also stands in a product has no one effect."""
-    columns = [found.fit.sample.terms.columns[at] for at in found.regressors]
-    names = {column.term: {name for (name, _), _ in column.factors} for column in columns}
-    first = columns[0]
-    others = [
-        term for term, own in names.items() if term != first.term and own >= names[first.term]
-    ]
-    if not others:
+    first, others = found.fit.sample.terms.columns[0].term, found.beside_the_first()
+    return (
+        f"It is the coefficient of {first} alone, which also enters {joined(others)}."
+        if others
+        else ""
+    )
+
+
+def _conventional(ours: float | None, usual: float | None) -> str:
+    """A reader who has the published column will look for its p-value."""
+    if (
+        ours is None
+        or usual is None
+        or (ours < max(2 * usual, 0.001)
+        and (ours <= ALPHA) == (usual <= ALPHA))
+    ):
         return ""
-    return f"It is the coefficient of {first.term} alone, which also enters {joined(others)}."
+    return f"The conventional p-value is {format_p(usual)}; ours allows for how few independent parts the estimate rests on."
+
+
+def _by_role(term: str, data: Data) -> str:
+    """With a panel's id and time columns as `cell` and `time`, so that a table's columns agree."""
+    if data.steps is None or (term in data.values and term not in data.axes):
+        return term
+    return re.sub(
+        r"[^\^\[\], ][^\^\[\],]*", lambda name: data.axes.get(name[0].strip(), name[0]), term
+    )

@@ -221,7 +221,8 @@ class Sample:
         weights = used if weights is None else np.where(known, weights, 0)
         exposure = None if exposure is None else np.where(known, exposure, 0)
         return Block(
-            cells, columns, centres, used, counts, weights, exposure, dropped, cell_reasons, spare)
+            cells, columns, centres, used, counts, weights, exposure, dropped, cell_reasons, spare
+        )
 
     def _without_data(self) -> "Sample":
         """Light enough to send to a worker."""
