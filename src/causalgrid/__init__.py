@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from causalgrid.estimators.ave.nonlinear.cross_validation import (
         compare_learners as compare_learners,
     )
+    from causalgrid.estimators.border.estimate import estimate_border as estimate_border
     from causalgrid.estimators.front_door import estimate_front_door as estimate_front_door
     from causalgrid.estimators.iv import estimate_iv as estimate_iv
     from causalgrid.estimators.regression.estimate import estimate_regression as estimate_regression
@@ -39,6 +40,7 @@ _HOMES = {
     "compare_learners": "estimators.ave.nonlinear.cross_validation",
     "estimate_ate": "estimators.adjustment.ate",
     "estimate_ave": "estimators.ave.estimate",
+    "estimate_border": "estimators.border.estimate",
     "estimate_cate": "estimators.adjustment.cate",
     "estimate_front_door": "estimators.front_door",
     "estimate_iv": "estimators.iv",

@@ -167,6 +167,24 @@ class Distance(Filtered):
     """Kilometres from each cell's centre to the nearest point, line or polygon."""
 
     kind: Literal["distance"]
+    signed: bool = False
+    """To the polygons' [border](inputs.md#borders): positive inside, and negative outside."""
+    segment_km: PositiveFloat | None = None
+    """In place of the distance, the border's nearest segment of about this length: a grouping."""
+    straddling: Literal["missing", "centre"] = "missing"
+    """With `signed`, what a cell on both sides gets. `centre` suits outcomes taken at a point."""
+    sliver_km: PositiveFloat | None = None
+    """Land narrower than this is no side of a border. By default, half a cell's width."""
+
+    @model_validator(mode="after")
+    def _options_of_a_border(self) -> Self:
+        if self.signed and self.segment_km:
+            raise ValueError("'signed' and 'segment_km' each make a variable. Give two variables.")
+        if self.straddling != "missing" and not self.signed:
+            raise ValueError("'straddling' goes with 'signed: true'.")
+        if self.sliver_km and not (self.signed or self.segment_km):
+            raise ValueError("'sliver_km' goes with 'signed: true' or 'segment_km'.")
+        return self
 
 
 class TableColumns(Section):

@@ -17,6 +17,9 @@ REFERENCES = {
     "Borusyak et al., 2024": "Borusyak, K., Jaravel, X. and Spiess, J. (2024). Revisiting "
     "event-study designs: robust and efficient estimation. Review of Economic Studies 91(6), "
     "3253-3285. doi:10.1093/restud/rdae007",
+    "Calonico et al., 2014": "Calonico, S., Cattaneo, M. D. and Titiunik, R. (2014). Robust "
+    "nonparametric confidence intervals for regression-discontinuity designs. Econometrica 82(6), "
+    "2295-2326.",
     "Christiansen et al., 2022": "Christiansen, R., Baumann, M., Kuemmerle, T., Mahecha, M. D. and "
     "Peters, J. (2022). Toward causal inference for spatio-temporal data: conflict and forest loss "
     "in Colombia. Journal of the American Statistical Association 117(538), 591-601. "
@@ -36,6 +39,9 @@ CHECKS = {
     "overlap": "overlap",
     "balance": "the balance of the covariates",
     "confounding": "sensitivity to a hidden confounder (Cinelli and Hazlett, 2020)",
+    "bandwidths": "other bandwidths",
+    "placebo_borders": "placebo borders",
+    "covariate_balance": "jumps in other variables",
     "leads": "leads and lags of the treatment",
     "parallel_trends": "trends before the treatment",
     "spillovers": "spillovers from rings of neighbours",

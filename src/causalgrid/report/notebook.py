@@ -18,6 +18,7 @@ from causalgrid.results import HEADLINE, AteEstimate, AveFit, Check
 
 if TYPE_CHECKING:
     from causalgrid.estimators.adjustment.cate import CateFit
+    from causalgrid.estimators.border.record import BorderEstimate
     from causalgrid.graph.dag import Dag
 
 MAIN = "ladder", "curve", "effects"
@@ -46,6 +47,12 @@ def plot_cate(fit: "CateFit", name: str) -> Picture:
             places, arrays = places[rows.dependence.cell], arrays.isel(cell=rows.kept)
         canvas = canvas_of_places(places[:, 0], places[:, 1], "")
     return _named(View(summary, arrays, canvas), name)
+
+
+def plot_border(fit: "BorderEstimate", name: str) -> Picture:
+    from causalgrid.analyses.border import summary_of
+
+    return _named(View(summary_of(fit), fit.arrays(), None), name)
 
 
 def _summary(estimates: list[AteEstimate], checks: dict[str, Check]) -> Summary:

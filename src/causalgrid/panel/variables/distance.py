@@ -1,18 +1,24 @@
-"""Variables of kind `distance`: from each cell's centre to the nearest feature."""
+"""Variables of kind `distance`: from each cell's centre to the nearest feature, or to a border."""
 
 import numpy as np
+import shapely
 
 from causalgrid.config.variables import Distance
 from causalgrid.errors import CausalgridError
+from causalgrid.geodesy import project_shapes
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.grid.nearness import distances_km
 from causalgrid.panel.ledger import Ledger, describe_entry
 from causalgrid.panel.periods import Periods
+from causalgrid.panel.variables.borders import Border
+from causalgrid.panel.variables.polygons import read_polygons
 from causalgrid.panel.variables.prepared import Prepared
 from causalgrid.panel.variables.shapes import read_layers
 
 
 def prepare_distance(spec: Distance, grid: Grid, periods: Periods) -> Prepared:
+    if spec.signed or spec.segment_km:
+        return _of_the_border(spec, grid)
     ledger = Ledger("features")
     layers = (layer for layer in read_layers(spec, ledger) if layer.kept.any())
     distances = [distances_km(grid, layer.shapes[layer.kept], layer.crs) for layer in layers]
@@ -21,3 +27,36 @@ def prepare_distance(spec: Distance, grid: Grid, periods: Periods) -> Prepared:
             f"nothing is left to measure to: {describe_entry(ledger.as_dict())}. Check 'keep'."
         )
     return Prepared(np.min(distances, axis=0), "km", ledger)
+
+
+def _of_the_border(spec: Distance, grid: Grid) -> Prepared:
+    ledger = Ledger("polygons")
+    layers = [
+        project_shapes(layer.shapes[layer.kept], layer.crs, grid.shapes_crs, grid.longitude)
+        for layer in read_polygons(spec, ledger, [])
+    ]
+    polygons = np.concatenate(layers)
+    kept = np.ones(len(polygons), bool)
+    frame = shapely.box(*shapely.total_bounds(grid.shapes))
+    with np.errstate(invalid="ignore"):
+        ledger.sift(kept, "outside the region", ~np.isfinite(shapely.bounds(polygons)).all(axis=1))
+        ledger.sift(kept, "outside the region", ~shapely.intersects(shapely.envelope(polygons), frame))
+    if not ledger.used:
+        raise CausalgridError(
+            f"a border needs polygons, and none is left: {describe_entry(ledger.as_dict())}. Give "
+            "the area of the treated side, and check 'keep' and 'crs'."
+        )
+    border = Border.of(polygons[kept], grid, spec.sliver_km or grid.width_km / 2)
+    ledger.notes.append(f"The border is {border.length_km:,.1f} km long.")
+    if spec.segment_km:
+        numbers, codes = np.unique(border.segments(spec.segment_km), return_inverse=True)
+        labels = "\n".join(str(number + 1) for number in range(len(numbers)))
+        return Prepared(codes.astype(float), "", ledger, labels)
+    km = border.signed_km()
+    if spec.straddling == "missing":
+        km[unclear := border.straddles | border.in_a_sliver] = np.nan
+        ledger.notes.append(
+            f"{unclear.sum():,} cells have no distance: they straddle the polygons' edge, or lie "
+            "in a sliver beside it."
+        )
+    return Prepared(km, "km", ledger)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from causalgrid.analyses.summary import MOST_TERMS
-from causalgrid.report.figures import adjusting, cells, checks, estimates, graphs
+from causalgrid.report.figures import adjusting, border, cells, checks, estimates, graphs
 from causalgrid.report.style import WIDTH, Picture, new_figure
 from causalgrid.report.view import View
 
@@ -54,6 +54,15 @@ FIGURES = {
     ),
     "ladder": Drawing(
         estimates.ladder, lambda v: 2.7 if v.is_by_cell else _by_rows(len(v.summary.estimates))
+    ),
+    "jump": Drawing(border.jump, lambda view: 3.6 if "border_lines" in view.fit else 0, NARROW),
+    "border_weights": Drawing(
+        border.weights, lambda view: 4.8 if view.canvas and "border_weight" in view.fit else 0
+    ),
+    "bandwidths": Drawing(border.bandwidths, _listing("bandwidths"), NARROW),
+    "placebo_borders": Drawing(border.placebo_borders, _of("placebo_borders", 2.3), NARROW),
+    "covariate_balance": Drawing(
+        border.covariate_balance, lambda view: min(7, _listing("covariate_balance")(view)), NARROW
     ),
     "terms": Drawing(estimates.terms, _of_terms, NARROW),
     "curve": Drawing(estimates.curve, lambda view: 3.8 if view.is_by_cell else 0, NARROW),

@@ -1,0 +1,1 @@
+"""Regression discontinuity at a border. docs/border.md has the formulas."""
