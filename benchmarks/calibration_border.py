@@ -28,10 +28,13 @@ CASES = {
     "each side its own noise, over 1 cell": {"reach": 1, "is_shared": False},
     "each side its own noise, over 2 cells": {"reach": 2, "is_shared": False},
     "each side its own noise, over 4 cells": {"reach": 4, "is_shared": False},
+    "the same, for that border's own mean jump": {"reach": 4, "is_shared": False, "is_own": True},
 }
 
 
-def simulate_map(seed, reach, shape="wavy", is_shared=True, is_mixed=False, side=SIDE):
+def simulate_map(
+    seed, reach, shape="wavy", is_shared=True, is_mixed=False, is_own=False, side=SIDE
+):
     """A curved trend and a jump. Four fifths of the noise's variance is a smooth field."""
     rng = np.random.default_rng(seed)
     y, x = np.indices((side, side)).reshape(2, -1) - (side - 1) / 2
@@ -48,6 +51,8 @@ def simulate_map(seed, reach, shape="wavy", is_shared=True, is_mixed=False, side
     # The fields wrap around, so they are cut from larger ones.
     fields = gaussian_fields(rng, (2, 2 * side, 2 * side), reach or 0.01)[:, :side, :side]
     one, other = fields.reshape(2, -1)
+    if is_own:
+        one = one - (one - other)[apart.argmin(axis=0)].mean()
     field = one if is_shared else np.where(is_treated, one, other)
     noise = 0.8**0.5 * field + 0.2**0.5 * rng.standard_normal(len(x))
     dose = np.clip(0.5 + distance, 0, 1) if is_mixed else is_treated

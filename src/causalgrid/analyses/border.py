@@ -47,7 +47,8 @@ def summary_of(
         versions=versions("diff-diff"),
     )
     return Summary(
-        analysis=analysis or Border.model_construct(treatment=distance, outcome=outcome),
+        analysis=analysis
+        or Border.model_construct(kind="border", treatment=distance, outcome=outcome),
         estimates={one.method: one for one in (corrected, fit)},
         headline_method=fit.method,
         checks=testable(fit) | fit.checks,

@@ -23,7 +23,7 @@ class Border(Question):
     fixed_effects: OneOrMany[Text] = []
     """Groupings that span the border, such as its segments."""
     cluster: Annotated[OneOrMany[Text], Field(max_length=2)] = []
-    """One or two of `cell`, a grouping or `a^b`. By default, errors allow for spatial dependence."""
+    """One or two of `cell`, a grouping or `a^b`. By default, long stretches of the border."""
     conley_km: PositiveFloat | None = None
     """For Conley's errors, their reach."""
     weights: Text | None = None

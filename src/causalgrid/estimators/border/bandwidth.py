@@ -85,7 +85,7 @@ def _condensed(rows: CrossSection) -> pd.DataFrame:
         # Equal distances are dealt out at random, in a way that the order of the rows cannot move.
         order = np.random.default_rng(0).permutation(np.argsort(outcome, kind="stable"))
         order = order[np.argsort(distance[order], kind="stable")]
-    untreated = np.count_nonzero(distance < 0)
+    untreated = int(np.count_nonzero(distance < 0))
     size = max(min(len(order) // BINS, min(untreated, len(order) - untreated) // 50), 1)
     bins = (np.arange(len(order)) - untreated) // size
     bins, weights = bins - bins[0], rows.weights[order]

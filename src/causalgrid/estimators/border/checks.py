@@ -180,7 +180,10 @@ def _balance(jump: Jump) -> Check | None:
             if spread := float(known.outcome.std()):
                 row = _row(other, Errors(other).test()) | {"standard_deviation": spread}
                 # One that the distance explains wholly has only rounding for a jump and for noise.
-                if abs(other.corrected @ other.rows.outcome) < 1e-3 * spread and row["low"] is not None:
+                if (
+                    abs(other.corrected @ other.rows.outcome) < 1e-3 * spread
+                    and row["low"] is not None
+                ):
                     row["p_value"] = 1.0
         table.append({"covariate": name} | row)
         p_values[name] = row["p_value"]

@@ -106,7 +106,9 @@ def cross_section(
         lacks |= group < 0
     if rows.places is not None:
         lacks |= np.isnan(rows.places).any(axis=1)
-    return rows.without("a missing value or no weight" if model.weights else "missing values", lacks)
+    return rows.without(
+        "a missing value or no weight" if model.weights else "missing values", lacks
+    )
 
 
 def _data(

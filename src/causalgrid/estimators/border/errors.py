@@ -21,7 +21,6 @@ from causalgrid.inference.hac import conley_products
 from causalgrid.inference.leverage import Leverage
 from causalgrid.inference.result import TestResult, intersection_union
 from causalgrid.inference.scores import t_test
-from causalgrid.inference.spatial import spatial_margins
 
 # With this many rows for each distance, they may be one place's periods.
 REPEATS = 1.5
@@ -56,36 +55,23 @@ class Errors:
         effect, levers = float(weights @ self.rows.outcome), weights / self.fit.root
         scores = levers * self.fit.residuals(self.rows.outcome)
         regressors = np.vstack([self.fit.root, self.fit.basis]).T
-        tests, ways, places = [], self.kind.ways, self.rows.places
-        is_on_a_map = places is not None and not self.rows.clusters
-        if is_on_a_map and self.rows.lonlat is None:
-            # Weights change sign with distance, which hides some of a field from the spatial test.
-            assert places is not None
-            along = stretches(places, self.rows.distance >= 0, levers**2)
-            ways = {"stretches": along} | ways
-        for unit, codes in ways.items():
+        tests = []
+        for unit, codes in self.kind.ways.items():
             leverage = Leverage.of(codes, levers, regressors, False)
             if fault := leverage.fault(f"{unit} near the border", FEWEST_CLUSTERS):
                 return TestResult(note=fault)
             sums = leverage.sums(scores * self._restored(codes, levers))
-            tests.append(t_test(effect, sums @ sums, leverage.freedom))
-            if is_on_a_map and unit == "places":
-                tests.append(self._over_space(effect, sums, leverage.shares, codes))
+            tests.append(t_test(effect, float(sums @ sums), leverage.freedom))
         if len(self.rows.clusters) == 2:
-            shares = levers**2 / (levers @ levers)
-            tests.append(clustered_margins(scores, shares, [*ways.values()]).test(effect))
-        return replace(reduce(intersection_union, tests), null=None)
-
-    def _over_space(self, effect: float, sums: Floats, shares: Floats, codes: Ints) -> TestResult:
-        assert self.rows.places is not None
-        first = np.unique(codes, return_index=True)[1]
+            shares, ways = levers**2 / (levers @ levers), [*self.kind.ways.values()]
+            tests.append(clustered_margins(scores, shares, ways).test(effect))
         if self.rows.lonlat is not None and (km := self.rows.model.conley_km):
-            products = conley_products(np.array([sums, shares]), self.rows.lonlat[first], km)
-            variance, overlap = np.diag(products)
-            return _kernel_test(effect, variance, overlap, overlap, f"{km:,g} km")
-        # The spatial test corrects for the leverage that it is given, which `sums` includes.
-        sums = sums * np.sqrt(1 - shares.clip(0, MOST_LEVERAGE))
-        return spatial_margins(sums, shares, self.rows.places[first]).test(effect)
+            lonlat = self.rows.lonlat[np.unique(codes, return_index=True)[1]]
+            variance, overlap = np.diag(
+                conley_products(np.array([sums, leverage.shares]), lonlat, km)
+            )
+            tests.append(_kernel_test(effect, variance, overlap, overlap, f"{km:,g} km"))
+        return replace(reduce(intersection_union, tests), null=None)
 
     def _restored(self, codes: Ints, levers: Floats) -> Floats | float:
         """For what the absorbed fixed effect takes from each cluster's score."""
@@ -130,7 +116,12 @@ class Errors:
             ways = {"places": _numbered(rows.places @ [1, 1j])}
             if km := rows.model.conley_km:
                 return Kind(f"Conley, {km:,g} km", f"Conley's errors reach {km:,g} km.", ways)
-            return Kind("spatial", "Errors allow for spatial dependence.", ways)
+            # A smooth field cancels between the sides, so only sums over both show what it leaves.
+            along = stretches(
+                rows.places, rows.distance >= 0, self.jump.corrected**2 / rows.weights
+            )
+            sentence = "Errors allow for spatial dependence, within long stretches of the border."
+            return Kind("spatial", sentence, ways | {"stretches": along})
         ways = {rows.unit: np.arange(len(rows.distance))}
         distances = _numbered(rows.distance)
         if not rows.averaging and len(distances) >= REPEATS * (count := int(distances.max()) + 1):

@@ -116,7 +116,10 @@ def _check_sides(rows: CrossSection) -> None:
     name, distance = rows.model.treatment[0], rows.distance
     if not len(distance):
         raise CausalgridError(f"Nothing is left to fit. {_dropping(rows)}")
-    for words, side in (("below 0", distance[distance < 0]), ("0 or more", distance[distance >= 0])):
+    for words, side in (
+        ("below 0", distance[distance < 0]),
+        ("0 or more", distance[distance >= 0]),
+    ):
         if not len(side):
             raise CausalgridError(
                 f"{name!r} is never {words}, so the border has only one side. Give a distance that "
@@ -124,9 +127,9 @@ def _check_sides(rows: CrossSection) -> None:
             )
         if len(side) < FEWEST_ROWS or not ((side > side.min()) & (side < side.max())).any():
             raise CausalgridError(
-                f"{name!r} is {words} in {len(side):,} {rows.unit}, with {len(set(side))} different "
-                f"values. Each side needs {FEWEST_ROWS} {rows.unit} and {FEWEST_DISTANCES} values. "
-                "Give a signed distance to the border, on cells that are small enough."
+                f"{name!r} is {words} in {len(side):,} {rows.unit}, with {len(set(side))} "
+                f"different values. Each side needs {FEWEST_ROWS} {rows.unit} and "
+                f"{FEWEST_DISTANCES} values. Give a signed distance to the border, or use smaller cells."
             )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints, sums_by
 
-# Into 8. Halved only twice, intervals were a fifth wider for 1 to 4 points of coverage.
+# Into 8. Testing on 4 as well widened the intervals by up to a half, and few needed it.
 HALVINGS = 3
 
 

@@ -1,4 +1,4 @@
-"""The border of some polygons: the parts of their edge that have the study's cells on both sides."""
+"""The border of some polygons: the parts of their edge that have the region on both sides."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,9 @@ class Border:
         """The polygons are in the grid's `shapes_crs`. Land narrower than a sliver is no side."""
         per_km = 1000 / metres_per_unit(grid.shapes_crs)
         sliver, bounds = sliver_km * per_km, shapely.bounds(grid.shapes)
-        frame = shapely.box(*bounds[:, :2].min(axis=0) - sliver, *bounds[:, 2:].max(axis=0) + sliver)
+        frame = shapely.box(
+            *bounds[:, :2].min(axis=0) - sliver, *bounds[:, 2:].max(axis=0) + sliver
+        )
         (area,) = polygons_only(shapely.intersection(shapely.union_all(mended(polygons)), frame))
         rings = shapely.get_rings(shapely.get_parts(area))
         # Only the cells near the edge are merged, since a whole map's would take minutes.
@@ -50,12 +52,14 @@ class Border:
         if not len(pieces):
             raise CausalgridError(
                 "no edge of its polygons has the region on both sides, so there is no border. "
-                "'keep' only the polygons of the treated side, and let the region reach beyond them."
+                "'keep' only the treated side's polygons, and let the region reach beyond them."
             )
         share_inside, in_a_sliver = np.zeros(len(grid)), np.zeros(len(grid), bool)
         cells, _, shares = clip_cells(area, bounds, grid.shapes.__getitem__)
         share_inside[cells] = shares
-        in_a_sliver[near] = ~shapely.intersects(outside, shapely.point_on_surface(grid.shapes[near]))
+        in_a_sliver[near] = ~shapely.intersects(
+            outside, shapely.point_on_surface(grid.shapes[near])
+        )
         return cls(grid, pieces, share_inside, in_a_sliver & (share_inside < 0.5))
 
     @property
@@ -73,7 +77,7 @@ class Border:
         return np.where(self.share_inside >= 0.5, km, -np.maximum(km, 1e-9))
 
     def segments(self, km: float) -> Ints:
-        """Each cell's nearest. Each unbroken stretch is cut into equal parts of about that length."""
+        """Each cell's nearest. Unbroken stretches are cut into equal parts of about that length."""
         starts, ends = self._in_space().transpose(1, 0, 2)
         lengths = np.linalg.norm(ends - starts, axis=1)
         breaks = np.linalg.norm(starts[1:] - ends[:-1], axis=1) > self.grid.width_km

@@ -40,7 +40,9 @@ def _of_the_border(spec: Distance, grid: Grid) -> Prepared:
     frame = shapely.box(*shapely.total_bounds(grid.shapes))
     with np.errstate(invalid="ignore"):
         ledger.sift(kept, "outside the region", ~np.isfinite(shapely.bounds(polygons)).all(axis=1))
-        ledger.sift(kept, "outside the region", ~shapely.intersects(shapely.envelope(polygons), frame))
+        ledger.sift(
+            kept, "outside the region", ~shapely.intersects(shapely.envelope(polygons), frame)
+        )
     if not ledger.used:
         raise CausalgridError(
             f"a border needs polygons, and none is left: {describe_entry(ledger.as_dict())}. Give "
