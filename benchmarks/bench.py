@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cases_border
 import cases_fits
 import cases_prepare
 import cases_rows
@@ -17,7 +18,7 @@ import numpy as np
 from timing import apart, header, ratio, row, shown, time_call, time_command
 from whole_runs import whole_runs
 
-CASES = cases_prepare.CASES | cases_fits.CASES | cases_rows.CASES
+CASES = cases_prepare.CASES | cases_fits.CASES | cases_rows.CASES | cases_border.CASES
 
 
 def measure(case, size, folder):

@@ -1,24 +1,24 @@
 """The bandwidths: diff-diff's choice, widened until each side has enough to fit a parabola to."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from causalgrid.arrays import Floats, sums_by
-from causalgrid.errors import CausalgridError
 from causalgrid.estimators.border.cross_section import CrossSection
 from causalgrid.estimators.border.local_fit import Bandwidths, LocalFit, polynomials, triangular
 
 # diff-diff takes 50 microseconds a row. Beyond MOST_ROWS it is given means of neighbouring
 # distances: fewer rows with as much less noise have the same best bandwidth.
-MOST_ROWS, BINS = 5000, 2000
+MOST_ROWS, BINS = 5000, 1000
 FEWEST_ROWS = 10  # on each side
 # A parabola's value at the border has 10 times the variance of a mean if the rows are spread
 # evenly, 16 times on three rows of a grid, and thousands on two whose distances differ by rounding.
 MOST_INFLATION, HOPELESS_INFLATION = 60, 1000
 WIDENING = 1.1
+STEPS = 200  # up to the median distance. Rows that fill few of these steps are mass points.
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,23 @@ class Choice:
 
 
 def choose(rows: CrossSection, given: float | None) -> Choice:
-    is_whole = len(rows.distance) <= MOST_ROWS and not (rows.fixed_effects or rows.model.weights)
+    distance = rows.distance
+    is_whole = len(distance) <= MOST_ROWS and not (rows.fixed_effects or rows.model.weights)
     if given:
-        bandwidths = Bandwidths(given, given)
-        is_whole = is_whole and inflation(rows.distance, given) <= MOST_INFLATION
-        return Choice(bandwidths, "as given", _fit(_whole(rows), given)[1] if is_whole else None)
-    best, if_independent = _fit(_whole(rows) if is_whole else _condensed(rows), None)
-    reach = np.abs(rows.distance).max()
-    main, bias = (_widened(rows.distance, one, reach) for one in (best.main, best.bias))
-    if Bandwidths(main, bias) != best:
-        return Choice(Bandwidths(main, bias), "widened to hold enough different distances")
-    how = "chosen for the least mean squared error"
-    return Choice(best, how, if_independent if is_whole else None)
+        is_whole = is_whole and inflation(distance, given) <= MOST_INFLATION
+        found = _fit(_whole(rows), given) if is_whole else None
+        return Choice(Bandwidths(given, given), "as given", found.if_independent if found else None)
+    frame = _whole(rows) if is_whole else _condensed(rows)
+    if (rounded := _rows_of_a_grid(frame["distance"].to_numpy())) is not None:
+        frame, is_whole = frame.assign(distance=rounded), False
+    if not (found := _fit(frame, None)):
+        least = _widened(distance, -distance[distance < 0].max())
+        how = "the least that holds enough different distances, since no best one could be found"
+        return Choice(Bandwidths(least, least), how)
+    best = found.bandwidths
+    if (wide := Bandwidths(_widened(distance, best.main), _widened(distance, best.bias))) != best:
+        return Choice(wide, "widened to hold enough different distances")
+    return found if is_whole else replace(found, if_independent=None)
 
 
 def inflation(distance: Floats, bandwidth: float) -> float:
@@ -50,7 +55,8 @@ def inflation(distance: Floats, bandwidth: float) -> float:
     for side in (-near[near < 0], near[near >= 0]):
         if len(side) < FEWEST_ROWS:
             return np.inf
-        powers = np.array([np.ones(len(side)), side, side * side])
+        scaled = side / (side.max() or 1)
+        powers = np.array([np.ones(len(side)), scaled, scaled * scaled])
         weighted = powers * triangular(side, 1)
         if np.linalg.cond(products := weighted @ powers.T) > 1e12:
             return np.inf
@@ -59,10 +65,26 @@ def inflation(distance: Floats, bandwidth: float) -> float:
     return worst
 
 
-def _widened(distance: Floats, bandwidth: float, reach: float) -> float:
-    while bandwidth <= reach and inflation(distance, bandwidth) > MOST_INFLATION:
+def _widened(distance: Floats, bandwidth: float) -> float:
+    if inflation(distance, bandwidth) <= MOST_INFLATION:
+        return float(bandwidth)
+    reach = np.abs(distance).max()
+    # Past a wide gap no bandwidth is good, and the widest would only add bias.
+    at_best = inflation(distance, WIDENING * reach)
+    most = max(MOST_INFLATION, min(2 * at_best, HOPELESS_INFLATION))
+    while bandwidth <= reach and inflation(distance, bandwidth) > most:
         bandwidth *= WIDENING
-    return bandwidth
+    return float(bandwidth)
+
+
+def _rows_of_a_grid(distance: Floats) -> Floats | None:
+    """Rounded distances, if they nearly repeat. diff-diff knows mass points only by exact ties."""
+    median = np.median(np.abs(distance))
+    if not median:
+        return None
+    rounded = (np.floor(distance / median * STEPS) + 0.5) * median / STEPS
+    exact, left = (len(np.unique(one[np.abs(distance) <= median])) for one in (distance, rounded))
+    return rounded if left < min(exact, 2 * STEPS) / 4 else None
 
 
 def _whole(rows: CrossSection) -> pd.DataFrame:
@@ -94,7 +116,8 @@ def _condensed(rows: CrossSection) -> pd.DataFrame:
     return pd.DataFrame({n: sums_by(bins, weights * v[order]) / totals for n, v in columns.items()})
 
 
-def _fit(frame: pd.DataFrame, bandwidth: float | None) -> tuple[Bandwidths, tuple[float, float]]:
+def _fit(frame: pd.DataFrame, bandwidth: float | None) -> Choice | None:
+    """None where it fails, as when its own choice holds too few distances for a line."""
     from diff_diff import RegressionDiscontinuity  # here, because it takes long to load
 
     # It warns of mass points and of collinear covariates, which are both dealt with here.
@@ -104,9 +127,7 @@ def _fit(frame: pd.DataFrame, bandwidth: float | None) -> tuple[Bandwidths, tupl
             fit = RegressionDiscontinuity(h=bandwidth).fit(
                 frame, "outcome", "distance", covariates=[*frame.columns[2:]]
             )
-        except (ValueError, ZeroDivisionError):
-            raise CausalgridError(
-                "No bandwidth can be chosen: the outcome or the distance hardly varies near the "
-                "border. Set 'bandwidth'."
-            ) from None
-    return Bandwidths(fit.h_left, fit.b_left), (fit.att, fit.se**2)
+        except (ValueError, ZeroDivisionError, TypeError):  # the last, from a negative variance
+            return None
+    how = "chosen for the least mean squared error"
+    return Choice(Bandwidths(fit.h_left, fit.b_left), how, (fit.att, fit.se**2))

@@ -127,6 +127,9 @@ def _bandwidths(rows: CrossSection, errors: Errors, headline: TestResult) -> Che
     if differing := _significant(differences):
         advice = f"At {joined(differing)} it differs by more than chance: set a lower 'bandwidth'."
         return Check("warn", f"{span} {advice}", table)
+    if (ci := headline.ci()) and not ci[0] <= errors.jump.effect <= ci[1]:
+        advice = "The lines are so biased that the jump is outside its interval: read the interval."
+        return Check("warn", f"{span} {advice}", table)
     return Check("pass", span, table)
 
 

@@ -10,7 +10,7 @@ from causalgrid.errors import CausalgridError, joined
 from causalgrid.estimators.border.bandwidth import FEWEST_ROWS, choose
 from causalgrid.estimators.border.cross_section import CrossSection, cross_section
 from causalgrid.estimators.border.errors import Errors
-from causalgrid.estimators.border.local_fit import Jump
+from causalgrid.estimators.border.local_fit import Jump, check_both_sides
 from causalgrid.estimators.border.record import BorderEstimate
 from causalgrid.estimators.design import Names, as_list
 from causalgrid.estimators.regression.model import Model
@@ -109,6 +109,7 @@ def estimate_border(
         rows = cross_section(panel, model, as_list(placebos), as_list(coordinates))
         rows = rows.without(f"a distance under {donut:g}", np.abs(rows.distance) < donut)
         _check_sides(rows)
+        check_both_sides(rows, np.inf)
         return _estimate(rows, bandwidth)
 
 
@@ -129,7 +130,7 @@ def _check_sides(rows: CrossSection) -> None:
             raise CausalgridError(
                 f"{name!r} is {words} in {len(side):,} {rows.unit}, with {len(set(side))} "
                 f"different values. Each side needs {FEWEST_ROWS} {rows.unit} and "
-                f"{FEWEST_DISTANCES} values. Give a signed distance to the border, or use smaller cells."
+                f"{FEWEST_DISTANCES} values. Give a signed distance, or use smaller cells."
             )
 
 

@@ -38,6 +38,18 @@ def polynomials(scaled: Floats, degree: int) -> Floats:
     return np.array([scaled >= 0, *(side**n for n in range(1, degree + 1) for side in sides)])
 
 
+def check_both_sides(rows: CrossSection, bandwidth: float) -> None:
+    near, is_treated = np.abs(rows.distance) < bandwidth, rows.distance >= 0
+    if is_treated[near].all() or not is_treated[near].any():
+        raise CausalgridError("One side has no rows near the border. Use a wider 'bandwidth'.")
+    for name, codes in rows.fixed_effects.items():
+        if not np.isin(codes[near & is_treated], codes[near & ~is_treated]).any():
+            raise CausalgridError(
+                f"No group of {name!r} lies on both sides of the border, so its fixed effects "
+                "absorb the jump. Use the border's segments in its place."
+            )
+
+
 class LocalFit:
     """Weighted least squares on some polynomials, given the covariates and the fixed effects.
 
@@ -108,16 +120,7 @@ class Jump:
     @classmethod
     def of(cls, rows: CrossSection, bandwidths: Bandwidths) -> "Jump":
         rows = rows.among(np.abs(rows.distance) < bandwidths.widest)
-        near = np.abs(rows.distance) < bandwidths.main
-        is_treated = rows.distance >= 0
-        if is_treated[near].all() or not is_treated[near].any():
-            raise CausalgridError("One side has no rows near the border. Use a wider 'bandwidth'.")
-        for name, codes in rows.fixed_effects.items():
-            if not np.isin(codes[near & is_treated], codes[near & ~is_treated]).any():
-                raise CausalgridError(
-                    f"No group of {name!r} lies on both sides of the border, so its fixed effects "
-                    "absorb the jump. Use the border's segments in its place."
-                )
+        check_both_sides(rows, bandwidths.main)
         terms = polynomials(rows.distance / bandwidths.main, 2)
         lines = LocalFit(rows, terms[:3], triangular(rows.distance, bandwidths.main)).levers
         curvatures = LocalFit(rows, terms, triangular(rows.distance, bandwidths.bias)).levers[3:]
