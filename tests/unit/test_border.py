@@ -63,7 +63,7 @@ def test_the_correction_is_exact_for_parabolas(shape, bandwidth):
 def test_the_bandwidth_from_bins_is_near_that_from_all_rows():
     from diff_diff import RegressionDiscontinuity
 
-    frame = table(6000)
+    frame = table(10_500)
     whole = RegressionDiscontinuity().fit(frame, "out", "d")
     fit = cg.estimate_border(frame, "d", "out")
     assert fit.bandwidth == pytest.approx(whole.h_left, rel=0.15)

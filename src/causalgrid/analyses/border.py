@@ -1,5 +1,7 @@
 """The kind `border`: the jump in an outcome where a signed distance passes 0."""
 
+from dataclasses import replace
+
 import xarray as xr
 
 from causalgrid.analyses.on_rows import testable
@@ -13,9 +15,9 @@ from causalgrid.io.provenance import versions
 from causalgrid.results import RowsEstimate
 
 NOT_RUN = {
-    "bandwidths": "no other bandwidth holds enough rows",
-    "donut": "no rows lie that close to the border, or too few others",
-    "placebo_borders": "neither side has enough rows around a false border",
+    "bandwidths": "there is no test, or no other bandwidth holds enough rows",
+    "donut": "no rows lie that close to the border, or the others allow no test",
+    "placebo_borders": "the rows around the false borders allow no test",
     "covariate_balance": "it needs 'covariates' or 'placebos' that vary near the border",
 }
 
@@ -51,7 +53,7 @@ def summary_of(
         or Border.model_construct(kind="border", treatment=distance, outcome=outcome),
         estimates={one.method: one for one in (corrected, fit)},
         headline_method=fit.method,
-        checks=testable(fit) | fit.checks,
+        checks=testable(replace(fit, note=fit.test.note)) | fit.checks,
         about=about,
         remarks=[fit.note],
     )

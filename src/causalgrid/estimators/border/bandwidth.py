@@ -12,7 +12,9 @@ from causalgrid.estimators.border.local_fit import Bandwidths, LocalFit, polynom
 
 # diff-diff takes 50 microseconds a row. Beyond MOST_ROWS it is given means of neighbouring
 # distances: fewer rows with as much less noise have the same best bandwidth.
-MOST_ROWS, BINS = 5000, 1000
+# On a real map of 18,000 cells, 5,000 means gave one up to 12% wider, and 1,000 up to 64%.
+MOST_ROWS = 10_000
+BINS = 5000
 FEWEST_ROWS = 10  # on each side
 # A parabola's value at the border has 10 times the variance of a mean if the rows are spread
 # evenly, 16 times on three rows of a grid, and thousands on two whose distances differ by rounding.

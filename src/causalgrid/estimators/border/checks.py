@@ -117,7 +117,7 @@ def _bandwidths(rows: CrossSection, errors: Errors, headline: TestResult) -> Che
             # A wider one may be biased where the headline is not.
             if factor < 1:
                 differences[f"{bandwidths.main:.3g}"] = _difference(errors, jump)
-    if len(table) < 2:
+    if len(table) < 2 or not (ci := headline.ci()):
         return None
     low, high = (format_number(pick(row["effect"] for row in table)) for pick in (min, max))
     span = (
@@ -127,9 +127,11 @@ def _bandwidths(rows: CrossSection, errors: Errors, headline: TestResult) -> Che
     if differing := _significant(differences):
         advice = f"At {joined(differing)} it differs by more than chance: set a lower 'bandwidth'."
         return Check("warn", f"{span} {advice}", table)
-    if (ci := headline.ci()) and not ci[0] <= errors.jump.effect <= ci[1]:
+    if not ci[0] <= errors.jump.effect <= ci[1]:
         advice = "The lines are so biased that the jump is outside its interval: read the interval."
         return Check("warn", f"{span} {advice}", table)
+    if not differences:
+        span += " A narrower one would hold too few different distances."
     return Check("pass", span, table)
 
 

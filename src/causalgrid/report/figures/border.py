@@ -27,8 +27,8 @@ def jump(view: View, figure: Figure) -> None:
 def weights(view: View, figure: Figure) -> None:
     assert view.canvas
     values = view.fit["border_weight"].to_numpy()
-    values = np.where(values == 0, np.nan, values)
-    view.canvas.paint(figure.subplots(), values, "weight", DIVERGING, blank="not counted")
+    values = np.where(values == 0, np.nan, 100 * values)
+    view.canvas.paint(figure.subplots(), values, "weight (%)", DIVERGING, blank="not counted")
 
 
 def bandwidths(view: View, figure: Figure) -> None:
