@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         compare_learners as compare_learners,
     )
     from causalgrid.estimators.border.estimate import estimate_border as estimate_border
+    from causalgrid.estimators.did.estimate import estimate_did as estimate_did
     from causalgrid.estimators.front_door import estimate_front_door as estimate_front_door
     from causalgrid.estimators.iv import estimate_iv as estimate_iv
     from causalgrid.estimators.regression.estimate import estimate_regression as estimate_regression
@@ -42,6 +43,7 @@ _HOMES = {
     "estimate_ave": "estimators.ave.estimate",
     "estimate_border": "estimators.border.estimate",
     "estimate_cate": "estimators.adjustment.cate",
+    "estimate_did": "estimators.did.estimate",
     "estimate_front_door": "estimators.front_door",
     "estimate_iv": "estimators.iv",
     "estimate_regression": "estimators.regression.estimate",

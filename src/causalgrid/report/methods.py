@@ -7,6 +7,9 @@ from causalgrid.analyses.summary import Summary
 from causalgrid.errors import joined
 
 REFERENCES = {
+    "Arkhangelsky et al., 2021": "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. and "
+    "Wager, S. (2021). Synthetic difference-in-differences. American Economic Review 111(12), "
+    "4088-4118.",
     "Ashenfelter, 1978": "Ashenfelter, O. (1978). Estimating the effect of training programs on "
     "earnings. Review of Economics and Statistics 60(1), 47-57.",
     "Bai, 2009": "Bai, J. (2009). Panel data models with interactive fixed effects. Econometrica "
@@ -20,6 +23,9 @@ REFERENCES = {
     "Calonico et al., 2014": "Calonico, S., Cattaneo, M. D. and Titiunik, R. (2014). Robust "
     "nonparametric confidence intervals for regression-discontinuity designs. Econometrica 82(6), "
     "2295-2326.",
+    "Callaway and Sant'Anna, 2021": "Callaway, B. and Sant'Anna, P. H. C. (2021). "
+    "Difference-in-differences with multiple time periods. Journal of Econometrics 225(2), "
+    "200-230.",
     "Christiansen et al., 2022": "Christiansen, R., Baumann, M., Kuemmerle, T., Mahecha, M. D. and "
     "Peters, J. (2022). Toward causal inference for spatio-temporal data: conflict and forest loss "
     "in Colombia. Journal of the American Statistical Association 117(538), 591-601. "
@@ -32,6 +38,8 @@ REFERENCES = {
     "Pesaran, 2006": "Pesaran, M. H. (2006). Estimation and inference in large heterogeneous "
     "panels with a multifactor error structure. Econometrica 74(4), 967-1012. "
     "doi:10.1111/j.1468-0262.2006.00692.x",
+    "Rambachan and Roth, 2023": "Rambachan, A. and Roth, J. (2023). A more credible approach to "
+    "parallel trends. Review of Economic Studies 90(5), 2555-2591.",
     "Robins, 1986": "Robins, J. (1986). A new approach to causal inference in mortality studies "
     "with a sustained exposure period. Mathematical Modelling 7(9-12), 1393-1512.",
 }

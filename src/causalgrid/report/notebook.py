@@ -19,6 +19,7 @@ from causalgrid.results import HEADLINE, AteEstimate, AveFit, Check
 if TYPE_CHECKING:
     from causalgrid.estimators.adjustment.cate import CateFit
     from causalgrid.estimators.border.record import BorderEstimate
+    from causalgrid.estimators.did.record import DidEstimate
     from causalgrid.graph.dag import Dag
 
 MAIN = "ladder", "curve", "effects"
@@ -53,6 +54,13 @@ def plot_border(fit: "BorderEstimate", name: str) -> Picture:
     from causalgrid.analyses.border import summary_of
 
     return _named(View(summary_of(fit), fit.arrays(), None), name)
+
+
+def plot_did(fit: "DidEstimate", name: str) -> Picture:
+    from causalgrid.analyses.did import summary_of
+
+    summary = summary_of(fit, [], dict.fromkeys(fit.analysis.variables(), ""))
+    return _named(View(summary, xr.Dataset(), None), name)
 
 
 def _summary(estimates: list[AteEstimate], checks: dict[str, Check]) -> Summary:

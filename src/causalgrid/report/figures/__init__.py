@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from causalgrid.analyses.summary import MOST_TERMS
-from causalgrid.report.figures import adjusting, border, cells, checks, estimates, graphs
+from causalgrid.report.figures import adjusting, border, cells, checks, did, estimates, graphs
 from causalgrid.report.style import WIDTH, Picture, new_figure
 from causalgrid.report.view import View
 
@@ -70,9 +70,10 @@ FIGURES = {
     "cell_weights": Drawing(cells.cell_weights, _with_a_map),
     "overlay": Drawing(cells.overlay, _with_a_map),
     "power": Drawing(estimates.power, lambda view: 3 if view.summary.calibration else 0, NARROW),
-    "event_study": Drawing(
-        estimates.event_study, lambda v: 3 if v.summary.event_study else 0, NARROW
-    ),
+    "event_study": Drawing(did.event_study, lambda v: 3 if v.summary.event_study else 0, NARROW),
+    "trend_bounds": Drawing(did.trend_bounds, _of("trend_bounds", 2.8), NARROW),
+    "synthetic_control": Drawing(did.synthetic_control, did.synthetic_height, NARROW),
+    "placebo_test": Drawing(did.placebo_test, _of("placebo_test", 2.4), NARROW),
     "groups": Drawing(
         estimates.groups, lambda view: _by_rows(len(view.summary.group_rows)), NARROW
     ),

@@ -1,0 +1,117 @@
+"""What a difference in differences returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from causalgrid.arrays import Floats
+from causalgrid.config.did import Did
+from causalgrid.estimators.did.bounds import TrendBounds, trend_bounds
+from causalgrid.estimators.did.contrast import Fitted
+from causalgrid.estimators.did.inference import Inference
+from causalgrid.estimators.did.sample import Sample
+from causalgrid.results import RowsEstimate, Specification, one_term
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DESCRIPTIONS = {
+    "imputation": "each treated outcome against its prediction from all untreated observations; "
+    "assumes parallel trends in all periods",
+    "callaway_santanna": "each cohort's change since its last untreated period, against that of "
+    "the {controls} cells; assumes parallel trends from then on",
+    "synthetic": "each cohort against never-treated cells that are weighted to follow its earlier "
+    "path; assumes that they would have kept to it",
+}
+SCOPES = {
+    "observations": "the mean effect over treated observations",
+    "cohorts": "the mean effect over treated cohorts, by their size",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DidEstimate(RowsEstimate):
+    """The average effect on the treated.
+
+    `event_study` has an `effect` for each number of `periods_since` the treatment began, with its
+    95% interval (`low`, `high`) and band (`simultaneous_low`, `simultaneous_high`).
+    """
+
+    analysis: Did
+    treated_cells: int
+    dropped: dict[str, int]  # rows, by reason
+    event_study: pd.DataFrame
+    pre_trends_p_value: float | None  # that all effects before the treatment are 0
+    bounds: TrendBounds | None  # for callaway_santanna
+    placebos: Floats | None  # with a few treated cells, the estimates that it is ranked among
+    paths: pd.DataFrame | None  # for synthetic: each cohort's `treated` and `synthetic` outcomes
+    donors: pd.Series | None  # for synthetic: the controls' weights
+
+    def plot(self, name: str = "event_study") -> "Figure":
+        """The "event_study", "trend_bounds", "synthetic_control" or "placebo_test"."""
+        from causalgrid.report.notebook import plot_did
+
+        return plot_did(self, name)
+
+
+def record_of(
+    method: str, whole: Sample, fitted: Fitted, inference: Inference, reason: str
+) -> DidEstimate:
+    sample, test, effect = fitted.sample, inference.test, float(fitted.headline.effect)
+    analysis, dropped = sample.analysis, sum(sample.dropped.values())
+    rows = int(whole.known.sum()) + sum(whole.dropped.values()) - dropped
+    is_counted = fitted.headline.shares.any(axis=0)
+    undated = np.count_nonzero(is_counted & ~sample.is_dated)
+    left_out = "; ".join(f"{count:,} {why}" for why, count in sample.dropped.items())
+    sentences = [
+        test.note,
+        reason,
+        inference.sentence,
+        f"Rows left out: {left_out}." if dropped else "",
+        f"The event study lacks {undated:,} cells whose treatment began in a gap."
+        if undated
+        else "",
+        "The periods are uneven, and the event study counts them, not the time that passed."
+        if sample.is_uneven
+        else "",
+    ]
+    controls = (analysis.controls or "never_treated").replace("_", "-")
+    return DidEstimate(
+        method=method,
+        description=DESCRIPTIONS[method].format(controls=controls),
+        scope=SCOPES[analysis.average],
+        effect=effect,
+        ci=(float(ci[0]), float(ci[1])) if (ci := test.ci()) else None,
+        p_value=test.p_value(),
+        standard_error=inference.standard_error,
+        null=test.null,
+        draws=test.draws,
+        cells_used=len(sample.onset),
+        rows_used=rows,
+        rows_dropped=dropped,
+        note=" ".join(filter(None, sentences)),
+        terms=one_term(
+            analysis.treatment, effect, test.ci(), test.p_value(), inference.standard_error
+        ),
+        specification=Specification(
+            outcome=analysis.outcome,
+            observations=rows,
+            errors=inference.label,
+            fixed_effects=tuple(dict.fromkeys(["cell", "time", *analysis.fixed_effects])),
+            clusters=inference.clusters,
+            weights=analysis.weights,
+            controls=tuple(analysis.covariates),
+            estimand=SCOPES[analysis.average],
+        ),
+        analysis=analysis,
+        treated_cells=int(is_counted.sum()),
+        dropped=sample.dropped,
+        event_study=inference.event_study,
+        pre_trends_p_value=inference.pre_trends_p_value,
+        bounds=trend_bounds(fitted, inference) if method == "callaway_santanna" else None,
+        placebos=inference.placebos,
+        paths=fitted.paths,
+        donors=fitted.donors,
+    )
