@@ -13,9 +13,14 @@ from real_panels import DATA
 from timing import header, row
 
 import causalgrid as cg
+from causalgrid.config.did import Did
+from causalgrid.estimators.did.estimate import estimate_by
+from causalgrid.estimators.did.sample import sample_of
 from causalgrid.inference.result import Z
+from causalgrid.parallel.threads import one_blas_thread
 from causalgrid.simulate.rollouts import simulate_rollout
 
+BY_CELL = Did(kind="did", treatment="treated", outcome="outcome", cluster=["cell"])
 SMOOTH = {"noise_reach": 2, "adoption_reach": 2}
 MAPS = {
     "independent cells": {},
@@ -28,17 +33,16 @@ MAPS = {
     "smooth, 5% treated": SMOOTH | {"treated_share": 0.05},
     "smooth, all treated in the end": SMOOTH | {"treated_share": 1, "cohorts": 4},
 }
-FEW = {
-    f"{count} treated": SMOOTH
-    | {"side": 8, "periods": 18, "cohorts": 1, "treated_share": count / 64}
-    for count in (1, 3, 6)
-}
+SMALL = SMOOTH | {"side": 6, "periods": 15, "cohorts": 1}
+FEW = {f"{count} of 36 treated": SMALL | {"treated_share": count / 36} for count in (1, 3, 6)}
 # The file, its cell and period, and its outcome.
 REAL = {
     "homicide, 50 states": ("castle.csv", "state", "year", "l_homicide"),
     "cigarette sales, 46 states": ("cigar.csv", "state", "year", "lsales"),
     "violent crime, 51 states": ("guns.csv", "state", "year", "lvio"),
     "teen employment, 500 counties": ("mpdta.csv", "county", "year", "lemp"),
+    "violence, 376 cells": ("seasia.csv.gz", "cell_id", "year", "violence"),
+    "rain, 376 cells": ("seasia.csv.gz", "cell_id", "year", "rain"),
 }
 COLUMNS = "covers", "by cell: covers", "width", "by cell: width", "band covers", "pre-trend alarms"
 
@@ -55,7 +59,9 @@ def study(name, panels, method):
     found = []
     for panel in panels:
         fit = cg.estimate_did(panel, "treated", "outcome", method=method)
-        plain = cg.estimate_did(panel, "treated", "outcome", method=method, cluster="cell")
+        plain = fit  # placebos are the same either way
+        if fit.placebos is None:
+            plain = estimate_by(method, sample_of(panel, BY_CELL), with_events=False)
         events, p_value = fit.event_study, fit.pre_trends_p_value
         misses = (events["simultaneous_low"] > 0) | (events["simultaneous_high"] < 0)
         alarm = np.nan if p_value is None else p_value <= 0.05
@@ -87,7 +93,7 @@ def simulated(worlds, methods, seeds):
 def on_maps(options):
     if options.get("treated_share") == 1:
         return ["imputation"]
-    return ["callaway_santanna", "imputation", *(["synthetic"] if options == SMOOTH else [])]
+    return ["callaway_santanna", *(["imputation", "synthetic"] if options == SMOOTH else [])]
 
 
 def with_a_placebo_policy(panel, seed):
@@ -107,14 +113,14 @@ def with_a_placebo_policy(panel, seed):
 
 
 def real(seeds):
-    panels = {}
     for name, (file, cell, time, outcome) in REAL.items():
         frame = pd.read_csv(DATA / "studies" / file).rename(columns={outcome: "outcome"})
         places = ["lon", "lat"] if "lon" in frame else []
-        panels[name] = cg.as_panel(frame[[cell, time, "outcome", *places]], cell, time, *places)
-    for name, panel in panels.items():
-        for method in ("callaway_santanna", "imputation"):
-            study(name, map(partial(with_a_placebo_policy, panel), seeds), method)
+        if "month" in frame:
+            frame["year"] = frame["month"].str[:4].astype(int)
+        frame = frame.groupby([cell, time, *places], as_index=False)["outcome"].mean()
+        panel = cg.as_panel(frame, cell, time, *places)
+        study(name, map(partial(with_a_placebo_policy, panel), seeds), "callaway_santanna")
 
 
 def bounds(seeds):
@@ -135,16 +141,17 @@ def bounds(seeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["maps", "few", "real", "bounds"])
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=100_000)
     given = parser.parse_args()
     seeds = range(given.seed, given.seed + given.runs)
     header("design", "method", *COLUMNS)
-    if "maps" in given.parts:
-        simulated(MAPS, on_maps, seeds)
-    if "few" in given.parts:
-        simulated(FEW, lambda options: ["synthetic"], seeds)
-    if "real" in given.parts and DATA.is_dir():
-        real(seeds)
-    if "bounds" in given.parts:
-        bounds(seeds)
+    with one_blas_thread():
+        if "maps" in given.parts:
+            simulated(MAPS, on_maps, seeds)
+        if "few" in given.parts:
+            simulated(FEW, lambda options: ["synthetic"], seeds)
+        if "real" in given.parts and DATA.is_dir():
+            real(seeds)
+        if "bounds" in given.parts:
+            bounds(seeds)

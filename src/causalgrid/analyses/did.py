@@ -11,8 +11,9 @@ from causalgrid.analyses.registry import Findings, Kind
 from causalgrid.analyses.summary import About, Summary, table_rows
 from causalgrid.config.did import Did
 from causalgrid.errors import CausalgridError, joined
+from causalgrid.estimators.did.callaway_santanna import USE_IMPUTATION
 from causalgrid.estimators.did.estimate import METHODS, estimate_by, fit_headline, headline_of
-from causalgrid.estimators.did.record import DidEstimate
+from causalgrid.estimators.did.record import SCOPES, DidEstimate, description_of
 from causalgrid.estimators.did.sample import sample_of
 from causalgrid.inference.result import ALPHA
 from causalgrid.io.provenance import versions
@@ -23,6 +24,7 @@ CITED = {
     "callaway_santanna": "group-time differences in differences (Callaway and Sant'Anna, 2021)",
     "synthetic": "synthetic difference in differences (Arkhangelsky et al., 2021)",
 }
+CLEARLY = 0.01  # a p-value
 MOST_COHORTS_DRAWN = 4
 MOST_DONORS_NAMED = 5
 
@@ -37,7 +39,9 @@ def analyse(panel: xr.Dataset, analysis: Did, dag: object) -> Findings:
         try:
             beside.append(estimate_by(method, sample, with_events))
         except CausalgridError as error:
-            beside.append(_not_fitted(method, str(error)))
+            # It is already beside the others, so that advice would be idle.
+            reason = str(error).removesuffix(USE_IMPUTATION).strip()
+            beside.append(_not_fitted(method, analysis, reason))
     units = {name: str(panel[name].attrs.get("units", "")) for name in analysis.variables()}
     return summary_of(headline, beside, units), xr.Dataset()
 
@@ -55,7 +59,7 @@ def summary_of(headline: DidEstimate, beside: list[Estimate], units: dict[str, s
         if bounded := next((one for one in fits if one.bounds), None):
             checks["trend_bounds"] = _trend_bounds(bounded)
         else:
-            not_run["trend_bounds"] = "they need callaway_santanna, with two periods before it"
+            not_run["trend_bounds"] = "they need callaway_santanna, and its test of earlier periods"
     for fit in fits:
         if fit.paths is not None and (fit is headline or fit.placebos is not None):
             checks["synthetic_control"] = _synthetic_control(fit)
@@ -75,11 +79,11 @@ def summary_of(headline: DidEstimate, beside: list[Estimate], units: dict[str, s
     )
 
 
-def _not_fitted(method: str, reason: str) -> RowsEstimate:
+def _not_fitted(method: str, analysis: Did, reason: str) -> RowsEstimate:
     return RowsEstimate(
         method=method,
-        description="not fitted",
-        scope="no rows",
+        description=description_of(method, analysis),
+        scope=SCOPES[analysis.average],
         effect=math.nan,
         ci=None,
         p_value=None,
@@ -113,7 +117,7 @@ def _pre_trends(p_value: float) -> Check:
     if p_value > ALPHA:
         return Check("pass", f"The treated did not clearly part from their controls {told}.")
     return Check(
-        "fail",
+        "fail" if p_value <= CLEARLY else "warn",
         f"The treated were already parting from their controls {told}. Compare like with like, "
         "by 'covariates' or 'fixed_effects', or use 'method: synthetic'.",
     )
@@ -159,13 +163,16 @@ def _placebo_test(fit: DidEstimate) -> Check:
         f"{larger} of {len(fit.placebos)} placebo estimates are as far from 0. The test assumes "
         "that, but for the treatment and the size of their noise, the treated are like controls."
     )
-    return Check("pass", message, [{"placebo": float(one)} for one in np.sort(fit.placebos)])
+    rows = [{"placebo": float(one)} for one in np.sort(fit.placebos)]
+    if fit.is_noisier:
+        return Check("warn", f"{message} They were noisier than every placebo.", rows)
+    return Check("pass", message, rows)
 
 
 def screen(panel: xr.Dataset, analysis: Did) -> str:
     method, fitted, _ = fit_headline(sample_of(panel, analysis))
     treated = np.count_nonzero(fitted.headline.shares.any(axis=0))
-    return f"{treated:,} of {len(fitted.sample.onset):,} cells are treated; by {method}"
+    return f"{len(fitted.sample.onset):,} cells ({treated:,} treated), by {method}"
 
 
 def methods(summary: Summary, analysis: Did) -> list[str]:

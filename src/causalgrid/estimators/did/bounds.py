@@ -115,7 +115,11 @@ def trend_bounds(fitted: Fitted, inference: Inference) -> TrendBounds | None:
     events, sample = inference.event_study, fitted.sample
     tested = events["periods_since"][events["low"].notna()]
     place = {int(age): at + 1 for at, age in tested.items()}
-    first = next(age for age in count(-2, -1) if age not in place) + 1
+    # Further back than most of the treated are seen, a step shows mainly which cohorts are left.
+    by_cell = fitted.headline.shares.sum(axis=0)
+    first = -1
+    while first - 1 in place and by_cell @ (sample.onset > -first) >= 0.499:
+        first -= 1
     if first == -1 or not inference.test.ci():
         return None
     ages = [*range(first, -1), *takewhile(place.__contains__, count())]

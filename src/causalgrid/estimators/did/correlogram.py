@@ -5,11 +5,13 @@ whole map in every period, and so is known far better than that block's own.
 """
 
 import numpy as np
+from scipy import fft
 
 from causalgrid.arrays import Bools, Floats, dot, inverse, sums_by
 
-# Pairs are summed on a lattice, by Fourier transforms, with at most this many nodes along a side.
-MOST_NODES = 128
+# Pairs are summed on a lattice, by Fourier transforms, with about a node for each cell. Up to this
+# many along a side, it is twice as fine.
+FINE_NODES = 128
 # The weights of a few cohorts have a few shapes over time, which hold nearly all their variance.
 SHAPES = 4
 
@@ -18,13 +20,18 @@ class Correlogram:
     """`noise` is (period, cell), and 0 where it is not `known`. `places` is (cell, 2)."""
 
     def __init__(self, places: Floats, noise: Floats, known: Bools) -> None:
-        nodes = min(int(2 * np.sqrt(len(places))), MOST_NODES)
+        side = np.sqrt(len(places))
+        nodes = (
+            fft.next_fast_len(round(side), True)
+            if side > FINE_NODES
+            else min(int(2 * side), FINE_NODES)
+        )
         spacing = np.ptp(places, axis=0).max() / (nodes - 1)
         across, up = np.rint((places - places.min(axis=0)) / spacing).astype(int).T
         # Twice as wide as the map, so that no pair wraps around.
         self.shape = 2 * nodes, 2 * nodes
         self.node = across * self.shape[1] + up
-        offsets = np.fft.fftfreq(2 * nodes, 1 / (2 * nodes))
+        offsets = fft.fftfreq(2 * nodes, 1 / (2 * nodes))
         self.ring = np.rint(np.hypot(offsets[:, None], offsets)).astype(int).ravel()
         sizes = known * np.sqrt(dot(noise, noise) / np.maximum(known.sum(axis=0), 1))
         pairs = self._by_ring(sizes)
@@ -32,7 +39,8 @@ class Correlogram:
 
     def design_effect(self, weights: Floats) -> float:
         """The variance of these (period, cell) weights' sum, over that for independent cells."""
-        shapes = np.linalg.eigh(weights @ weights.T)[1][:, -SHAPES:].T @ weights
+        strengths, vectors = np.linalg.eigh(weights @ weights.T)
+        shapes = vectors[:, strengths > 1e-9 * strengths[-1]][:, -SHAPES:].T @ weights
         between = self.correlations.clip(-1, 1) @ self._by_ring(shapes)
         return float(max(1 + between / np.sum(shapes**2), 1))
 
@@ -41,7 +49,7 @@ class Correlogram:
         power = np.zeros((self.shape[0], self.shape[1] // 2 + 1))
         for field in fields:
             on_nodes = sums_by(self.node, field, len(self.ring)).reshape(self.shape)
-            power += np.abs(np.fft.rfft2(on_nodes)) ** 2
-        products = sums_by(self.ring, np.fft.irfft2(power, self.shape).ravel())
+            power += np.abs(fft.rfft2(on_nodes)) ** 2
+        products = sums_by(self.ring, fft.irfft2(power, self.shape).ravel())
         products[0] -= np.sum(fields**2)
         return products

@@ -64,6 +64,7 @@ class Errors:
                     "'x' and 'y', or set their 'crs'."
                 )
         self.correlogram: Correlogram | None = None
+        self.readings = [False, True]  # of the patterns: the headline, which comes first, keeps one
         self.noise: Noise | None = None  # for scores whose clustered variance is 1
 
     @property
@@ -157,8 +158,12 @@ class Errors:
         # Effects and trends may be smoother than the noise, which only the scores' patterns show.
         # Alone, these say little on a small map; told of the noise, they count it twice on a large.
         told = noise and replace(noise, variance=variance, design_effect=alike, freedom=freedom)
-        readings = (spatial_margins(sums, leverage.shares, self.places, n) for n in (None, told))
-        return of_noise.widest(min(readings, key=lambda one: one.half_width))
+        readings = {
+            is_told: spatial_margins(sums, leverage.shares, self.places, told if is_told else None)
+            for is_told in self.readings
+        }
+        self.readings = [min(readings, key=lambda is_told: readings[is_told].half_width)]
+        return of_noise.widest(readings[self.readings[0]])
 
     def _conley(self, contrast: Contrast) -> Margins | str:
         """Each arm's scores add up to 0, which hides the share of its pairs that are in reach."""

@@ -26,6 +26,7 @@ class Inference:
     covariance: Floats
     clusters: dict[str, int] = field(default_factory=dict)
     placebos: Floats | None = None
+    is_noisier: bool = False  # before the treatment, than every placebo
 
 
 def from_scores(fitted: Fitted, errors: Errors, with_events: bool) -> Inference:

@@ -16,6 +16,7 @@ from causalgrid.estimators.did.inference import Inference, correlation_of, event
 from causalgrid.estimators.did.sample import Sample
 from causalgrid.inference.blocks import order_by
 from causalgrid.inference.result import ALPHA, TAILS, TIE, TestResult, Z
+from causalgrid.results import format_p
 
 MOST_TREATED = 4
 FEWEST_CONTROLS = 19  # with fewer, no p-value reaches 0.05
@@ -74,6 +75,8 @@ def from_placebos(fitted: Fitted, fit: Callable[[Sample], Fitted], with_events: 
         f"With {len(treated)} treated {'cell' if len(treated) == 1 else 'cells'}, the test ranks "
         f"the estimate among {len(rows)} placebos, each scaled by its cells' earlier noise."
     )
+    if test.ci():
+        sentence += f" Unscaled, the p-value is {format_p(_rank(np.abs(raw[:, 0]), abs(effect)))}."
     return Inference(
         test,
         float(raw[:, 0].std()) if test.ci() else None,
@@ -83,6 +86,7 @@ def from_placebos(fitted: Fitted, fit: Callable[[Sample], Fitted], with_events: 
         p_value,
         correlation_of(np.nan_to_num(draws).T) * np.outer(half, half) / Z**2,
         placebos=draws[:, 0],
+        is_noisier=min(scales, default=0) > 1,
     )
 
 

@@ -46,6 +46,7 @@ class DidEstimate(RowsEstimate):
     pre_trends_p_value: float | None  # that all effects before the treatment are 0
     bounds: TrendBounds | None  # for callaway_santanna
     placebos: Floats | None  # with a few treated cells, the estimates that it is ranked among
+    is_noisier: bool  # whether those cells were noisier before it than those of every placebo
     paths: pd.DataFrame | None  # for synthetic: each cohort's `treated` and `synthetic` outcomes
     donors: pd.Series | None  # for synthetic: the controls' weights
 
@@ -54,6 +55,11 @@ class DidEstimate(RowsEstimate):
         from causalgrid.report.notebook import plot_did
 
         return plot_did(self, name)
+
+
+def description_of(method: str, analysis: Did) -> str:
+    controls = (analysis.controls or "never_treated").replace("_", "-")
+    return DESCRIPTIONS[method].format(controls=controls)
 
 
 def record_of(
@@ -77,10 +83,10 @@ def record_of(
         if sample.is_uneven
         else "",
     ]
-    controls = (analysis.controls or "never_treated").replace("_", "-")
+    effects = ["cell", "time", *(sample.by_role[term] for term in analysis.fixed_effects)]
     return DidEstimate(
         method=method,
-        description=DESCRIPTIONS[method].format(controls=controls),
+        description=description_of(method, analysis),
         scope=SCOPES[analysis.average],
         effect=effect,
         ci=(float(ci[0]), float(ci[1])) if (ci := test.ci()) else None,
@@ -99,8 +105,8 @@ def record_of(
             outcome=analysis.outcome,
             observations=rows,
             errors=inference.label,
-            fixed_effects=tuple(dict.fromkeys(["cell", "time", *analysis.fixed_effects])),
-            clusters=inference.clusters,
+            fixed_effects=tuple(dict.fromkeys(effects)),
+            clusters={sample.by_role[term]: n for term, n in inference.clusters.items()},
             weights=analysis.weights,
             controls=tuple(analysis.covariates),
             estimand=SCOPES[analysis.average],
@@ -112,6 +118,7 @@ def record_of(
         pre_trends_p_value=inference.pre_trends_p_value,
         bounds=trend_bounds(fitted, inference) if method == "callaway_santanna" else None,
         placebos=inference.placebos,
+        is_noisier=bool(inference.is_noisier),
         paths=fitted.paths,
         donors=fitted.donors,
     )

@@ -8,9 +8,12 @@ import xarray as xr
 
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.config.did import Did
+from causalgrid.config.terms import parse_grouping
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.specification import TRENDS
 from causalgrid.estimators.design import Design, make_design
 from causalgrid.estimators.groupings import compacted
+from causalgrid.panel.implied import axis_named
 from causalgrid.panel.periods import UNEVEN, period_labels
 from causalgrid.panel.sample import IN_SAMPLE
 
@@ -27,6 +30,7 @@ class Sample:
     categories: tuple[str, ...]  # the design's traits that are codes
     analysis: Did
     dropped: dict[str, int]  # rows, by reason
+    by_role: dict[str, str]  # its terms with the axes as `cell` and `time`, as tables name them
 
     @property
     def periods(self) -> int:
@@ -125,7 +129,8 @@ def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
     onset = np.where(is_treated.any(axis=0), is_treated.argmax(axis=0), len(is_treated))
     is_dated = design.treatment[onset - 1, cells] == 0
     categories = tuple(name for name in design.traits if "labels" in panel[name].attrs)
-    sample = Sample(design, onset, is_dated, categories, analysis, dropped)
+    by_role = {term: _by_role(term, panel) for term in analysis.terms()}
+    sample = Sample(design, onset, is_dated, categories, analysis, dropped, by_role)
     sample = sample.without(sample.weights == 0, "in cells with no weight")
     before = np.sum(sample.known & ~sample.treated, axis=0)
     sample = sample.without(before == 0, "in cells that are never seen untreated")
@@ -140,7 +145,16 @@ def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
             f"{name!r} begins in the same period in every cell, so there are no controls. Add "
             "cells that are treated later, or never."
         )
+    if _is_constant(sample.design.outcome):
+        raise CausalgridError(f"The outcome {analysis.outcome!r} never changes within a cell.")
     return sample
+
+
+def _by_role(term: str, panel: xr.Dataset) -> str:
+    grouping = parse_grouping(term, panel.data_vars)
+    if grouping.degree:
+        return TRENDS[grouping.degree]
+    return "^".join(axis_named(panel, name) or name for name in grouping.factors)
 
 
 def _is_constant(values: Floats) -> bool:

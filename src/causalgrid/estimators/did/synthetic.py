@@ -14,7 +14,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.did.contrast import MOST_AGES, Contrast, Fitted
 from causalgrid.estimators.did.sample import Sample
 
-MOST_CONTROLS = 2000
+MOST_CONTROLS = 5000
 MOST_WORK = 10**6  # cohorts times controls times periods
 
 
