@@ -75,6 +75,11 @@ def fitted(seed, fixed_effects=(), donut=0, **world):
     return fit, plain.conf_int
 
 
+def is_doubted(fit):
+    """The check of straddling cells goes by the grid alone, so it is left out."""
+    return any(c.status != "pass" for name, c in fit.checks.items() if name != "straddling")
+
+
 def coverage(intervals):
     """No interval counts as a miss."""
     low, high = np.array([one or (np.nan, np.nan) for one in intervals]).T
@@ -89,7 +94,7 @@ if __name__ == "__main__":
     for name, case in CASES.items():
         fits, plain = zip(*(fitted(s, **case) for s in range(first, first + maps)), strict=True)
         ideal = 2 * np.quantile([abs(fit.bias_corrected - EFFECT) for fit in fits], 0.95)
-        objects = [any(c.status != "pass" for c in f.checks.values()) for f in fits[::CHECKED]]
+        objects = [is_doubted(fit) for fit in fits[::CHECKED]]
         cells = [
             name,
             f"{np.mean([fit.effect for fit in fits]) - EFFECT:+.2f}",

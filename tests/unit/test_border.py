@@ -167,6 +167,16 @@ def test_a_check_finds_its_fault_and_passes_without_it(change, check, status):
         assert fit.checks[check].status == expected
 
 
+def test_cells_that_straddle_the_border_are_named_and_the_advice_works():
+    frame = simulate_map(4, reach=0, is_mixed=True).eval("distance = 10 * distance")
+    check = cg.estimate_border(frame, "distance", "out", bandwidth=60, **XY).checks["straddling"]
+    assert check.status == "warn"
+    donut = float(check.message.split()[-1].rstrip("."))
+    assert 4 < donut <= 5
+    fit = cg.estimate_border(frame, "distance", "out", bandwidth=60, donut=donut, **XY)
+    assert fit.checks["straddling"].status == "pass"
+
+
 def test_a_covariate_that_the_distance_explains_is_balanced_and_changes_nothing():
     frame = table().eval("east = 500 + 3 * d")
     fit = cg.estimate_border(frame, "d", "out", "east", bandwidth=0.5, cluster="a")

@@ -20,6 +20,7 @@ from causalgrid.estimators.border.local_fit import (
     polynomials,
     triangular,
 )
+from causalgrid.estimators.border.straddling import straddling
 from causalgrid.inference.result import ALPHA, TestResult
 from causalgrid.results import Check, format_number
 
@@ -35,6 +36,7 @@ def border_checks(rows: CrossSection, jump: Jump, headline: TestResult) -> dict[
     errors = Errors(jump)
     checks = {
         "support": _support(rows, jump),
+        "straddling": straddling(jump.rows),
         "bandwidths": _bandwidths(rows, errors, headline),
         "donut": _donut(errors),
         "placebo_borders": _placebo_borders(rows, jump.bandwidths),
