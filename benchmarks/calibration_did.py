@@ -1,6 +1,6 @@
 """The coverage of `estimate_did`, on simulated maps and on real outcomes: docs/did.md's tables.
 
-python benchmarks/calibration_did.py [maps] [few] [real] [bounds] [--runs N] [--seed FIRST]
+python benchmarks/calibration_did.py [maps few real clusters bounds] [--runs N] [--seed FIRST]
 """
 
 import argparse
@@ -123,6 +123,39 @@ def real(seeds):
         study(name, map(partial(with_a_placebo_policy, panel), seeds), "callaway_santanna")
 
 
+def in_provinces(seed, count, adopters):
+    """Provinces of uneven sizes have shocks of their own, and each adopts in another period."""
+    rng, panel = np.random.default_rng(seed), simulate_rollout(seed, 0, 15, 12)
+    province = np.sort(np.append(np.arange(count), rng.geometric(2 / count, 225 - count) % count))
+    onset = rng.permutation(np.append(4 + np.arange(adopters) % 7, [12] * (count - adopters)))
+    shocks = rng.normal(size=(12, count)).cumsum(axis=0)[:, province] / 2
+    treated = panel["treated"].copy(data=np.arange(12)[:, None] >= onset[province])
+    return panel.assign(
+        treated=treated, outcome=panel["outcome"] + shocks, province=("cell", province)
+    )
+
+
+def clusters(seeds):
+    header("design", "method", "covers", "1.96 standard errors: cover", "with no test")
+    designs = {
+        f"{adopters} of {count} provinces, by province": (
+            partial(in_provinces, count=count, adopters=adopters),
+            {"cluster": ["province"]},
+        )
+        for count, adopters in ((30, 4), (10, 5), (30, 15))
+    }
+    smooth = partial(simulate_rollout, effect=0, **SMOOTH)
+    designs["smooth, Conley's at 60 km"] = smooth, {"cluster": [], "conley_km": 60}
+    for name, (simulate, errors) in designs.items():
+        for method in ("callaway_santanna", "imputation"):
+            analysis = BY_CELL.model_copy(update=errors)
+            fits = [estimate_by(method, sample_of(simulate(s), analysis), False) for s in seeds]
+            tested = [fit for fit in fits if fit.ci]
+            covered = [(judged(f, 0)[0], abs(f.effect) < Z * f.standard_error) for f in tested]
+            shares = *np.mean(covered, axis=0), 1 - len(tested) / len(fits)
+            row(name, f"`{method}`", *(f"{share:.1%}" for share in shares))
+
+
 def bounds(seeds):
     """The treated drift steadily, so the truth is at the edge of what a multiple of 1 allows."""
     header("drift in each period", "parallel trends: covers", "bounds at 1: cover")
@@ -140,7 +173,7 @@ def bounds(seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["maps", "few", "real", "bounds"])
+    parser.add_argument("parts", nargs="*", default=["maps", "few", "real", "clusters", "bounds"])
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=100_000)
     given = parser.parse_args()
@@ -153,5 +186,7 @@ if __name__ == "__main__":
             simulated(FEW, lambda options: ["synthetic"], seeds)
         if "real" in given.parts and DATA.is_dir():
             real(seeds)
+        if "clusters" in given.parts:
+            clusters(seeds)
         if "bounds" in given.parts:
             bounds(seeds)

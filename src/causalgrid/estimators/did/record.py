@@ -17,6 +17,7 @@ from causalgrid.results import RowsEstimate, Specification, one_term
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MUCH_WIDER = 1.2  # an interval, than its standard error suggests
 DESCRIPTIONS = {
     "imputation": "each treated outcome against its prediction from all untreated observations; "
     "assumes parallel trends in all periods",
@@ -75,6 +76,10 @@ def record_of(
         test.note,
         reason,
         inference.sentence,
+        "The standard error is the conventional one; the interval also allows for how few "
+        "independent parts the estimate rests on."
+        if inference.placebos is None and test.error > MUCH_WIDER * (inference.standard_error or 0)
+        else "",
         f"Rows left out: {left_out}." if dropped else "",
         f"The event study lacks {undated:,} cells whose treatment began in a gap."
         if undated
