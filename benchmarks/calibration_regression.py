@@ -101,6 +101,8 @@ def measured(draw, keys, seeds):
     rows = []
     for panel in map(draw, seeds):
         fit = partial(cg.estimate_regression, panel, "treatment", "outcome", fixed_effects=TWO_WAY)
+        if not panel["treatment"].std():
+            continue
         ours = fit(**keys).terms.iloc[0]
         usual = ours if keys else fit(cluster="cell").terms.iloc[0]
         width = (ours["high"] - ours["low"]) / (2 * 1.96 * usual["standard_error"])

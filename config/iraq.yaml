@@ -24,6 +24,8 @@ variables:
 analyses:
   same_week: {treatment: airstrike, outcome: attacks}
   next_week: {treatment: airstrike, outcome: attacks, lag: 1}
+  # Baghdad has a thousand times the attacks of most cells, so ask for a percentage.
+  percent: {treatment: airstrike, outcome: attacks, family: poisson, lag: [1, 2]}
 
 robustness:
   cell_sizes: [10, 40]

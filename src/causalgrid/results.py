@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
-from math import isnan, nan
+from math import expm1, isnan, nan
 from typing import TYPE_CHECKING, Any, Literal
 
 from causalgrid.errors import CausalgridError
@@ -54,6 +54,16 @@ def format_p(p_value: float | None) -> str:
     if p_value is None:
         return "no test"
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def as_percent(log_points: float) -> float:
+    return 100 * expm1(min(log_points, 700))
+
+
+def percentage(effect: float, ci: tuple[float, float] | None) -> str:
+    ends = f" ({as_percent(ci[0]):+.3g}% to {as_percent(ci[1]):+.3g}%)" if ci else ""
+    change = f"{as_percent(effect):+.3g}%{ends}"
+    return f"The effect is in log points: one more unit changes the outcome by {change}."
 
 
 def aligned(rows: Iterable[list[str]]) -> list[str]:
@@ -117,6 +127,12 @@ class Estimate:
     terms: pd.DataFrame | None = None  # by term: effect, standard_error, low, high, p_value
     specification: Specification | None = None
 
+    @property
+    def percent(self) -> float | None:
+        """For Poisson, the percentage by which one more unit changes the outcome."""
+        is_poisson = self.specification and self.specification.family == "poisson"
+        return as_percent(self.effect) if is_poisson else None
+
     def as_text(self) -> dict[str, str]:
         """The numbers as every table shows them."""
         effect, interval = format_estimate(self.effect, self.ci)
@@ -153,6 +169,7 @@ class AveFit(Estimate):
     """
 
     design: Design  # the data that it was fitted to
+    linear: Design  # the same; but for Poisson, with the working outcome and its weights
     curve: pd.DataFrame
     cells: pd.DataFrame
     periods_used: int
@@ -168,6 +185,8 @@ class AveFit(Estimate):
     equal_weights: Estimate | None = None  # the plain mean of the guarded cells' effects
     shared: tuple[str, ...] = ()  # the regressors that the guard added to every fit
     screens: dict[str, float] = field(default_factory=dict)  # p-values that chose the strategy
+    lags: pd.DataFrame | None = None  # for a list: each one's effect, and the running total
+    rings: pd.DataFrame | None = None  # with `spillover_km`: the effect by distance
     event_study: pd.DataFrame | None = None  # for "adoption"
     groups: pd.DataFrame | None = None  # with `by`
     groups_p_value: float | None = None  # of the test that all groups have the same effect

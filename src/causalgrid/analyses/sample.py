@@ -47,11 +47,14 @@ def sample_of(panel: xr.Dataset, analysis: Question, must_match: bool = True) ->
     if lags.any() and "time" in kept:
         first, last = np.flatnonzero(kept["time"])[[0, -1]]
         kept["time"][max(first - max(lags.max(), 0), 0) : last + 1 - min(lags.min(), 0)] = True
+    # Neighbours outside the sample still act on it.
+    if spills := bool(getattr(analysis, "spillover_km", None)):
+        kept["cell"][:] = True
     where = {dim: np.flatnonzero(along) for dim, along in kept.items() if not along.all()}
     part = panel.isel(where)
     mask = rows.isel(where, missing_dims="ignore")
     if not mask.all():
-        whole = _lagged(panel, analysis) if lags.any() else set()
+        whole = _lagged(panel, analysis) if lags.any() or spills else set()
         changing = [n for n, v in part.data_vars.items() if {"cell", "time"} <= set(v.dims)]
         masked = {analysis.outcome, *changing} - whole
         part = part.assign({name: part[name].where(mask) for name in masked})

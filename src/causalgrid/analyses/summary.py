@@ -93,6 +93,8 @@ class Summary:
     calibration: CalibrationSummary | None = None
     groups: dict[str, Groups] = field(default_factory=dict)  # by method
     event_study: Table = field(default_factory=list)
+    lags: Table = field(default_factory=list)  # each delay's effect, and the running total
+    rings: Table = field(default_factory=list)  # the effect by distance
     learners: Table = field(default_factory=list)  # the cross-validated comparison
     graph: GraphSummary | None = None
     remarks: list[str] = field(default_factory=list)  # what a reader must know beside the headline
@@ -112,7 +114,8 @@ class Summary:
         later = f", {lag} {'periods' if lag > 1 else 'period'} later" if lag else ""
         if earlier:
             later = f", summed over the lags {joined(map(str, [*earlier, lag]))}"
-        return f"effect of {analysis.treatments[0]} on {analysis.outcome}{later}"
+        everywhere = " in all cells" if getattr(analysis, "spillover_km", None) else ""
+        return f"effect of {analysis.treatments[0]}{everywhere} on {analysis.outcome}{later}"
 
     @property
     def concerns(self) -> dict[str, Check]:

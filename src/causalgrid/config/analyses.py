@@ -28,8 +28,14 @@ class Ave(Question):
     """The default kind: the average causal effect, with the whole ladder."""
     placebos: OneOrMany[Text] = []
     """Outcomes that the treatment cannot affect. An effect on one of them fails a check."""
-    lag: NonNegativeInt = 0
-    """The treatment is taken this many periods before the outcome."""
+    lag: NonNegativeInt | list[int] = 0
+    """Periods by which the treatment comes earlier. [A list's](reach.md) effect is its sum."""
+    spillover_km: PositiveFloat | None = None
+    """Cells within this distance [act too](reach.md#spillovers); the effect is of treating all."""
+    family: Literal["gaussian", "poisson"] = "gaussian"
+    """With `poisson`, the effect is the [change in the total](reach.md#counts), in log points."""
+    exposure: Text | None = None
+    """For `poisson`, what the outcome is proportional to, such as population."""
     learner: LearnerSpec = Linear()
     """The regression that is fitted in each cell: a name, or a `name` and its parameters."""
     compare_learners: bool | None = None
@@ -64,7 +70,11 @@ class Ave(Question):
     """Draws for each permutation test. With fewer than 39, no p-value could reach 0.05."""
 
     def required_variables(self) -> list[str]:
-        return [*super().required_variables(), *self.placebos, *filter(None, [self.weights])]
+        return [
+            *super().required_variables(),
+            *self.placebos,
+            *filter(None, [self.weights, self.exposure]),
+        ]
 
     def groupings(self) -> list[str]:
         return [*filter(None, [self.by]), *variables_in([*self.fixed_effects, *self.cluster])]
@@ -81,6 +91,18 @@ class Ave(Question):
     @model_validator(mode="after")
     def _sound_options(self) -> Self:
         self.groupings()
+        if isinstance(self.lag, list) and (not self.lags or len({*self.lag}) < len(self.lag)):
+            raise ValueError("'lag' lists different delays, of which one is 0 or more.")
+        if self.exposure and self.family != "poisson":
+            raise ValueError("'exposure' needs 'family: poisson'.")
+        is_plain = len(self.lags) == 1 and not self.spillover_km and self.family == "gaussian"
+        if not is_plain and (
+            self.learner.name != "linear" or self.compare_learners or self.constant_over != "time"
+        ):
+            raise ValueError(
+                "a list of lags, 'spillover_km' and 'family: poisson' are for the linear learner. "
+                "Leave out 'learner', 'compare_learners' and 'constant_over'."
+            )
         if self.contrast and self.contrast[0] >= self.contrast[1]:
             raise ValueError("'contrast' is [low, high], and low must be the lower.")
         return self

@@ -1,12 +1,12 @@
 """How alike the noise is from one period to the next, and from one cell to its neighbours."""
 
-from typing import Any
 
 import numpy as np
 
 from causalgrid.arrays import Floats, Ints, dot, inverse
 from causalgrid.diagnostics.residualised import ResidualisedPanel
 from causalgrid.estimators.ave.common_factors import Shared
+from causalgrid.estimators.neighbours import Ring
 from causalgrid.results import Check
 
 MOST_LAGS = 6
@@ -40,15 +40,15 @@ def serial_check(panel: ResidualisedPanel) -> dict[str, Check]:
     return {"serial_dependence": Check("pass", message, rows)}
 
 
-def spatial_check(panel: ResidualisedPanel, rings: dict[str, Any], cells: Ints) -> dict[str, Check]:
+def spatial_check(panel: ResidualisedPanel, rings: list[Ring], cells: Ints) -> dict[str, Check]:
     used = panel.shares > 0
     x, noise = _unit(panel.net.x.values * used), _unit(panel.off_dose(panel.noise) * used)
     rows = []
-    for name, members in rings.items():
-        pairs = members[:, cells]
+    for ring in rings:
+        pairs = ring.members[:, cells]
         if count := used @ pairs @ used:
             a, b = (np.sum(values.T * (pairs @ values.T)) / count for values in (x, noise))
-            rows.append({"neighbours": name, "treatment": a, "noise": b})
+            rows.append({"neighbours": ring.name, "treatment": a, "noise": b})
     # The variance of a mean over the cells, against that of as many independent ones.
     whole = _unit(panel.noise * used)
     alike = max(1, np.sum((x @ whole.T) ** 2) / max(float(dot(x, x) @ dot(whole, whole)), 1))

@@ -7,9 +7,10 @@ import numpy as np
 import xarray as xr
 
 from causalgrid.arrays import Ints
-from causalgrid.diagnostics.residualised import MOST_VALUES, Slope
+from causalgrid.diagnostics.residualised import MOST_VALUES
 from causalgrid.diagnostics.wording import with_interval
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.cells import Slope
 from causalgrid.estimators.ave.guard import fit_guarded
 from causalgrid.estimators.design import Design, per_cell
 from causalgrid.estimators.groupings import codes_of

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from causalgrid.diagnostics.residualised import Slope
 from causalgrid.diagnostics.wording import with_interval
 from causalgrid.errors import located
+from causalgrid.estimators.ave.cells import Slope
 from causalgrid.inference.multiple_testing import corrected
 from causalgrid.inference.result import ALPHA
 from causalgrid.results import Check

@@ -1,18 +1,13 @@
 """The residualised panel: the design in memory, net of what the guard takes out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats, dot, inverse, sums_by
+from causalgrid.arrays import Bools, Floats, Ints, dot, inverse, sums_by
 from causalgrid.estimators.ave.common_factors import Shared, find_shared, net_of_groupings
 from causalgrid.estimators.ave.dose_paths import TOLERANCE, capped, dose_changes
-from causalgrid.estimators.cell_regression import COLLINEAR, pooled_inverse
 from causalgrid.estimators.design import Design
-from causalgrid.inference.clusters import too_few
-from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
-from causalgrid.inference.result import TestResult
 from causalgrid.results import AveFit
 
 # A larger panel is checked on a sample of the cells used.
@@ -72,60 +67,14 @@ def residualise(design: Design, fit: AveFit, seed: int) -> tuple[ResidualisedPan
     return ResidualisedPanel(sample, used[cells], fit.effect, seed), cells
 
 
-@dataclass(frozen=True)
-class Slope:
-    effect: float
-    test: TestResult
-
-    def row(self) -> dict[str, float | None]:
-        low, high = self.test.ci() or (None, None)
-        return {"effect": self.effect, "low": low, "high": high, "p_value": self.test.p_value()}
-
-    def is_below(self, level: float) -> bool:
-        return (self.test.p_value() or 1) <= level
-
-
-class PooledRegressors:
-    """Further regressors beside each cell's own treatment, with slopes that all cells share.
-
-    `design` is the panel's, or a part of it. They must be known wherever its outcome is.
-    """
-
-    def __init__(self, panel: ResidualisedPanel, design: Design, extras: Sequence[Floats]) -> None:
-        own = len(design.covariates)
-        # Factors that were found without these regressors would take up part of their effects.
-        beside = {str(n): values for n, values in enumerate([*design.covariates.values(), *extras])}
-        shared = find_shared(replace(design, covariates=beside), spare=-len(extras))
-        effects = shared.period_effects
-        shared = replace(
-            shared, period_effects=effects._replace(covariates=effects.covariates[:own])
-        )
-        self.panel = panel = ResidualisedPanel(design, panel.used, panel.effect, panel.seed, shared)
-        net, pairs = panel.net, zip(extras, effects.covariates[own:], strict=True)
-        netted = np.array([net.basis.residual(*pair).values for pair in pairs])
-        apart = np.array([panel.off_dose(values) for values in netted])
-        products = np.tensordot(apart, apart, ((1, 2), (1, 2)))
-        self.counts = np.diag(products) > COLLINEAR * np.sum(netted**2, axis=(1, 2))
-        self.weights = np.tensordot(pooled_inverse(products, self.counts), apart, 1)
-        self.slopes = np.tensordot(self.weights, net.y.values, 2)
-        # How much of each regressor's effect the treatment's slope takes if that is left out.
-        self.taken = np.tensordot(netted, panel.weights, 2)
-        rest = panel.noise - np.tensordot(self.slopes, netted, 1)
-        self.noise = rest + (self.slopes @ self.taken) * net.x.values
-        self.involved = apart.any(axis=(0, 1)) | (panel.shares > 0)
-
-    def sum_of(self, chosen: Sequence[int], with_own: bool = False) -> Slope:
-        """Of some of the slopes; and `with_own`, of the treatment's when all are allowed for."""
-        panel = self.panel
-        mix: Floats = np.isin(np.arange(len(self.slopes)), chosen) - with_own * self.taken
-        effect = float(with_own * panel.slope + mix @ self.slopes)
-        weights = with_own * panel.weights + np.tensordot(mix, self.weights, 1)
-        if not (weights.any() and self.counts[list(chosen)].all()):
-            return Slope(effect, TestResult())
-        freedom, errors = panel.net.freedom - 1.0, dot(weights, self.noise)
-        tally = score_sums(weights, off_weights(self.noise, weights), freedom, errors)
-        how = self.involved, panel.design.coordinates, panel.shared.magnification
-        scores = PanelScores.of(tally, *how)
-        if too_few(int(self.involved.sum()), scores.leverage, "cells"):
-            return Slope(effect, TestResult())
-        return Slope(effect, scores.margins().test(effect))
+def refitted_sample(design: Design, fit: AveFit) -> tuple[Design, Ints]:
+    """In memory, for fits with further terms; and the places of its cells among the design's."""
+    used, cells = fit.cells["used"].to_numpy(), np.arange(len(design.cells))
+    if design.outcome.size > MOST_VALUES:
+        halves = (design.sampled_cells(MOST_VALUES // 2, among) for among in (used, ~used))
+        cells = np.union1d(*halves)
+    sample = design.loaded(cells)
+    if fit.is_curved:  # or the bend would pass for an effect of other doses
+        line = fit.effect * np.nan_to_num(sample.treatment)
+        sample = replace(sample, outcome=without_effect(sample, fit).outcome + line)
+    return sample, cells

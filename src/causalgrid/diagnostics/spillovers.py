@@ -1,49 +1,49 @@
 """Spillovers: the outcome against the mean dose in rings of neighbours, beside the cell's own."""
 
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
-
 from causalgrid.arrays import Array
-from causalgrid.diagnostics.residualised import PooledRegressors, ResidualisedPanel
-from causalgrid.diagnostics.wording import NotRun, with_interval
-from causalgrid.estimators.series import missing_with
-from causalgrid.parallel.overview import means_over
+from causalgrid.diagnostics.wording import NotRun, further_effect, with_interval
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.breakdown import asking, by_ring
+from causalgrid.estimators.ave.cells import Slope
+from causalgrid.estimators.ave.guard import fit_guarded
+from causalgrid.estimators.ave.reach import terms_in, with_rings
+from causalgrid.estimators.design import Design
+from causalgrid.estimators.neighbours import Ring
+from causalgrid.inference.result import ALPHA
 from causalgrid.results import AveFit, Check
-
-# The check makes two tests: of the nearest ring, and of all.
-LEVEL = 0.0125
-MATERIAL = 0.1  # as a share of the direct effect
 
 
 def spillover_check(
-    panel: ResidualisedPanel, fit: AveFit, treatment: Array, rings: dict[str, Any]
+    design: Design, fit: AveFit, treatment: Array, rings: list[Ring]
 ) -> dict[str, Check]:
-    """`treatment` is that of all cells, and `rings` are around the panel's."""
-    extras = [means_over(members, treatment) for members in rings.values()]
-    # A ring that is never known, as around an island, says nothing and costs no period.
-    extras = [np.where(np.isnan(dose).all(axis=0), 0, dose) for dose in extras]
-    known = replace(panel.design, outcome=missing_with(panel.design.outcome, *extras))
-    fitted, every = PooledRegressors(panel, known, extras), range(len(extras))
-    slopes = {name: fitted.sum_of([n]) for n, name in enumerate(rings)}
-    around, nearest = fitted.sum_of(every), next(iter(slopes.values()))
-    if around.test.ci() is None:
-        raise NotRun("the neighbours' treatment follows from a cell's own, or cells are too few")
-    direct, total = fitted.sum_of([], with_own=True), fitted.sum_of(every, with_own=True)
-    parts = {"the cell itself": direct, **slopes, "total": total}
-    rows = [{"treatment_in": name, **slope.row()} for name, slope in parts.items()]
+    """`rings` are around the design's cells, and `treatment` is that of all the map's.
 
-    least = MATERIAL * abs(direct.effect)
-    if not any(slope.is_below(LEVEL) and abs(slope.effect) > least for slope in (nearest, around)):
-        message = f"No spillover stands out: treating all neighbours adds {with_interval(around)}."
-        return {"spillovers": Check("pass", message, rows)}
-    treatment_name, outcome_name = panel.design.treatment_name, panel.design.outcome_name
-    rival = "feedback" if fit.strategy.corrects_feedback else "a local cause of both"
+    Only those beyond the design's own rings are added.
+    """
+    if not (rings := [ring for ring in rings if ring.inner_km >= design.reach_km]):
+        raise NotRun("the analysis's own rings reach as far as the map allows")
+    studied, wider = terms_in(design), with_rings(design, rings, treatment)
+    parts, added = by_ring(wider), wider.terms[len(studied) :]
+    try:
+        fits = fit_guarded(asking(wider, [*parts.values(), added, studied]), False)
+    except CausalgridError:
+        raise NotRun("the neighbours' treatment follows from a cell's own") from None
+    own, around = fits.sums[studied].slope, fits.sums[added].slope
+    if around.test.ci() is None or fits.margins is None:
+        raise NotRun("the neighbours' effect cannot be tested on this design")
+    slopes = {name: fits.sums[terms].slope for name, terms in parts.items()}
+    total = Slope(fits.effect, fits.test)
+    rows = [{"treatment_in": n, **one.row()} for n, one in (slopes | {"total": total}).items()]
+
+    whom = f"cells from {design.reach_km:g} to" if design.rings else "all neighbours within"
+    adds = f"treating {whom} {rings[-1].outer_km:,g} km adds {with_interval(around)}"
+    if (status := further_effect(slopes[rings[0].name], around, own)) == "pass":
+        return {"spillovers": Check("pass", f"No spillover stands out: {adds}.", rows)}
+    seen = [ring.outer_km for ring in rings if slopes[ring.name].is_below(ALPHA)]
     message = (
-        f"There is a spillover, or {rival}: {outcome_name} also follows the "
-        f"neighbours' {treatment_name}, so the direct effect is {with_interval(direct)} and the "
-        f"total, were all cells treated, {with_interval(total)}."
+        f"There is a spillover, or a local cause of both variables: {adds}. The "
+        f"{'effect within the rings studied' if design.rings else 'direct effect'} is then "
+        f"{with_interval(own)}, and the total, were all cells treated, {with_interval(total)}. Set "
+        f"'spillover_km: {max(seen, default=rings[-1].outer_km):g}'."
     )
-    is_most = abs(around.effect) > abs(direct.effect) and not fit.strategy.corrects_feedback
-    return {"spillovers": Check("fail" if is_most else "warn", message, rows)}
+    return {"spillovers": Check(status, message, rows)}

@@ -8,13 +8,13 @@ import numpy as np
 
 from causalgrid.diagnostics.cells_used import cells_used_check
 from causalgrid.diagnostics.common_trends import common_trends_check
+from causalgrid.diagnostics.counts import counts_check
 from causalgrid.diagnostics.dependence import serial_check, spatial_check
 from causalgrid.diagnostics.groupings import groupings_check
 from causalgrid.diagnostics.identification import identification_checks
 from causalgrid.diagnostics.influence import influence_check
 from causalgrid.diagnostics.leads_and_lags import timing_checks
-from causalgrid.diagnostics.residualised import residualise
-from causalgrid.diagnostics.rings import rings_around
+from causalgrid.diagnostics.residualised import refitted_sample, residualise
 from causalgrid.diagnostics.sensitivity import sensitivity_check
 from causalgrid.diagnostics.spillovers import spillover_check
 from causalgrid.diagnostics.two_way import two_way_check
@@ -22,6 +22,7 @@ from causalgrid.diagnostics.wording import NotRun
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.estimate import fit_ave
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.neighbours import Neighbours
 from causalgrid.inference.resampling import Resampling
 from causalgrid.parallel.overview import Overview, overview
 from causalgrid.parallel.threads import one_blas_thread
@@ -80,20 +81,24 @@ def run_checks(
     design: Design, seen: dict[str, Overview], lscm: AveFit, guarded: AveFit, seed: int
 ) -> Checked:
     """`seen` holds an overview of each of the design's series."""
-    means = {name: one.mean for name, one in seen.items()} | design.traits
+    further = [*design.treatments][1:]
+    means = {name: one.mean for name, one in seen.items() if name not in further} | design.traits
     checks = identification_checks(guarded, design.lag)
     checks |= cells_used_check(means, guarded.cells["used"].to_numpy())
     if guarded.ci is None:
         return Checked(checks, {"the other checks": "the headline has no test"}, len(design.cells))
-    not_run = {}
+    if design.family != "poisson":
+        checks |= counts_check(design.outcome_name, seen[design.outcome_name], guarded)
+    design, not_run = guarded.linear, {}
     with one_blas_thread():
         panel, cells = residualise(design, guarded, seed)
+        sample, sampled = refitted_sample(design, guarded)
         period_means = np.array(
             [seen[n].period_mean for n in (design.treatment_name, design.outcome_name)]
         )
         wanted: dict[str, Callable[[], dict[str, Check]]] = {
             "shared_course": partial(common_trends_check, panel, lscm, guarded, period_means),
-            "leads and lags": partial(timing_checks, panel, guarded),
+            "leads and lags": partial(timing_checks, sample, guarded),
             "influence": partial(influence_check, design, panel, lscm, guarded),
             "sensitivity": partial(sensitivity_check, panel, guarded),
             "serial_dependence": partial(serial_check, panel),
@@ -101,10 +106,15 @@ def run_checks(
         wanted["two_way"] = partial(two_way_check, panel, guarded)
         if guarded.panel is not None:
             wanted["groupings"] = partial(groupings_check, guarded.panel, design)
-        rings = {}
-        if design.places.shape[1] == 2:
-            rings = rings_around(design.places, cells)
-            wanted["spillovers"] = partial(spillover_check, panel, guarded, design.treatment, rings)
+        rings = []
+        if design.coordinates is not None and np.ptp(design.coordinates, axis=0).any():
+            neighbours = Neighbours(design)
+            rings = around = neighbours.usual_rings(cells, design.reach_km)
+            if not np.array_equal(cells, sampled):
+                around = neighbours.usual_rings(sampled, design.reach_km)
+            wanted["spillovers"] = partial(
+                spillover_check, sample, guarded, design.treatment, around
+            )
         else:
             not_run["spillovers"] = "the cells have no coordinates"
         wanted["spatial_dependence"] = partial(spatial_check, panel, rings, cells)

@@ -1,7 +1,16 @@
-"""Phrases that the checks' sentences share."""
+"""Phrases and judgements that the checks' sentences share."""
 
-from causalgrid.diagnostics.residualised import Slope
+from typing import Literal
+
+from causalgrid.estimators.ave.cells import Slope
+from causalgrid.inference.result import ALPHA
 from causalgrid.results import format_number
+
+# Each check of further terms makes two tests: of the nearest, and of all.
+LEVEL = 0.0125
+# Beside the effect itself, a smaller share may be what the terms left out leave behind; and a
+# larger one changes the answer.
+MATERIAL, LARGE = 0.1, 0.25
 
 
 class NotRun(Exception):
@@ -16,3 +25,13 @@ def with_interval(slope: Slope) -> str:
 
 def periods(count: int) -> str:
     return "period" if count == 1 else f"{count} periods"
+
+
+def further_effect(nearest: Slope, every: Slope, own: Slope) -> Literal["pass", "warn", "fail"]:
+    """Whether other periods' or other cells' treatment acts too: from two tests, and the size."""
+    found = [abs(one.effect) for one in (nearest, every) if one.is_below(LEVEL)]
+    if max(found, default=0) > LARGE * abs(own.effect):
+        return "fail"
+    # No check passes beside an interval that excludes 0.
+    is_seen = every.is_below(ALPHA) and abs(every.effect) > MATERIAL * abs(own.effect)
+    return "warn" if is_seen or max(found, default=0) > MATERIAL * abs(own.effect) else "pass"

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,16 @@ def as_list(names: Names | None) -> list[str]:
     return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
+class Term(NamedTuple):
+    """The dose some periods earlier, in the cell itself (ring 0) or in a ring of neighbours."""
+
+    ring: int
+    lag: int
+
+
+Terms = tuple[Term, ...]
+
+
 @dataclass(frozen=True)
 class Design:
     """One question's data. Row `t` pairs an outcome with the treatment `lag` periods before."""
@@ -47,6 +57,15 @@ class Design:
     crs: str = ""  # of the locations
     groupings: Groupings = field(default_factory=Groupings)
     strategy: str = "auto"  # of the guard
+    # With several terms, each treatment after the first is its term's dose less the first's. The
+    # first one's slope is then the sum of all their effects, for any estimator.
+    terms: Terms = ()
+    sums: tuple[Terms, ...] = ()  # whose effects the guard is to give too
+    rings: tuple[str, ...] = ()  # their names, from ring 1
+    reach_km: float = 0.0  # of the last
+    leads: tuple[int, ...] = ()  # that were asked for as placebos, below 0
+    family: str = "gaussian"
+    exposure: Array | None = None  # (period, cell), for Poisson
 
     @property
     def treatment_name(self) -> str:
@@ -122,6 +141,7 @@ class Design:
             cells=self.cells[keep],
             locations=None if self.locations is None else self.locations[keep],
             weights=None if self.weights is None else self.weights[keep],
+            exposure=None if self.exposure is None else self.exposure[:, keep],
             groupings=self.groupings.taking(keep, axis=1),
         )
 
@@ -144,6 +164,7 @@ class Design:
         return replace(
             self.with_series(self.series.map(lambda values: values[keep])),
             steps=self.steps[keep],
+            exposure=None if self.exposure is None else self.exposure[keep],
             periods=self.periods[keep],
             groupings=self.groupings.taking(keep, axis=0),
         )
@@ -159,9 +180,16 @@ def make_design(
     fixed_effects: Names = (),
     cluster: Names | None = None,
     strategy: str = "auto",
+    family: str = "gaussian",
+    exposure: str | None = None,
 ) -> Design:
+    if family not in ("gaussian", "poisson"):
+        raise CausalgridError("'family' is gaussian or poisson.")
+    if exposure and family != "poisson":
+        raise CausalgridError("'exposure' needs 'family: poisson'.")
     treatments, covariates = as_list(treatments), as_list(covariates)
     _check_roles(panel, [*treatments, outcome, *covariates])
+    _check_roles(panel, as_list(exposure))
     space = _space_dims(panel, outcome, treatments)
     time = panel.get_index("time")
     order = _time_order(time, lag)
@@ -198,10 +226,12 @@ def make_design(
             n: str(panel.variables[n].attrs.get("units", ""))
             for n in (*treatments, outcome, *covariates)
         },
-        crs=str(panel.attrs.get("crs", "")),
+        crs=str(panel.attrs.get("crs", "EPSG:4326" if "lon" in coordinate_names(panel) else "")),
         locations=_locations(panel, space),
         groupings=groupings,
         strategy=strategy,
+        family=family,
+        exposure=series(exposure)[lag:] if exposure else None,
     )
 
 

@@ -1,6 +1,7 @@
 """The regression that stands beside the headline, with its weights, clusters and fixed effects."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -23,9 +24,45 @@ from causalgrid.estimators.regression.terms import terms_of
 from causalgrid.inference.hac import default_cutoff_km
 from causalgrid.results import Estimate
 
-WEIGHTS = " weights"  # no variable's name starts with a space
+WEIGHTS, EXPOSURE = " weights", " exposure"  # no variable's name starts with a space
 CELL_EFFECTS = "cell", "cell[time]", "cell[time, time^2]"
 SCOPES = {"driscoll_kraay": "these cells, in any period"}
+
+
+def sample_of(design: Design, absorbing: Literal["all", "cell", "none"] = "all") -> Sample:
+    """A design as a regression, with all its fixed effects, or only the cells' levels, or none."""
+    values = {**design.treatments, design.outcome_name: design.outcome, **design.covariates}
+    beside = {
+        WEIGHTS: None if design.weights is None else design.weights[None],
+        EXPOSURE: design.exposure,
+    }
+    values |= {name: one for name, one in beside.items() if one is not None}
+    where = steps_of(design.periods), design.coordinates, design.crs
+    data = Data(
+        values, {}, {" cell": "cell", " time": "time"}, design.cells, design.periods, *where
+    )
+    degree, (cells, periods) = design.groupings.trend_degree, axes_of(data)
+    effects = [
+        Effect(
+            CELL_EFFECTS[degree], Grouping((" cell",), " time" if degree else "", degree), cells
+        ),
+        Effect("time", Grouping((" time",)), periods),
+        *(
+            Effect(term, Grouping(()), Partition(factors, data.shape))
+            for term, factors in design.groupings.fixed_effects.items()
+        ),
+    ][: {"all": None, "cell": 1, "none": 0}[absorbing]]
+    model = Model.of(
+        treatment=[*design.treatments],
+        outcome=design.outcome_name,
+        covariates=[*design.covariates],
+        fixed_effects=[effect.name for effect in effects],
+        weights=WEIGHTS if WEIGHTS in values else None,
+        family=design.family,
+        exposure=EXPOSURE if EXPOSURE in values else None,
+    )
+    absorbed = Absorbing.of(data, effects, design.family == "poisson")
+    return Sample(data, model, terms_of(data, model)[0], absorbed, [])
 
 
 @dataclass(frozen=True)
@@ -35,34 +72,7 @@ class TwoWay:
 
     @classmethod
     def of(cls, design: Design) -> "TwoWay":
-        values = {**design.treatments, design.outcome_name: design.outcome, **design.covariates}
-        if design.weights is not None:
-            values[WEIGHTS] = design.weights[None]
-        where = steps_of(design.periods), design.coordinates, design.crs
-        axes = {" cell": "cell", " time": "time"}
-        data = Data(values, {}, axes, design.cells, design.periods, *where)
-        degree, (cells, periods) = design.groupings.trend_degree, axes_of(data)
-        effects = [
-            Effect(
-                CELL_EFFECTS[degree], Grouping((" cell",), " time" if degree else "", degree), cells
-            ),
-            Effect("time", Grouping((" time",)), periods),
-            *(
-                Effect(term, Grouping(()), Partition(factors, data.shape))
-                for term, factors in design.groupings.fixed_effects.items()
-            ),
-        ]
-        model = Model.of(
-            treatment=[*design.treatments],
-            outcome=design.outcome_name,
-            covariates=[*design.covariates],
-            fixed_effects=[effect.name for effect in effects],
-            weights=None if design.weights is None else WEIGHTS,
-        )
-        sample = Sample(
-            data, model, terms_of(data, model)[0], Absorbing.of(data, effects, False), []
-        )
-        return cls(design, fit_coefficients(sample))
+        return cls(design, fit_coefficients(sample_of(design)))
 
     @property
     def effect(self) -> float:
@@ -87,7 +97,10 @@ class TwoWay:
         kinds["clustered"] = Clustered(clusters or {"cell": cells})
         needs = kinds["clustered"].needs(len(found.estimates))
         needs = replace(needs, ways={"cell": cells, "time": periods} | needs.ways)
-        scores, negative = collect(found.fit, found.moments, needs), negative_weights(found)
+        scores, negative = (
+            collect(found.fit, found.moments, needs),
+            None if self.design.terms else negative_weights(found),
+        )
         estimates = []
         for method, kind in kinds.items():
             errors = kind.uncertainty(found.fit, scores, found.estimates, len(found.regressors))

@@ -52,7 +52,8 @@ def means_over(members: Any, values: Array) -> Floats:
     totals, counts = np.zeros((2, members.shape[0], len(values)))
     for start in range(0, values.shape[1], step):
         here = members[:, start : start + step].tocsr()
-        sets = np.flatnonzero(np.diff(here.indptr))
+        if not (sets := np.flatnonzero(np.diff(here.indptr))).size:
+            continue
         part = np.asarray(values[:, start : start + step], float).T
         known = ~np.isnan(part)
         totals[sets] += here[sets] @ np.where(known, part, 0)

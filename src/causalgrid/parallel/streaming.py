@@ -63,6 +63,15 @@ def gathered(values: Array) -> np.ndarray | OnDisk:
     return on_disk
 
 
+def kept_on_disk(values: Array) -> Array:
+    """Computed once, for an array that every pass would otherwise compute again."""
+    if isinstance(values, np.ndarray):
+        return values
+    import dask.array as da
+
+    return da.from_array(gathered(values), values.chunks, name=False, meta=np.empty((0, 0)))
+
+
 def by_cells(make: Callable[[slice], Floats], cells: int, periods: int) -> Array:
     """(cell, period), of which `make` gives a range of cells. A large one is made as it is read."""
     if cells * periods <= MOST_IN_MEMORY:

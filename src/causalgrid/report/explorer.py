@@ -60,7 +60,7 @@ def explorer(
         fits.append(
             {
                 "name": name,
-                "lag": getattr(summary.analysis, "lag", 0),
+                "lag": min(summary.analysis.lags),
                 "layer": len(layers),
                 **roles,
             }

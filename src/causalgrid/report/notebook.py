@@ -9,6 +9,7 @@ from causalgrid.analyses.summary import About, Summary
 from causalgrid.config.analyses import Ate, Ave
 from causalgrid.diagnostics.suite import Checked, check_fit, overviews
 from causalgrid.errors import CausalgridError, suggestion
+from causalgrid.estimators.ave.reach import terms_in
 from causalgrid.report.figures import FIGURES, NARROW, names_in
 from causalgrid.report.figures.graphs import draw_dag
 from causalgrid.report.maps import canvas_of_places
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from causalgrid.graph.dag import Dag
 
 MAIN = "ladder", "curve", "effects"
-WITHOUT_CHECKS = *MAIN, "overlay", "cell_weights", "event_study", "groups"
+WITHOUT_CHECKS = *MAIN, "overlay", "cell_weights", "event_study", "groups", "lags", "rings"
 
 
 def plot_dag(dag: "Dag") -> Picture:
@@ -91,7 +92,8 @@ def plot_fit(fit: AveFit, name: str | None) -> Picture:
     roles: dict[str, Any] = {
         "treatment": design.treatment_name,
         "outcome": design.outcome_name,
-        "lag": design.lag,
+        "lag": sorted({term.lag for term in terms_in(design)}),
+        "family": design.family,
     }
     canvas = None
     if (places := design.places).shape[1] == 2:

@@ -42,6 +42,8 @@ def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str
         else [],
         "learners": summary.learners,
         "event_study": summary.event_study,
+        "by_lag": summary.lags,
+        "by_ring": summary.rings,
         "groups": [{"rung": r, **row} for r, by in summary.groups.items() for row in by["rows"]],
         **{name: check.rows for name, check in summary.checks.items()},
     }

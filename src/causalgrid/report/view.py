@@ -24,6 +24,8 @@ class View:
 
     @property
     def effect_label(self) -> str:
+        if getattr(self.summary.analysis, "family", "") == "poisson":
+            return f"effect on {labelled(self.summary.analysis.outcome, 'log points')}"
         return f"effect on {self.label('outcome')}"
 
     @property

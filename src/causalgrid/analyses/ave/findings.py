@@ -72,6 +72,8 @@ class Ladder:
             },
             learners=table_rows(self.learners),
             event_study=table_rows(headline.event_study),
+            lags=table_rows(None if headline.lags is None else headline.lags.reset_index()),
+            rings=table_rows(None if headline.rings is None else headline.rings.reset_index()),
             calibration=calibration,
         )
         return replace(summary, remarks=remarks(summary, analysis))

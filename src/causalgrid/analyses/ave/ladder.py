@@ -13,14 +13,16 @@ from causalgrid.config.learners import NAMES, Spline
 from causalgrid.diagnostics.calibration import Calibration, Interval, calibrate
 from causalgrid.diagnostics.learner_choice import learner_checks
 from causalgrid.diagnostics.placebos import placebo_check
-from causalgrid.diagnostics.residualised import MOST_VALUES, Slope
+from causalgrid.diagnostics.residualised import MOST_VALUES
 from causalgrid.diagnostics.suite import overviews, run_checks
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.ave.cells import Fits
+from causalgrid.estimators.ave.cells import Fits, Slope
 from causalgrid.estimators.ave.estimate import fit_ave
 from causalgrid.estimators.ave.groups import group_labels
 from causalgrid.estimators.ave.nonlinear.cross_validation import cross_validate
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
+from causalgrid.estimators.ave.poisson import Baseline
+from causalgrid.estimators.ave.reach import lags_and_leads, with_reach
 from causalgrid.estimators.ave.rungs import Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.ave.strategy import Assumption
@@ -38,7 +40,11 @@ def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | Non
     """The analysis's data and groups, or the reason why nothing can be learnt from them."""
     roles = analysis.treatment, analysis.outcome, analysis.covariates
     stated = analysis.fixed_effects, analysis.cluster, analysis.strategy
-    design = screened(make_design(panel, *roles, analysis.lag, analysis.weights, *stated))
+    lags, leads = lags_and_leads(analysis.lag)
+    design = make_design(
+        panel, *roles, lags[0], analysis.weights, *stated, analysis.family, analysis.exposure
+    )
+    design = screened(with_reach(design, lags, leads, analysis.spillover_km))
     return design, group_labels(panel, analysis.by, analysis.outcome) if analysis.by else None
 
 
@@ -55,12 +61,14 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
     design, labels = design_of(panel, analysis)
     guarded, lscm = fit_cells(design, labels, analysis).values()
     resampling, adjustments = _resampling(analysis), [False, True][: 1 + bool(analysis.covariates)]
-    rungs = [estimate_pooled(design, adjust, resampling) for adjust in adjustments]
+    rungs = [
+        estimate_pooled(_for_pooling(design, adjust), adjust, resampling) for adjust in adjustments
+    ]
     if analysis.constant_over == "space":
         rungs.append(fit_ave(design, "across_cells", resampling))
     calibration = None
     if guarded.ci and analysis.calibration != 0:
-        calibration = _calibration(design, analysis, adjustments, guarded)
+        calibration = _calibration(guarded.linear, analysis, adjustments, guarded)
     beside = comparisons(design, guarded, analysis.conley_km)
     beside += [guarded.equal_weights] if guarded.equal_weights else []
 
@@ -79,6 +87,14 @@ def quick_fit(design: Design, analysis: Ave, curved: bool, contrast: Contrast | 
     return fit_rung(design, "guarded", resampling, learner, contrast).fits
 
 
+def _for_pooling(design: Design, adjust: bool) -> Design:
+    if design.family != "poisson":
+        return design
+    return Baseline.of(
+        replace(design, covariates=design.covariates if adjust else {}, weights=None), "none"
+    ).linear()
+
+
 def _stand_in(analysis: Ave, curved: bool) -> Learner:
     """The spline stands in for trees, whose refits on many panels would take days."""
     spec = analysis.learner if isinstance(analysis.learner, Spline) else "spline"
@@ -86,7 +102,12 @@ def _stand_in(analysis: Ave, curved: bool) -> Learner:
 
 
 def _placebo(panel: xr.Dataset, analysis: Ave, guarded: AveFit, name: str) -> Slope:
-    design, _ = design_of(panel, analysis.model_copy(update={"outcome": name, "by": None}))
+    design, _ = design_of(
+        panel,
+        analysis.model_copy(
+            update={"outcome": name, "by": None, "family": "gaussian", "exposure": None}
+        ),
+    )
     fits = quick_fit(design, analysis, guarded.is_curved, analysis.contrast)
     return Slope(fits.effect, fits.test)
 
@@ -117,7 +138,7 @@ def _calibration(
     sample = design.sample(MOST_VALUES)
     # Cells whose treatment never varies play no part in these rungs, unless they are controls.
     doses = overview(sample.treatment)
-    are_controls = guarded.assumption is not Assumption.COMMON_FACTORS
+    are_controls = guarded.assumption is not Assumption.COMMON_FACTORS or bool(design.rings)
     cells = np.flatnonzero((doses.high > doses.low) | are_controls)
     varying = sample.in_cells(cells)
     varying = varying.with_series(varying.series.map(np.ascontiguousarray))

@@ -4,7 +4,7 @@ from causalgrid.analyses.summary import Summary
 from causalgrid.config.analyses import Ave
 from causalgrid.errors import joined
 from causalgrid.estimators.ave.strategy import Assumption, Strategy
-from causalgrid.results import format_number, format_p
+from causalgrid.results import format_number, format_p, percentage
 
 LEARNERS = {
     "spline": "a penalised natural cubic spline",
@@ -14,17 +14,22 @@ LEARNERS = {
 
 
 def methods(summary: Summary, analysis: Ave) -> list[str]:
-    return [*_fit(summary, analysis), _test(summary, analysis)]
+    return [*_fit(summary, analysis), *_reach(analysis), _test(summary, analysis)]
 
 
 def reach(summary: Summary, analysis: Ave) -> list[str]:
     about = summary.about_cells
+    whose = "a cell's own treatment on its own outcome. Effects that reach other cells, or all cells, are"
+    if analysis.spillover_km:
+        whose = (
+            f"treating a cell and all within {analysis.spillover_km:g} km. What reaches further is"
+        )
     sentences = [
         f"It speaks for the {summary.headline.cells_used:,} of {about.cells:,} cells in which the "
-        "treatment varies enough, and for the effect of a cell's own treatment on its own outcome. "
-        "Effects that reach other cells, or all cells, are not in it."
+        f"treatment varies enough, and for the effect of {whose} not in it.",
+        *_percentage(summary, analysis),
     ]
-    if Strategy(about.strategy).imputes:
+    if Strategy(about.strategy).imputes and len(analysis.lags) == 1:
         sentences.append("A cell's effect is the mean over its treated periods.")
     sentences.append(f"Cells are weighted {_weights(summary, analysis)}.")
     return [*sentences, *_strategy(summary), *_sides(analysis)]
@@ -39,18 +44,46 @@ def _strategy(summary: Summary) -> list[str]:
     return sentences
 
 
+def _percentage(summary: Summary, analysis: Ave) -> list[str]:
+    headline = summary.headline
+    return [percentage(headline.effect, headline.ci)] if analysis.family == "poisson" else []
+
+
+def _reach(analysis: Ave) -> list[str]:
+    sentences = []
+    if len(analysis.lags) > 1:
+        sentences.append("The treatment entered at all those lags together.")
+    if analysis.spillover_km:
+        sentences.append(
+            f"The mean treatment in rings of neighbours, up to {analysis.spillover_km:g} km, entered "
+            "beside the cell's own, and the effect is the sum of their coefficients."
+        )
+    if analysis.family == "poisson":
+        per = f", per unit of {analysis.exposure}" if analysis.exposure else ""
+        sentences.append(
+            f"The effect multiplies the outcome{per}: the fit was to its ratio to a Poisson "
+            "regression's prediction, and was repeated until it settled."
+        )
+    return sentences
+
+
 def _weights(summary: Summary, analysis: Ave) -> str:
+    stated = [
+        *filter(None, [analysis.weights]),
+        *(["their mean outcome"] if analysis.family == "poisson" else []),
+    ]
+    given = " times ".join(stated)
     own = "how much their treatment varies"
     if Strategy(summary.about_cells.strategy).imputes:
         own = "the square of their mean change in dose"
         if summary.about.is_binary:
-            return f"by {analysis.weights}" if analysis.weights else "equally"
-    return f"by {analysis.weights}, times {own}" if analysis.weights else f"by {own}"
+            return f"by {given}" if given else "equally"
+    return f"by {given}, times {own}" if given else f"by {own}"
 
 
 def remarks(summary: Summary, analysis: Ave) -> list[str]:
     about, method, sentences = summary.about_cells, summary.headline_method, _sides(analysis)
-    sentences += _strategy(summary)
+    sentences += [*_percentage(summary, analysis), *_strategy(summary)]
     if about.is_curved and about.contrast:
         low, high = about.contrast
         sentences.append(

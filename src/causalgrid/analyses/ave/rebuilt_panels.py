@@ -47,8 +47,8 @@ def with_variants(
 
 
 def _beside_the_point(variant: Variant, analysis: Ave, traits: Mapping[str, Any]) -> str:
-    lag = analysis.lag / variant.length
-    if variant.kind == "step" and (abs(lag - round(lag)) > 0.02 or traits["looks_back"]):
+    lag, *later = (lag / variant.length for lag in analysis.lags)
+    if variant.kind == "step" and (abs(lag - round(lag)) > 0.02 or later or traits["looks_back"]):
         return "a lag of whole periods would then be another length of time"
     if variant.moving and not traits["has_events"]:
         return "the analysis has no events"
@@ -58,7 +58,7 @@ def _beside_the_point(variant: Variant, analysis: Ave, traits: Mapping[str, Any]
 def _fit(
     summary: Summary, analysis: Ave, variant: Variant, panel: xr.Dataset, traits: Mapping[str, Any]
 ) -> Row:
-    changes = {"lag": round(analysis.lag / variant.length), "by": None}
+    changes = {"lag": [round(lag / variant.length) for lag in analysis.lags], "by": None}
     design, _ = design_of(panel, analysis.model_copy(update=changes))
 
     def size(name: str, values: Array) -> float:
@@ -71,7 +71,7 @@ def _fit(
         return variant.area**over_space * variant.length**over_time
 
     of_dose = size(design.treatment_name, design.treatment)
-    of_outcome = size(design.outcome_name, design.outcome)
+    of_outcome = 1 if analysis.family == "poisson" else size(design.outcome_name, design.outcome)
     contrast = analysis.contrast and (
         analysis.contrast[0] * of_dose,
         analysis.contrast[1] * of_dose,

@@ -28,7 +28,7 @@ from causalgrid.estimators.ave.noise import (
 from causalgrid.estimators.ave.selection import Selection
 from causalgrid.estimators.ave.static import pooled_slope
 from causalgrid.estimators.ave.strategy import Assumption
-from causalgrid.estimators.ave.uncertainty import tested, z_value
+from causalgrid.estimators.ave.uncertainty import tested, widened, z_value
 from causalgrid.estimators.fixed_effects.absorb import Absorbed, Further, absorb
 from causalgrid.estimators.fixed_effects.levels import Cells
 from causalgrid.estimators.series import Series
@@ -47,6 +47,10 @@ BESIDE_A_TREND = 2
 MOST_FACTORS = 3
 # Estimated factors are noisy, so what they correct has a standard error of this share of itself.
 FACTOR_ERROR = 0.1
+SELECTED_AMONG_SPILLOVERS = (
+    "No test: cells were treated after unusual outcomes, and their recovery cannot be told from "
+    "spillovers. For the direct effect, leave 'spillover_km' out."
+)
 REASONS = {
     Assumption.OWN_TRENDS: (
         "Cells were on trends of their own before it, and are taken to have kept to them."
@@ -91,20 +95,36 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
         if has_factors and fits.margins:
             doubt = Z * FACTOR_ERROR * (fits.effect - parallel_fits()[0].effect)
             widening = np.hypot(1, doubt / (fits.margins.half_width or np.inf))
-            fits = tested(fits, fits.margins.scaled(widening))
+            fits = widened(fits, widening)
         add(unparallel - selected, Assumption.OWN_TRENDS, own, fits)
     if (rest := 1 - sum(part.weight for part, _ in fitted)) > 1e-12:
         add(rest, Assumption.PARALLEL_TRENDS, parallel, parallel_fits()[0])
 
     main, imputation = max(fitted, key=lambda pair: pair[0].weight)
+    fits = blended([part for part, _ in fitted])
+    if adoption.design.rings and _follows_a_dip(adoption):
+        fits = tested(fits, SELECTED_AMONG_SPILLOVERS)
     return replace(
-        blended([part for part, _ in fitted]),
+        fits,
         screens={
             "parallel": float(2 * ndtr(-z_trend)),
             "dip": float(2 * ndtr(-max(z_dip, z_last))),
         },
-        event_study=event_study(imputation, main.fits) if with_event_study else None,
+        event_study=event_study(imputation, main.fits)
+        if with_event_study and not adoption.design.terms
+        else None,
     )
+
+
+def _follows_a_dip(exposed: Adoption) -> bool:
+    """Whether a cell's own treatment does. By then, its neighbours' may long have reached it."""
+    (own, dose), *others = exposed.design.treatments.items()
+    design = replace(exposed.design, treatments={own: dose}, terms=(), sums=(), rings=())
+    beside = {name: values + dose for name, values in others}
+    adoption = Adoption(replace(design, covariates=design.covariates | beside), exposed.paths)
+    with_trends = _noise_models(adoption)[1]
+    last = partial(_before_treatment, with_trends.columns[:, :0])
+    return _z_values(adoption, with_trends, last)[0] > CLEARLY[1]
 
 
 def _noise_models(adoption: Adoption) -> tuple[NoiseModel, NoiseModel]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalgrid.arrays import inverse
-from causalgrid.estimators.ave.cells import Fits, Status
+from causalgrid.estimators.ave.cells import Fits, Status, Sum
 from causalgrid.estimators.ave.uncertainty import tested
 from causalgrid.inference.margins import Margins
 
@@ -43,9 +43,19 @@ def blended(parts: list[Part]) -> Fits:
         effect=float(sum(weight * fits.effect for weight, fits in pairs)),
         cells=cells,
         shares=shares,
+        has_cell_effects=all(fits.has_cell_effects for _, fits in pairs),
         observations=np.max([fits.observations for _, fits in pairs], axis=0),
         scores=np.sum([w * fits.scores for w, fits in pairs if fits.scores is not None], axis=0),
         reason=" ".join(filter(None, sentences)),
+        sums={
+            terms: _mean([(w, fits.sums[terms]) for w, fits in pairs]) for terms in main.fits.sums
+        },
     )
     margins = [(weight, fits.margins) for weight, fits in pairs if fits.margins]
     return tested(mean, Margins.mean(margins)) if margins else mean
+
+
+def _mean(parts: list[tuple[float, Sum]]) -> Sum:
+    margins = [(weight, one.margins) for weight, one in parts if one.margins]
+    effect = sum(weight * one.effect for weight, one in parts)
+    return Sum(effect, Margins.mean(margins) if len(margins) == len(parts) else None)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from causalgrid.arrays import Bools, Floats, dot, inverse
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.strategy import Assumption, Strategy
 from causalgrid.estimators.cell_regression import Residual
-from causalgrid.estimators.design import Design
+from causalgrid.estimators.design import Design, Terms
 from causalgrid.inference.margins import Margins
 from causalgrid.inference.result import TestResult
 
@@ -26,6 +27,7 @@ class Status(IntEnum):
     TRIMMED = 5
     NO_WEIGHT = 6
     NO_CONTROLS = 7
+    ALL_ZERO = 8
 
 
 REASONS = {
@@ -37,7 +39,36 @@ REASONS = {
     Status.TRIMMED: "treatment barely varies",
     Status.NO_WEIGHT: "weight is 0 or missing",
     Status.NO_CONTROLS: "no untreated cells to compare with",
+    Status.ALL_ZERO: "outcome is always 0",
 }
+
+
+@dataclass(frozen=True)
+class Slope:
+    effect: float
+    test: TestResult
+
+    def row(self) -> dict[str, float | None]:
+        low, high = self.test.ci() or (None, None)
+        return {"effect": self.effect, "low": low, "high": high, "p_value": self.test.p_value()}
+
+    def is_below(self, level: float) -> bool:
+        return (self.test.p_value() or 1) <= level
+
+
+class Sum(NamedTuple):
+    """Of the effects of some terms."""
+
+    effect: float
+    margins: Margins | None
+
+    @classmethod
+    def of(cls, effect: float, margins: Margins | str) -> "Sum":
+        return cls(float(effect), None if isinstance(margins, str) else margins)
+
+    @property
+    def slope(self) -> Slope:
+        return Slope(self.effect, self.margins.test(self.effect) if self.margins else TestResult())
 
 
 @dataclass(frozen=True)
@@ -60,6 +91,12 @@ class Fits:
     margins: Margins | None = None  # of the guard, if it has a test
     scores: Floats | None = None  # (cell,): each one's share in the guard's error, controls too
     columns: Floats | None = None  # (period, column): the series that are named in `shared`
+    has_cell_effects: bool = True  # not if any part of it predicts from past outcomes alone
+    sums: dict[Terms, Sum] = field(default_factory=dict)  # those that the design asks for
+
+    def sum_of(self, design: Design, terms: Terms) -> Sum:
+        is_all = {*terms} == {*design.terms} or not design.terms
+        return Sum(self.effect, self.margins) if is_all else self.sums[terms]
 
 
 def cell_fits(treatment: Floats, rows: Bools | None, x: Residual, y: Residual) -> Cells:

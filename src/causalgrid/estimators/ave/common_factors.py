@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, dot, inverse
+from causalgrid.estimators.ave.joint_slopes import MOST_ROWS, settled_slopes
 from causalgrid.estimators.ave.noise import (
     Moments,
     NoiseModel,
     cost_of_factors,
+    factor_extents,
     spectrum_beside_factors,
     with_factors,
+    with_leading,
 )
 from causalgrid.estimators.cell_regression import COLLINEAR, Regressors, Residual
 from causalgrid.estimators.design import Design
@@ -69,7 +72,18 @@ def noise_models(
             if np.var(paths[at] + more) * design.outcome.size > COLLINEAR * fit.squares[at]
         }
         trend = {"trend": design.steps} if len(design.steps) >= PERIODS_FOR_A_TREND else {}
-        full = with_factors(plain.adding(means | trend), moments, slope, count)
+        full, magnification = plain.adding(means | trend), 1.0
+        if "joint" in sums and len(extents := factor_extents(full, moments, slope, count)):
+            given = partial(with_leading, full, extents)
+            start = np.append(slope, np.zeros(len(design.terms) - 1))
+            (slope, *others), magnification = settled_slopes(sums["joint"], full, given, start)
+            mixes = np.array([np.eye(len(start) + 1)[0], [0, *np.negative(others), 1]])
+            (xx, xy), (_, yy) = np.einsum(
+                "ia,jb,atbs->ijts", mixes, mixes, sums["joint"], optimize=True
+            )
+            moments = Moments.of_periods(xx, xy, yy)
+        full = with_factors(full, moments, slope, count)
+        full = replace(full, magnification=max(full.magnification, magnification))
         return plain, cost_of_factors(plain, full, moments, count), bool(sums["gaps"])
 
     plain, full, has_gaps = models(fit.precision)
@@ -88,15 +102,20 @@ def period_moments(
     floor = QUIET * abs(residual @ fit.products @ residual) / cells.weights.sum()
     mixes = np.array([np.eye(len(residual))[at.treatment], residual])
     slope = -residual[at.treatment]
+    if 1 < len(at.treatments) <= MOST_ROWS // len(series.outcome):
+        mixes = np.vstack([mixes, np.eye(len(residual))[[*at.treatments[1:]]]])
 
     def products(series: Series, cells: Cells, chosen: Floats) -> Tally:
         tile = replace(fit, precision=filling).tile(series, cells)
-        x, noise = fit.precision.whiten(tile.gaps.filled(fit.net(tile, mixes)))
+        x, noise, *others = fit.precision.whiten(tile.gaps.filled(fit.net(tile, mixes)))
         weights, size = tile.weights * chosen, dot(noise, noise) + floor
         say = np.sqrt(weights * inverse(size, size > 0))
         means = (noise + slope * x) @ weights
         x, y = x * say, (noise + slope * x) * say
         sums = {"xx": x @ x.T, "xy": x @ y.T, "yy": y @ y.T, "outcome": means}
+        if others:
+            rows = np.vstack([x, *(one * say for one in others), y])
+            sums["joint"] = (rows @ rows.T).reshape((len(mixes), len(x)) * 2)
         return Tally(sums=sums | {"gaps": int(tile.rows is not None)})
 
     sums = over_cells(products, "finding factors", series=series, cells=cells, chosen=chosen).sums

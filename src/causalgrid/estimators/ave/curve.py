@@ -11,6 +11,7 @@ from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.design import Design
 from causalgrid.inference.result import ALPHA, Z
 from causalgrid.inference.spatial import spatial_margins
+from causalgrid.parallel.overview import overview
 
 POINTS = 21
 # Scheffé: a band this many errors wide holds a whole line, which has two parameters.
@@ -63,6 +64,18 @@ def curve_frame(
 
 _BANDS = "low", "high", "simultaneous_low", "simultaneous_high"
 _COLUMNS = "dose", "ave", *_BANDS, "cells", "extrapolated"
+
+
+def multiplied(frame: pd.DataFrame, fits: Fits, design: Design) -> pd.DataFrame:
+    """From a line in logs, the curve that gives the cells used their mean at their own doses."""
+    used, columns = fits.shares > 0, ["ave", *_BANDS]
+    seen, cells = overview(design.outcome).mean[used], fits.cells
+    # Each cell's doses are taken to lie at its two ends, which for a 0/1 treatment is so.
+    low, high, mean = (cells[f"{name}_dose"][used] for name in ("lowest", "highest", "mean"))
+    at_high = (mean - low) / (high - low)
+    factor = 1 - at_high + at_high * np.exp(fits.effect * (high - low))
+    first = np.mean(seen / factor * np.exp(fits.effect * (frame["dose"][0] - low)))
+    return frame.assign(**first * np.exp((frame[columns] - frame["ave"][0]).clip(upper=50)))
 
 
 def support(fits: Fits, doses: Floats) -> Ints:

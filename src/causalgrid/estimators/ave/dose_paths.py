@@ -79,6 +79,22 @@ def dose_changes(series: Series) -> Floats:
     return np.nan_to_num(dose[latest, cells] - dose[first, cells])
 
 
+def term_changes(series: Series) -> Floats:
+    """(term, period, cell): as `dose_changes`, for each term's own dose."""
+    first, *others = series.treatments
+    doses = [first, *(one + first for one in others)]
+    return np.array([dose_changes(series._replace(treatments=(dose,))) for dose in doses])
+
+
+def largest_change(series: Series) -> Floats:
+    """A cell is untreated only while nothing that may act on it has changed, near it either."""
+    return (
+        dose_changes(series)
+        if len(series.treatments) == 1
+        else np.abs(term_changes(series)).max(axis=0)
+    )
+
+
 def _describe(series: Series) -> Tally:
     rows, changes = series.observed(), dose_changes(series)
     constants = Regressors(rows)
@@ -112,5 +128,5 @@ def _describe(series: Series) -> Tally:
 
 
 def _onsets(tolerance: float, series: Series) -> Tally:
-    is_on = np.abs(dose_changes(series)) > tolerance
+    is_on = np.abs(largest_change(series)) > tolerance
     return Tally({"onset": np.where(is_on.any(axis=0), is_on.argmax(axis=0), len(is_on)) * 1.0})

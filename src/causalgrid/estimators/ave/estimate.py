@@ -9,11 +9,13 @@ import pandas as pd
 import xarray as xr
 
 from causalgrid.errors import CausalgridError, suggestion
+from causalgrid.estimators.ave.breakdown import asking_for_parts, breakdown
 from causalgrid.estimators.ave.cells import REASONS, Status
 from causalgrid.estimators.ave.curve import Statistic, thin_ends
 from causalgrid.estimators.ave.equal_weights import equal_weights
 from causalgrid.estimators.ave.groups import fit_groups, group_labels
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
+from causalgrid.estimators.ave.reach import lags_and_leads, with_reach
 from causalgrid.estimators.ave.rungs import DESCRIPTIONS, Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.ave.specification import errors_of, specification_of, term_of
@@ -24,7 +26,7 @@ from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import Alternative
 from causalgrid.panel.geometry import cell_shapes
 from causalgrid.parallel.threads import one_blas_thread
-from causalgrid.results import AveFit, one_term
+from causalgrid.results import AveFit, one_term, percentage
 
 GUARDED_SCOPE = "the mean effect in the process behind the cells that count"
 _REASON = pd.CategoricalDtype([REASONS[status] for status in Status])
@@ -35,7 +37,7 @@ def estimate_ave(
     treatment: str,
     outcome: str,
     covariates: Sequence[str] = (),
-    lag: int = 0,
+    lag: int | Sequence[int] = 0,
     learner: Any = "linear",
     guard: bool = True,
     permutations: int = 999,
@@ -52,6 +54,9 @@ def estimate_ave(
     strategy: str = "auto",
     fixed_effects: Names = (),
     cluster: Names | None = None,
+    spillover_km: float | None = None,
+    family: str = "gaussian",
+    exposure: str | None = None,
 ) -> AveFit:
     """Estimate and test the average causal effect (AVE) of a treatment, from fits in each cell.
 
@@ -63,8 +68,9 @@ def estimate_ave(
         The names of the two variables.
     covariates : list of str
         Observed confounders.
-    lag : int
-        The treatment is taken this many periods before the outcome.
+    lag : int or list of int
+        The treatment is taken this many periods before the outcome. For a list, `effect` is the sum
+        over it, and `lags` has the running total. Negative numbers in it are leads, as placebos.
     learner : str, dict or scikit-learn regressor
         "linear", "spline", "random_forest" or "lightgbm"; or such a `name` with its parameters.
     guard : bool
@@ -90,6 +96,14 @@ def estimate_ave(
         Beyond cell and period: groupings, pairs such as "province^time", or "cell[time]".
     cluster : str or pair of str, optional
         The guarded interval is at least as wide as with errors clustered by these.
+    spillover_km : float, optional
+        Cells within this distance act too, and `effect` is that of treating all cells. `terms` has
+        the direct and the indirect effect, and `rings` the latter by distance.
+    family : {"gaussian", "poisson"}
+        With "poisson", `effect` is the log of the factor by which the outcome's total changes, and
+        `percent` is the same as a percentage.
+    exposure : str, optional
+        For Poisson, what the outcome is proportional to, such as population.
 
     Returns
     -------
@@ -117,6 +131,12 @@ def estimate_ave(
         raise CausalgridError(
             "constant_over is 'time', or 'space' with guard=False, learner='linear' and no weights."
         )
+    if across and (spillover_km or np.ndim(lag) or family != "gaussian"):
+        raise CausalgridError(
+            "constant_over='space' takes no list of lags, spillover_km or family."
+        )
+    if statistic and family != "gaussian":
+        raise CausalgridError("statistic needs family='gaussian'.")
     if contrast is not None:
         if not (np.shape(contrast) == (2,) and -np.inf < contrast[0] < contrast[1] < np.inf):
             raise CausalgridError(f"contrast is two doses, the lower first, not {contrast!r}.")
@@ -130,11 +150,21 @@ def estimate_ave(
     if not guard and (strategy != "auto" or fixed_effects or cluster):
         raise CausalgridError("strategy, fixed_effects and cluster need guard=True.")
     resampling = Resampling(permutations, seed, alternative, period_block, cell_block)
-    design = screened(
-        make_design(
-            panel, treatment, outcome, covariates, lag, weights, fixed_effects, cluster, strategy
-        )
+    lags, leads = lags_and_leads(lag)
+    design = make_design(
+        panel,
+        treatment,
+        outcome,
+        covariates,
+        lags[0],
+        weights,
+        fixed_effects,
+        cluster,
+        strategy,
+        family,
+        exposure,
     )
+    design = screened(with_reach(design, lags, leads, spillover_km))
     labels = group_labels(panel, by, outcome) if by else None
     rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
     fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic, weights)
@@ -152,10 +182,15 @@ def fit_ave(
     weights: str | None = None,
 ) -> AveFit:
     """As `estimate_ave`, on a design that has been screened. `weights` names the design's."""
-    fitted = fit_rung(design, rung, resampling, learner, contrast, in_full=True)
+    has_parts = rung == "guarded" and bool(design.terms or design.leads)
+    asked = asking_for_parts(design) if has_parts else design
+    fitted = fit_rung(asked, rung, resampling, learner, contrast, in_full=True)
     fits, test, contrast = fitted.fits, fitted.fits.test, fitted.contrast
     with one_blas_thread():
         curve = fitted.curve()
+        parts = (
+            breakdown(fitted.linear or design, fits, resampling.alternative) if has_parts else None
+        )
         if statistic and test.null is not None:
             note = "The p-value is that of the statistic; the interval is that of the effect."
             test = replace(fitted.test(statistic, curve), limits=test.limits, note=note)
@@ -189,13 +224,22 @@ def fit_ave(
         effect=fits.effect,
         ci=ci,
         p_value=p_value,
-        terms=one_term(term, fits.effect, ci, p_value),
+        terms=parts.terms if parts else one_term(term, fits.effect, ci, p_value),
+        lags=parts.lags if parts else None,
+        rings=parts.rings if parts else None,
         specification=specification,
         cells_used=len(design.cells) if is_across else int(np.count_nonzero(fits.shares)),
         note=" ".join(
             filter(
                 None,
-                [test.note, fits.reason, fitted.note, equal.note if equal else "", extrapolation],
+                [
+                    test.note,
+                    percentage(fits.effect, ci) if fitted.linear else "",
+                    fits.reason,
+                    fitted.note,
+                    equal.note if equal else "",
+                    extrapolation,
+                ],
             )
         ),
         draws=test.draws,
@@ -205,6 +249,7 @@ def fit_ave(
         extrapolation=extrapolation,
         null=test.null,
         design=design,
+        linear=fitted.linear or design,
         curve=curve,
         cells=pd.DataFrame(cells, index=None if is_across else design.cells, copy=False),
         periods_used=int(np.count_nonzero(fits.shares)) if is_across else fits.periods,

@@ -18,15 +18,17 @@ from causalgrid.estimators.ave.cells import Fits, Status, shares_of
 from causalgrid.estimators.ave.common_factors import Shared, find_shared, net_of_groupings
 from causalgrid.estimators.ave.dose_paths import DosePaths, capped
 from causalgrid.estimators.ave.noise import SPARE
+from causalgrid.estimators.ave.reach import doses_of, marks, on_slopes, terms_in
 from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.ave.uncertainty import (
     by_observation,
     guarded_margins,
     needs_observations,
+    sum_from,
     tested,
 )
 from causalgrid.estimators.cell_regression import Regressors, pooled_inverse
-from causalgrid.estimators.design import Design
+from causalgrid.estimators.design import Design, Terms
 from causalgrid.estimators.fixed_effects.absorb import absorb_two_way, period_effects
 from causalgrid.estimators.series import Series, missing_with
 from causalgrid.inference.panel_scores import PanelScores, off_weights, score_sums
@@ -96,9 +98,15 @@ def past_of(design: Design, rows: Ints) -> Past:
 def fit_with_feedback(whole: Design, paths: DosePaths) -> Fits:
     whole, rows = net_of_groupings(whole, paths.varies), rows_with_a_past(whole)
     past, design = past_of(whole, rows), whole.in_periods(rows)
+    if whole.terms:
+        *earlier, last = _earlier_doses(whole, rows)
+        past = past._replace(treatment=last)
+        design = replace(
+            design, covariates=design.covariates | {f" {n}": v for n, v in enumerate(earlier)}
+        )
     outcome = missing_with(design.outcome, *past)
     weights = design.cell_weights * capped(paths.cells["variation"] * (design.cell_weights > 0))
-    weights = weights * paths.varies
+    weights = weights if design.rings else weights * paths.varies
 
     # The shared series are those of what the past leaves, which the first round estimates.
     of_outcome, of_treatment = 0.0, 0.0
@@ -114,14 +122,21 @@ def fit_with_feedback(whole: Design, paths: DosePaths) -> Fits:
         slopes = solver @ tally.sums["zy"]
         of_outcome, of_treatment = slopes[-len(past) :] + np.array([of_outcome, of_treatment])
 
-    effect, cells, variation = float(slopes[0]), paths.fresh(), tally.cells["variation"]
+    cells, variation = paths.fresh(), tally.cells["variation"]
     cells["status"][paths.varies & (variation == 0)] = Status.COLLINEAR
     by = variation * weights * inverse(design.cell_weights, design.cell_weights > 0)
     shares = shares_of(step, cells, guard=True, by=by)
-    observations = tally.cells["rows"] * (shares > 0)
-    work = partial(model.scores, slopes, solver[0], needs_observations(design))
-    tally = over_cells(work, "testing", **parts)
-    scores = PanelScores.of(tally, shares > 0, design.coordinates, shared.magnification)
+    involved = (weights > 0) & (tally.cells["rows"] > 0) if design.rings else shares > 0
+    observations = tally.cells["rows"] * involved
+
+    def scored(terms: Terms) -> tuple[float, Tally]:
+        effect, gradient = _carried(design, terms, slopes, of_outcome)
+        work = partial(model.scores, slopes, gradient @ solver, needs_observations(design))
+        return effect, over_cells(work, "testing", **parts)
+
+    effect, tally = scored(terms_in(design))
+    sums = {t: sum_from(design, *scored(t), involved, shared.magnification) for t in design.sums}
+    scores = PanelScores.of(tally, involved, design.coordinates, shared.magnification)
     own = scores.scores * inverse(shares, shares > 0)
     cells["effect"] = np.where(shares > 0, effect + own - shares @ own, np.nan)
     fits = Fits(
@@ -135,8 +150,33 @@ def fit_with_feedback(whole: Design, paths: DosePaths) -> Fits:
         shared.names,
         scores=scores.scores,
         columns=shared.columns,
+        sums=sums,
     )
     return tested(fits, guarded_margins(design, tally, scores, shares))
+
+
+def _earlier_doses(design: Design, rows: Ints) -> list[Array]:
+    """Those that acted on the earlier outcome, and are no term already."""
+    doses, step = doses_of(design), design.lag + 1
+    return [
+        dose[rows - step] for (ring, lag), dose in doses.items() if (ring, lag + step) not in doses
+    ]
+
+
+def _carried(design: Design, terms: Terms, slopes: Floats, memory: float) -> tuple[float, Floats]:
+    """The sum of these terms' effects, and its gradient in the slopes.
+
+    With the earlier outcome held fixed, a slope lacks what that outcome carries on of the effect
+    at a shorter delay.
+    """
+    every, step = terms_in(design), design.lag + 1
+    shorter = np.array([[(ring, lag - step) == other for other in every] for ring, lag in every])
+    carrying = np.linalg.inv(np.eye(len(every)) - memory * shorter)
+    weights, gradient = marks(design, terms) @ carrying, np.zeros(len(slopes))
+    effects = carrying @ np.append(slopes[0] - slopes[1 : len(every)].sum(), slopes[1 : len(every)])
+    gradient[: len(every)] = on_slopes(weights)
+    gradient[-len(Past._fields)] = weights @ shorter @ effects
+    return float(marks(design, terms) @ effects), gradient
 
 
 def _turn(columns: Floats) -> Floats:

@@ -5,23 +5,28 @@ alone, and compare each treated one with its prediction. Here the prediction is 
 under a `Precision`, which for white noise is theirs. Arrays are (period, cell).
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, dot, inverse, sums_by
+from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import Fits, Status, shares_of
-from causalgrid.estimators.ave.dose_paths import DosePaths, capped, dose_changes
+from causalgrid.estimators.ave.dose_paths import DosePaths, capped, largest_change, term_changes
+from causalgrid.estimators.ave.reach import marks
 from causalgrid.estimators.ave.strategy import Strategy
 from causalgrid.estimators.ave.uncertainty import (
     by_observation,
     guarded_margins,
     needs_observations,
+    sum_from,
     tested,
 )
-from causalgrid.estimators.design import Design
+from causalgrid.estimators.cell_regression import COLLINEAR
+from causalgrid.estimators.design import Design, Terms
 from causalgrid.estimators.fixed_effects.absorb import Absorbed, Tile, absorb
 from causalgrid.estimators.fixed_effects.levels import Cells, Levels
 from causalgrid.estimators.precision import Precision
@@ -44,7 +49,7 @@ class Treated:
 
     def changes(self, series: Series, cells: Cells) -> Floats:
         """Their doses, from the cell's first; 0 for all others."""
-        changes = dose_changes(series)
+        changes = largest_change(series)
         counts = self.has_controls[cells.profile.astype(int)].T & series.complete()
         return changes * (counts & (np.abs(changes) > self.tolerance))
 
@@ -62,6 +67,8 @@ class Adoption:
         has_controls = np.tile(counts.sum(axis=0) >= FEWEST_CONTROLS, (levels.profiles, 1))
         for codes in levels.codes:
             has_controls &= np.bincount(codes.ravel(), counts.ravel())[codes] > 0
+        if design.rings:  # cells that are more and less exposed are compared too
+            has_controls[:] = True
         self.treated = Treated(paths.tolerance, has_controls)
         doses = over_cells(partial(_doses, self.treated), "finding controls", **self.parts).cells
         self.count, self.total, self.squares = doses["count"], doses["total"], doses["squares"]
@@ -92,6 +99,18 @@ def _doses(treated: Treated, series: Series, cells: Cells) -> Tally:
     return Tally({"count": count, "total": total, "squares": dot(changes, changes)})
 
 
+class Stage(NamedTuple):
+    """One sum of effects, in the regression of the treated rows' surpluses on all the doses."""
+
+    of_terms: Floats  # the mix of the doses that weights the rows
+    centres: Floats  # (profile, period): what is taken from that mix
+    shifts: Floats  # (profile, period): the mean residual of the treated rows
+
+
+def _at_cells(values: Floats, cells: Cells) -> Floats:
+    return values[cells.profile.astype(int)].T
+
+
 @dataclass(frozen=True)
 class Model:
     """The fit to the untreated observations."""
@@ -100,6 +119,15 @@ class Model:
     treated: Treated
     mixes: Floats  # of the variables: the dose, and the outcome, each net of the covariates
     slope_solver: Floats
+    stage: Stage | None = None  # with several terms
+
+    def weights(self, series: Series, cells: Cells) -> tuple[Floats, Bools]:
+        """Of each treated observation in its cell; and which those are."""
+        signs = np.sign(self.treated.changes(series, cells))
+        if self.stage is None:
+            return signs, signs != 0
+        doses = np.tensordot(self.stage.of_terms, term_changes(series), 1)
+        return signs * (doses - _at_cells(self.stage.centres, cells)), signs != 0
 
     def net(self, series: Series, cells: Cells) -> tuple[Tile, Floats, Floats]:
         """The tile; and its dose and outcome net of the fit, as they are and as predicted."""
@@ -126,8 +154,8 @@ class Imputation:
         self.adoption, design = adoption, adoption.design
         fit, self.solver = absorb(design.series, adoption.cells, adoption.levels, precision)
         at = fit.at
-        mixes = np.array([fit.residual(one, at.controls) for one in (at.treatment, at.outcome)])
-        self.model = Model(fit, adoption.treated, mixes, fit.inverse(at.controls))
+        mixes = np.array([fit.residual(one, at.covariates) for one in (at.treatment, at.outcome)])
+        self.model = Model(fit, adoption.treated, mixes, fit.inverse(at.covariates))
 
         self.found = adoption.paths.fresh()
         status, is_short = self.found["status"], adoption.before < adoption.periods_before(columns)
@@ -138,38 +166,29 @@ class Imputation:
         sizes = (adoption.total / np.maximum(adoption.count, 1)) ** 2 * (status == Status.USED)
         sizes = sizes * capped(sizes * (design.cell_weights > 0))
         self.shares = shares_of(design, self.found, guard=True, by=sizes)
+        self.can_be_compared = ~is_short
 
     def fits(self, is_selected: bool = False) -> tuple[Fits, dict[str, Floats]]:
         """And the sums of its last pass. Adopters may be `is_selected` on their own noise."""
-        adoption, model, design = self.adoption, self.model, self.adoption.design
-        scale = self.shares * inverse(adoption.total, adoption.total > 0)
-        parts = adoption.parts | {"scale": scale}
-        first = over_cells(partial(_compare, model), "imputing", **parts)
-        # Doses that are too small to count as treatment still act, in the controls too.
-        dose, rise = first.cells["dose"], first.cells["rise"]
-        denominator = float(scale @ dose)
-        effect = float(scale @ rise) / denominator
-        own = rise * inverse(adoption.total, adoption.total > 0) / denominator
-        self.found["effect"] = np.where(adoption.total > 0, own, np.nan)
-
-        effects, mix = model.through_the_fit(first.sums, self.solver)
-        onsets = sums_by(adoption.cells.onset.astype(int), self.shares, len(design.steps) + 1)
-        waiting = 1 - np.cumsum(onsets)[:-1]
-        how = (
-            model,
-            effect,
-            effects / denominator,
-            mix / denominator,
-            waiting,
-            needs_observations(design),
-        )
-        tally = over_cells(
-            partial(_scores, *how), "testing", **parts | {"scale": scale / denominator}
-        )
+        adoption, design = self.adoption, self.adoption.design
         involved = (adoption.before > 0) & (design.cell_weights > 0)
+        sums = {}
+        if design.terms:
+            scale = design.cell_weights * self.can_be_compared
+            of_sum = _models_of_sums(self.model, adoption, scale)
+            for terms in design.sums:
+                sums[terms] = sum_from(design, *self._scored(of_sum(terms), scale)[:2], involved)
+            effect, tally, _ = self._scored(of_sum(design.terms), scale)
+            own = tally.cells["score"] * inverse(self.shares, self.shares > 0)
+            own += effect - self.shares @ own
+        else:
+            per_dose = inverse(adoption.total, adoption.total > 0)
+            effect, tally, rises = self._scored(self.model, self.shares * per_dose)
+            own = rises * per_dose
+        self.found["effect"] = np.where(adoption.total > 0, own, np.nan)
         scores = PanelScores.of(tally, involved, design.coordinates)
         scores = scores.as_the_map_shows() if is_selected else scores
-        periods = int(model.treated.has_controls.any(axis=0).sum())
+        periods = int(self.model.treated.has_controls.any(axis=0).sum())
         fits = Fits(
             effect,
             TestResult(),
@@ -179,13 +198,76 @@ class Imputation:
             adoption.before * involved + adoption.count * (self.shares > 0),
             Strategy.ADOPTION,
             scores=scores.scores,
+            sums=sums,
         )
         return tested(fits, guarded_margins(design, tally, scores, self.shares)), tally.sums
+
+    def _scored(self, model: Model, scale: Floats) -> tuple[float, Tally, Floats]:
+        """The effect, its scores, and the rise in each cell. `scale` weights the cells."""
+        adoption, design = self.adoption, self.adoption.design
+        parts = adoption.parts | {"scale": scale}
+        first = over_cells(partial(_compare, model), "imputing", **parts)
+        # Doses that are too small to count as treatment still act, in the controls too.
+        denominator = float(scale @ first.cells["dose"])
+        rises = first.cells["rise"] / denominator
+        effect = float(scale @ rises)
+        effects, mix = model.through_the_fit(first.sums, self.solver)
+        onsets = sums_by(adoption.cells.onset.astype(int), self.shares, len(design.steps) + 1)
+        waiting = 1 - np.cumsum(onsets)[:-1]
+        how = effect, effects / denominator, mix / denominator, waiting, needs_observations(design)
+        parts["scale"] = scale / denominator
+        return effect, over_cells(partial(_scores, model, *how), "testing", **parts), rises
+
+
+def _models_of_sums(model: Model, adoption: Adoption, scale: Floats) -> Callable[[Terms], Model]:
+    """Regress the treated rows' surpluses on all the doses (Gardner, 2022; Butts, 2021).
+
+    Each sum is then the effect of one dose, on what the others leave of the outcome. Few cells may
+    be out of every spillover's reach, so with rings this stage has period effects of its own.
+    """
+    design, at = adoption.design, model.fit.at
+    doses = np.array([model.fit.residual(one, at.covariates) for one in at.treatments])
+    doses[1:] += doses[0]
+    work = partial(_products, replace(model, mixes=np.vstack([doses, model.mixes[-1]])))
+    sums = over_cells(work, "imputing", **adoption.parts, scale=scale).sums
+    of_all, of_treated = (
+        inverse(total, (total > 0) & bool(design.rings)) for total in sums["weights"]
+    )
+    centres = sums["doses"] * of_all
+    products = sums["products"] - np.tensordot(centres, sums["surpluses"], ((1, 2), (1, 2)))
+    square, sizes = products[:, :-1], np.sqrt(np.abs(np.diag(sums["products"])))
+    if not sizes.all() or np.linalg.svd(square / np.outer(sizes, sizes))[1][-1] < COLLINEAR:
+        raise CausalgridError(
+            "Not every lag and ring is seen apart from the others, beside untreated cells. Use "
+            "fewer lags, or lower 'spillover_km'."
+        )
+    solver = np.linalg.inv(square)
+    effects = solver @ products[:, -1]
+    shifts = np.tensordot(np.append(-effects, 1), sums["surpluses"], 1) * of_treated
+
+    def of_sum(terms: Terms) -> Model:
+        chosen = marks(design, terms)
+        dose, mix = chosen @ doses / chosen.sum(), chosen @ solver
+        outcome = model.mixes[-1] - effects @ doses + (chosen @ effects) * dose
+        stage = Stage(mix, np.tensordot(mix, centres, 1), shifts)
+        return replace(model, mixes=np.array([dose, outcome]), stage=stage)
+
+    return of_sum
+
+
+def _products(model: Model, series: Series, cells: Cells, scale: Floats) -> Tally:
+    tile, net, predicted = model.net(series, cells)
+    weights, profiles = model.weights(series, cells)[1] * scale, model.fit.effects.shape[1]
+    doses, surpluses = term_changes(series) * weights, net - predicted
+    each = {"doses": doses, "surpluses": surpluses * weights}
+    each["weights"] = np.array([series.complete() * scale, weights])
+    sums = {name: tile.by_profile(values, profiles) for name, values in each.items()}
+    return Tally(sums=sums | {"products": np.tensordot(doses, surpluses, ((1, 2), (1, 2)))})
 
 
 def _compare(model: Model, series: Series, cells: Cells, scale: Floats) -> Tally:
     tile, net, predicted = model.net(series, cells)
-    signs = np.sign(model.treated.changes(series, cells))
+    signs = model.weights(series, cells)[0]
     dose, rise = np.sum((net - predicted) * signs, axis=1)
     weights = model.fit.precision.apply(tile.gaps.solve(signs * scale))
     return Tally({"dose": dose, "rise": rise}, model.totals(tile, weights))
@@ -203,12 +285,13 @@ def _scores(
     scale: Floats,
 ) -> Tally:
     tile, (dose, outcome), (expected_dose, expected) = model.net(series, cells)
-    signs, whiten = np.sign(model.treated.changes(series, cells)), model.fit.precision.whiten
+    (signs, is_treated), whiten = model.weights(series, cells), model.fit.precision.whiten
     fitted = tile.gaps.filled(tile.at_cells(effects) + model.fit.net(tile, mix))
     weights = whiten(tile.gaps.solve(signs * scale) - fitted * tile.weights)
     # Only untreated periods show the noise: effects that grow together would look like dependence.
     untreated = expected - effect * expected_dose
-    residuals = whiten(np.where(signs != 0, outcome - effect * dose, untreated))
+    shifts = _at_cells(model.stage.shifts, cells) if model.stage else 0
+    residuals = whiten(np.where(is_treated, outcome - effect * dose - shifts, untreated))
     # And they show how treated cells differ from controls only while those are still `waiting`.
     is_control = cells.onset >= len(waiting)
     noise = whiten(untreated) * np.where(is_control, waiting[:, None], 1)
@@ -216,5 +299,5 @@ def _scores(
     tally = score_sums(weights, noise, freedom, dot(weights, residuals))
     tally.cells.update(by_observation(weights, residuals) if each else {})
     levels = model.fit.precision.root.sum(axis=1) @ weights
-    tally.sums.update(balance=weights @ untreated.T, of_levels=levels @ signs.any(axis=0))
+    tally.sums.update(balance=weights @ untreated.T, of_levels=levels @ is_treated.any(axis=0))
     return tally

@@ -157,13 +157,18 @@ def spectrum_beside_factors(moments: Moments, cells: int) -> tuple[Floats, float
 
 def with_factors(model: NoiseModel, moments: Moments, slope: float, cells: int) -> NoiseModel:
     """With the factors that stand out, given a rough `slope`."""
-    white = moments.whitened(model.spectrum)
+    if not len(extents := factor_extents(model, moments, slope, cells)):
+        return model
+    return _settled(model, moments.whitened(model.spectrum), slope, extents)
+
+
+def factor_extents(model: NoiseModel, moments: Moments, slope: float, cells: int) -> Floats:
+    """How far each factor that stands out is to be removed."""
     most = min(_most_factors(len(model.spectrum), cells), model.room)
-    if most > 0 and not _is_exact(moments, slope):
-        extents = _standing_out(np.linalg.eigvalsh(white.residual(slope))[::-1], most)
-        if len(extents):
-            model = _settled(model, white, slope, extents)
-    return model
+    if most <= 0 or _is_exact(moments, slope):
+        return np.empty(0)
+    residuals = moments.whitened(model.spectrum).residual(slope)
+    return _standing_out(np.linalg.eigvalsh(residuals)[::-1], most)
 
 
 def cost_of_factors(
@@ -183,16 +188,21 @@ def cost_of_factors(
     return replace(full, kept=after / before, hausman=gap / np.sqrt(max(variance, 1e-300)))
 
 
+def with_leading(model: NoiseModel, extents: Floats, residuals: Floats) -> NoiseModel:
+    """With the leading factors of these whitened products."""
+    # They are sought beside the period means too, not after them: those are noisy, and would
+    # leave of a strong driver a remnant that is too weak to find, but still biases.
+    factors = _leading(residuals, len(extents))
+    for number, (factor, extent) in enumerate(zip(factors.T, extents, strict=True), 1):
+        model = model._with(f"factor {number}", factor, extent)
+    return model
+
+
 def _settled(model: NoiseModel, white: Moments, slope: float, extents: Floats) -> NoiseModel:
     """At the slope that its own factors give back. An error in it feeds back through them."""
 
     def given(slope: float) -> NoiseModel:
-        # They are sought beside the period means too, not after them: those are noisy, and would
-        # leave of a strong driver a remnant that is too weak to find, but still biases.
-        found, factors = model, _leading(white.residual(slope), len(extents))
-        for number, (factor, extent) in enumerate(zip(factors.T, extents, strict=True), 1):
-            found = found._with(f"factor {number}", factor, extent)
-        return found
+        return with_leading(model, extents, white.residual(slope))
 
     if not np.trace(white.xx):
         return given(0)

@@ -16,6 +16,7 @@ from causalgrid.estimators.ave.curve import (
     average_line,
     curve_frame,
     dose_range,
+    multiplied,
     statistics,
 )
 from causalgrid.estimators.ave.guard import fit_guarded
@@ -24,6 +25,7 @@ from causalgrid.estimators.ave.nonlinear.basis import OUTERMOST, basis_of
 from causalgrid.estimators.ave.nonlinear.curved import Curved
 from causalgrid.estimators.ave.nonlinear.guarded import GuardedCurve, curves_weight
 from causalgrid.estimators.ave.nonlinear.trial import tried_on
+from causalgrid.estimators.ave.poisson import fit_multiplied
 from causalgrid.estimators.ave.uncertainty import tested
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.learners.learner import LINEAR, Learner
@@ -56,13 +58,15 @@ class Fitted:
     contrast: Contrast | None = None
     curved: Curved | GuardedCurve | None = None
     note: str = ""
+    linear: Design | None = None  # for Poisson, the working design that was fitted
 
     def curve(self) -> pd.DataFrame:
         if self.curved:
             return self.curved.curve()
         doses = np.linspace(*(self.contrast or dose_range(self.fits)), POINTS)
         line = average_line(self.design, self.fits, self.rung == "guarded", doses)
-        return curve_frame(self.fits, doses, *line)
+        frame = curve_frame(self.fits, doses, *line)
+        return frame if self.linear is None else multiplied(frame, self.fits, self.design)
 
     def test(self, statistic: Statistic, frame: pd.DataFrame) -> TestResult:
         """Compare a function of the curve with the same function of each curve under no effect."""
@@ -93,8 +97,15 @@ def fit_rung(
     in_full: bool = False,
 ) -> Fitted:
     """On a screened design. Only `in_full` does it include an event study."""
+    if learner.own is not None and (design.terms or design.family == "poisson"):
+        raise CausalgridError(
+            "A list of lags, 'spillover_km' and 'family: poisson' need 'learner: linear'."
+        )
     with one_blas_thread():
         fit_line = partial(_fit_line, rung, resampling, in_full)
+        if design.family == "poisson":
+            linear, fits = fit_multiplied(design, rung == "guarded", fit_line)
+            return Fitted(design, rung, resampling, fits, contrast=contrast, linear=linear)
         line = Fitted(design, rung, resampling, fit_line(design), learner.name, contrast)
         if learner.own is None:
             return line

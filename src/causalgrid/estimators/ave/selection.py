@@ -5,14 +5,14 @@ untreated outcome is predicted from the cell's last outcome, its earlier mean an
 the cells that are still untreated, and predictions are carried forward (Robins, 1986).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from causalgrid.arrays import Floats, inverse, ramp, sums_by
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.imputation import Adoption, Imputation
-from causalgrid.estimators.ave.uncertainty import tested
+from causalgrid.estimators.ave.uncertainty import widened
 from causalgrid.estimators.fixed_effects.levels import Cells
 from causalgrid.estimators.precision import Precision
 
@@ -98,16 +98,18 @@ class Selection:
     def fits(self, adoption: Adoption) -> tuple[Imputation, Fits]:
         imputation = Imputation(adoption, self.precision)
         fits, sums = imputation.fits(is_selected=True)
+        fits = replace(fits, has_cell_effects=False)
         if fits.margins is None:
             return imputation, fits
         # The slopes are estimated, and their error counts as far as the adopters are unusual.
         imbalance = np.einsum("tfs,ts->tf", self.features, sums["balance"])
         added = np.einsum("tf,tfg,tg->", imbalance, self.covariances, imbalance)
-        margins = fits.margins.scaled(np.sqrt(1 + added / np.trace(sums["weights"])))
+        fits = widened(fits, np.sqrt(1 + added / np.trace(sums["weights"])))
+        assert fits.margins
         # If adoption also follows a level that the outcomes show only in part, this is the bias.
         bias = (
             SURVIVORS
             * abs(self.level_gap * sums["of_levels"])
             * ramp(self.level_z, *BEYOND_THE_LAST)
         )
-        return imputation, tested(fits, margins.scaled(1 + bias / (margins.half_width or 1)))
+        return imputation, widened(fits, 1 + bias / (fits.margins.half_width or 1))

@@ -15,6 +15,8 @@ FACTORS = "cell[common factors]"
 
 
 def term_of(design: Design) -> str:
+    if design.terms:
+        return f"{design.treatment_name} (total)"
     return f"{design.treatment_name} (lag {design.lag})" if design.lag else design.treatment_name
 
 
@@ -47,6 +49,7 @@ def specification_of(fitted: Fitted, weights: str | None) -> Specification:
         fixed_effects=tuple(fixed_effects),
         clusters=clusters,
         weights=weights,
+        family=design.family,
         controls=controls,
         estimand=_estimand(fitted),
     )
@@ -55,7 +58,9 @@ def specification_of(fitted: Fitted, weights: str | None) -> Specification:
 def _estimand(fitted: Fitted) -> str:
     if fitted.curved and (doses := fitted.contrast):
         return f"the slope between the doses {doses[0]:.3g} and {doses[1]:.3g} ({fitted.learner})"
-    if fitted.fits.strategy.imputes:
+    if fitted.design.rings:
+        return "the effect of treating all cells"
+    if fitted.fits.strategy.imputes and not fitted.design.terms:
         return "the mean effect over the treated periods"
     return ""
 

@@ -6,20 +6,22 @@ import numpy as np
 
 from causalgrid.arrays import Floats, dot, inverse, ramp
 from causalgrid.estimators.ave.blending import Part
-from causalgrid.estimators.ave.cells import Fits, Status, shares_of
+from causalgrid.estimators.ave.cells import Fits, Status, Sum, shares_of
 from causalgrid.estimators.ave.common_factors import cell_trends, noise_models
 from causalgrid.estimators.ave.dose_paths import DosePaths, capped
 from causalgrid.estimators.ave.noise import NoiseModel
+from causalgrid.estimators.ave.reach import marks, on_slopes
 from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.ave.uncertainty import (
     by_observation,
     guarded_margins,
     needs_observations,
+    sum_from,
     tested,
     z_value,
 )
 from causalgrid.estimators.cell_regression import COLLINEAR
-from causalgrid.estimators.design import Design
+from causalgrid.estimators.design import Design, Terms
 from causalgrid.estimators.fixed_effects.absorb import Absorbed, absorb
 from causalgrid.estimators.fixed_effects.levels import Cells, Levels
 from causalgrid.estimators.series import Series
@@ -40,7 +42,7 @@ STAY_IN = (
 
 
 @dataclass(frozen=True)
-class Slope:
+class PooledSlope:
     """One coefficient of a pooled fit."""
 
     effect: float
@@ -75,13 +77,21 @@ def fit_within(design: Design, paths: DosePaths) -> Fits:
 
 def pooled_slope(
     fit: Absorbed, series: Series, cells: Cells, of: int, beside: list[int], each: bool = False
-) -> Slope:
+) -> PooledSlope:
     """The coefficient `of` a variable `beside` others, with its scores; with `each` one's too."""
-    regressors = [of, *beside]
-    to_residual, alone = fit.residual(fit.at.outcome, regressors), fit.residual(of, beside)
+    regressors, alone = [of, *beside], fit.residual(of, beside)
     variation = alone @ fit.products @ alone
     is_estimable = bool(fit.is_left[of] and variation > COLLINEAR * fit.squares[of])
-    mixes = np.array([alone / variation if is_estimable else np.zeros(len(alone)), to_residual])
+    lever = alone / variation if is_estimable else np.zeros(len(alone))
+    return _scored(fit, series, cells, lever, regressors, each)
+
+
+def _scored(
+    fit: Absorbed, series: Series, cells: Cells, lever: Floats, regressors: list[int], each: bool
+) -> PooledSlope:
+    """Of the estimate whose weights on the outcome are this mix of the variables."""
+    mixes = np.array([lever, fit.residual(fit.at.outcome, regressors)])
+    variation = 1 / (lever @ fit.products @ lever) if lever.any() else 0.0
 
     def scores(series: Series, cells: Cells) -> Tally:
         tile = fit.tile(series, cells)
@@ -98,7 +108,7 @@ def pooled_slope(
         return tally
 
     tally = over_cells(scores, "fitting cells", series=series, cells=cells)
-    return Slope(float(-to_residual[of]), tally, is_estimable)
+    return PooledSlope(float(lever @ fit.products[fit.at.outcome]), tally, bool(lever.any()))
 
 
 def _cells(design: Design, paths: DosePaths) -> tuple[Cells, Levels]:
@@ -111,7 +121,7 @@ def _needed(design: Design, paths: DosePaths, cells: Cells, levels: Levels) -> C
 
     They often feel common shocks less than the others do, which Hausman's test does not see.
     """
-    if not cells.weights[~paths.varies].any():
+    if design.rings or not cells.weights[~paths.varies].any():
         return cells
     varying = cells._replace(weights=cells.weights * paths.varies)
     fits = (absorb(design.series, some, levels)[0] for some in (varying, cells))
@@ -154,8 +164,30 @@ def _fit(
         scores=scores.scores,
         columns=model.columns,
     )
-    fits = tested(fits, guarded_margins(design, slope.tally, scores, shares))
+    sums = {}
+    # Feedback shows best in what is new in the latest dose.
+    for terms in dict.fromkeys([*design.sums, design.terms[:1]] if design.terms else []):
+        slope_of_sum = _of_sum(design, fit, cells, terms)
+        sums[terms] = Sum(np.nan, None)
+        if slope_of_sum.is_estimable:
+            found_sum = slope_of_sum.effect, slope_of_sum.tally, involved, model.magnification
+            sums[terms] = sum_from(design, *found_sum)
+        if terms == design.terms[:1]:
+            slope.tally.cells["lead"] = slope_of_sum.tally.cells["lead"]
+    sums = {terms: sums[terms] for terms in design.sums}
+    fits = tested(replace(fits, sums=sums), guarded_margins(design, slope.tally, scores, shares))
     return fits, _feedback_z(slope.tally.cells["lead"], shares, scores) if fits.margins else 0.0
+
+
+def _of_sum(design: Design, fit: Absorbed, cells: Cells, terms: Terms) -> PooledSlope:
+    regressors, wanted = [fit.at.treatment, *fit.at.controls], np.zeros(len(fit.squares))
+    wanted[[*fit.at.treatments]] = on_slopes(marks(design, terms))
+    lever = wanted @ fit.inverse(regressors)
+    # Where terms repeat each other, only some of their sums can be told.
+    given = (lever @ fit.products)[[*fit.at.treatments]]
+    if not np.allclose(given, wanted[[*fit.at.treatments]], atol=1e-5):
+        lever = np.zeros(len(lever))
+    return _scored(fit, design.series, cells, lever, regressors, needs_observations(design))
 
 
 def _feedback_z(leads: Floats, shares: Floats, scores: PanelScores) -> float:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalgrid.arrays import Floats
-from causalgrid.estimators.ave.cells import Fits
+from causalgrid.arrays import Bools, Floats
+from causalgrid.estimators.ave.cells import Fits, Sum
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.groupings import combined
 from causalgrid.inference.clusters import cluster_variance, clustered_margins, too_few
@@ -53,8 +53,25 @@ def guarded_margins(
 
 def tested(fits: Fits, margins: Margins | str) -> Fits:
     if isinstance(margins, str):
-        return replace(fits, test=TestResult(note=margins), margins=None)
+        sums = {terms: Sum(one.effect, None) for terms, one in fits.sums.items()}
+        return replace(fits, test=TestResult(note=margins), margins=None, sums=sums)
     return replace(fits, test=margins.test(fits.effect), margins=margins)
+
+
+def widened(fits: Fits, factor: float) -> Fits:
+    assert fits.margins
+    sums = {terms: Sum(effect, m and m.scaled(factor)) for terms, (effect, m) in fits.sums.items()}
+    return tested(replace(fits, sums=sums), fits.margins.scaled(factor))
+
+
+def sum_from(
+    design: Design, effect: float, tally: Tally, involved: Bools, magnification: float = 1.0
+) -> Sum:
+    """From the scores of a sum of terms."""
+    sizes = tally.cells["size"]
+    involved = involved | (sizes > 1e-6 * sizes.mean())
+    scores = PanelScores.of(tally, involved, design.coordinates, magnification)
+    return Sum.of(effect, guarded_margins(design, tally, scores, scores.leverage))
 
 
 def z_value(estimate: float, scores: PanelScores, matters_from: float) -> float:

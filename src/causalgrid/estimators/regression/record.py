@@ -23,6 +23,7 @@ from causalgrid.results import (
     aligned,
     format_estimate,
     format_p,
+    percentage,
 )
 
 COLUMNS = pd.Index([*TERM_COLUMNS, "conventional_p_value"])
@@ -49,12 +50,6 @@ class RegressionEstimate(RowsEstimate):
     overidentification_p_value: float | None = None  # that several instruments agree
     first_stage_rests_on: str = ""
 
-    @property
-    def percent(self) -> float | None:
-        """For Poisson, the percentage by which one more unit changes the outcome."""
-        is_poisson = self.specification and self.specification.family == "poisson"
-        return as_percent(self.effect) if is_poisson else None
-
     def __repr__(self) -> str:
         if len(self.terms) == 1:
             return super().__repr__()
@@ -63,10 +58,6 @@ class RegressionEstimate(RowsEstimate):
             numbers = format_estimate(effect, (low, high))
             rows.append([term, *numbers, format_p(None if np.isnan(p_value) else p_value)])
         return "\n".join([super().__repr__(), "", *aligned(rows)])
-
-
-def as_percent(log_points: float) -> float:
-    return float(100 * np.expm1(min(log_points, 700)))
 
 
 def record_of(
@@ -105,7 +96,7 @@ def record_of(
         statistics[name] = float(1 - residual @ products @ residual / products[-1, -1])
     sentences = [
         errors.tests[0].note,
-        _percentage(effect, ci) if model.family == "poisson" else "",
+        percentage(effect, ci) if model.family == "poisson" else "",
         f"The effect is the sum of {round(found.contrasts[0].sum())} lags."
         if len(table) > count
         else "",
@@ -177,12 +168,6 @@ def _positive(covariance: Floats) -> Floats:
     return vectors * strengths.clip(0) @ vectors.T
 
 
-def _percentage(effect: float, ci: tuple[float, float] | None) -> str:
-    ends = f" ({as_percent(ci[0]):+.3g}% to {as_percent(ci[1]):+.3g}%)" if ci else ""
-    change = f"{as_percent(effect):+.3g}%{ends}"
-    return f"The effect is in log points: one more unit changes the outcome by {change}."
-
-
 def _other_terms(found: Coefficients) -> str:
     """A variable that also stands in a product has no one effect."""
     first, others = found.fit.sample.terms.columns[0].term, found.beside_the_first()
@@ -198,11 +183,10 @@ def _conventional(ours: float | None, usual: float | None) -> str:
     if (
         ours is None
         or usual is None
-        or (ours < max(2 * usual, 0.001)
-        and (ours <= ALPHA) == (usual <= ALPHA))
+        or (ours < max(2 * usual, 0.001) and (ours <= ALPHA) == (usual <= ALPHA))
     ):
         return ""
-    return f"The conventional p-value is {format_p(usual)}; ours allows for how few independent parts the estimate rests on."
+    return f"The conventional p-value is {format_p(usual)}; ours allows for small samples."
 
 
 def _by_role(term: str, data: Data) -> str:

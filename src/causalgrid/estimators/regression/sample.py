@@ -184,8 +184,8 @@ class Sample:
         if exposure is not None:
             _refuse(
                 known & ((exposure < 0) | (exposure == 0) & (outcome > 0)),
-                f"The exposure {model.exposure!r} must be above 0 wherever {model.outcome!r} is. "
-                "Give it as it is, and not as a log.",
+                f"The exposure must be above 0 wherever {model.outcome!r} is. Give it as it is, "
+                "and not as a log.",
             )
             leave_out(Reason.NO_WEIGHT, exposure == 0)
         if (reasons := self.absorbing.at(self.reasons, cells)).any():

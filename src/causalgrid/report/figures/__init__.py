@@ -6,6 +6,7 @@ from typing import Any
 
 from causalgrid.analyses.summary import MOST_TERMS
 from causalgrid.report.figures import adjusting, border, cells, checks, did, estimates, graphs
+from causalgrid.report.figures import reach
 from causalgrid.report.style import WIDTH, Picture, new_figure
 from causalgrid.report.view import View
 
@@ -44,7 +45,7 @@ def _listing(check: str) -> Callable[[View], float]:
 
 def _of_terms(view: View) -> float:
     count = len(view.summary.term_rows)
-    return _by_rows(min(count, MOST_TERMS)) if count > 1 else 0
+    return _by_rows(min(count, MOST_TERMS)) if count > 1 and not view.is_by_cell else 0
 
 
 FIGURES = {
@@ -65,6 +66,10 @@ FIGURES = {
         border.covariate_balance, lambda view: min(7, _listing("covariate_balance")(view)), NARROW
     ),
     "terms": Drawing(estimates.terms, _of_terms, NARROW),
+    "lags": Drawing(reach.lags, lambda view: 3 if view.summary.lags else 0),
+    "rings": Drawing(
+        reach.rings, lambda v: _by_rows(len(v.summary.rings) + 1) if v.summary.rings else 0, NARROW
+    ),
     "curve": Drawing(estimates.curve, lambda view: 3.8 if view.is_by_cell else 0, NARROW),
     "effects": Drawing(cells.effects, _with_a_map),
     "cell_weights": Drawing(cells.cell_weights, _with_a_map),

@@ -31,7 +31,7 @@ def shared_course(view: View, figure: Figure) -> None:
 def leads(view: View, figure: Figure) -> None:
     axes, rows = figure.subplots(), view.rows("leads").iloc[:-1].astype(float)
     delays = rows["periods_later"]
-    own = delays == getattr(view.summary.analysis, "lag", 0)
+    own = delays.isin(view.summary.analysis.lags)
     parts = {
         "before the treatment:\nshould be 0": (delays < 0, GREY),
         "the delay studied": (own, VERMILION),

@@ -11,7 +11,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.results import TERM_COLUMNS, Estimate, Specification, one_term
 
 TOTAL = "total"
-OF_TREATMENT = re.compile(rf"{TOTAL}|(lag|lead) \d+")
+OF_TREATMENT = re.compile(rf"{TOTAL}|(lag|lead) \d+|(in)?direct(, lag \d+)?")
 
 
 @dataclass(frozen=True)
