@@ -8,8 +8,9 @@ from helpers import as_panel
 
 from causalgrid import check_fit, estimate_ave
 from causalgrid.diagnostics import residualised
-from causalgrid.diagnostics.rings import rings_around
 from causalgrid.diagnostics.sensitivity import bounds
+from causalgrid.estimators.design import make_design
+from causalgrid.estimators.neighbours import Neighbours
 from causalgrid.simulate.faults import EFFECT, simulate_fault
 from causalgrid.simulate.worlds import Hardships, simulate_curve, simulate_world
 
@@ -55,10 +56,11 @@ def test_a_persistent_treatment_with_a_delayed_effect_has_lags_but_no_leads(lag)
         time=2
     )
     checks = checked(panel, lag=lag)
-    assert (checks["leads"].status, checks["lags"].status) == ("pass", "warn")
+    assert (checks["leads"].status, checks["lags"].status) == ("pass", "fail")
     effects = table(checks["leads"])["effect"]
     assert list(effects[:6]) == pytest.approx([0, 0, 1, 0.5, 0.2, 0], abs=0.06)
     assert effects.iloc[-1] == pytest.approx(1.7, abs=0.12)
+    assert "Set 'lag: [0, 1, 2" in checks["lags"].message
 
 
 def test_a_curved_response_is_no_lead_or_spillover():
@@ -76,24 +78,14 @@ def test_smoke_has_a_total_ten_times_its_direct_effect(most_values, monkeypatch)
     assert effects["the cell itself"] == pytest.approx(EFFECT, abs=0.12)
     # Some of the smoke leaves the map, so the yardstick is a plain regression on the same rings.
     x, y = (panel[name].to_numpy().reshape(19, -1) for name in ("treatment", "outcome"))
-    rings = rings_around(np.indices((40, 40)).reshape(2, -1).T * 1.0, np.arange(1600)).values()
+    around = Neighbours(make_design(panel, "treatment", "outcome")).usual_rings(np.arange(1600), 0)
+    rings = [ring.members for ring in around]
     doses = [x, *((ring @ x.T).T / np.ravel(ring.sum(axis=1)) for ring in rings)]
     within = [(v - v.mean(0) - v.mean(1, keepdims=True) + v.mean()).ravel() for v in doses]
     total = np.linalg.lstsq(np.transpose(within), y.ravel())[0].sum()
     assert total == pytest.approx(10 * EFFECT, rel=0.17)
     assert table(check).loc["total", "low"] < total < table(check).loc["total", "high"]
     assert effects["total"] == pytest.approx(effects.drop("total").sum())
-
-
-def test_rings_hold_the_cells_at_their_distance_or_rank():
-    lattice = np.indices((20, 20)).reshape(2, -1).T * 7.0
-    assert [ring.sum() for ring in rings_around(lattice, np.array([210])).values()] == [8, 16, 56]
-    scattered = np.random.default_rng(0).random((200, 2))
-    order = np.argsort(np.linalg.norm(scattered - scattered[0], axis=1))
-    first, second, _ = (
-        ring[[0]].indices for ring in rings_around(scattered, np.arange(200)).values()
-    )
-    assert (set(first), set(second)) == (set(order[1:7]), set(order[7:19]))
 
 
 def test_the_most_influential_cell_and_period_move_the_estimate_as_leaving_them_out_does():

@@ -5,7 +5,7 @@ import numpy as np
 from causalgrid.parallel.overview import Overview
 from causalgrid.results import AveFit, Check
 
-# It does if the largest tenth of the cells used hold this share of an outcome that is never negative.
+# It does if the largest tenth of the cells used hold this share of an outcome from 0.
 HELD, FEWEST_CELLS = 0.5, 20
 
 
@@ -18,7 +18,7 @@ def counts_check(outcome: str, seen: Overview, fit: AveFit) -> dict[str, Check]:
         return {}
     message = (
         f"A tenth of the cells used hold {share:.0%} of {outcome}, so they decide an effect in "
-        "levels, and a common trend that multiplies it can pass for one. For the percentage change, "
+        "levels, and a common trend that multiplies it can pass for one. For a percentage, "
         "set 'family: poisson'."
     )
     return {"family": Check("warn", message)}

@@ -1,6 +1,5 @@
 """How alike the noise is from one period to the next, and from one cell to its neighbours."""
 
-
 import numpy as np
 
 from causalgrid.arrays import Floats, Ints, dot, inverse

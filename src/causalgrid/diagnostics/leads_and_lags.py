@@ -67,8 +67,8 @@ def timing_checks(design: Design, fit: AveFit) -> dict[str, Check]:
         doubt = ", though the leads make both doubtful" if lead else ""
         lags = Check(
             status,
-            "The treatment also acts at other delays, which the headline leaves out or mixes in: at "
-            f"the delay studied the effect is {with_interval(own)}, and {in_all}{doubt}. Set "
+            "The treatment also acts at other delays, which the headline leaves out or mixes in: "
+            f"at the delay studied the effect is {with_interval(own)}, and {in_all}{doubt}. Set "
             f"'lag: {advised}'.",
         )
     return {"leads": replace(_leads(design, fit, lead, ahead[-1]), rows=table), "lags": lags}

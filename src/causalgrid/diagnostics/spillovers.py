@@ -25,7 +25,12 @@ def spillover_check(
     studied, wider = terms_in(design), with_rings(design, rings, treatment)
     parts, added = by_ring(wider), wider.terms[len(studied) :]
     try:
-        fits = fit_guarded(asking(wider, [*parts.values(), added, studied]), False)
+        fits = alone = fit_guarded(asking(wider, [*parts.values(), added, studied]), False)
+        # Where doses are smooth, the outer rings would blur the nearest one's effect.
+        if len(rings) > 1:
+            alone = fit_guarded(
+                asking(with_rings(design, rings[:1], treatment), [added[:1]]), False
+            )
     except CausalgridError:
         raise NotRun("the neighbours' treatment follows from a cell's own") from None
     own, around = fits.sums[studied].slope, fits.sums[added].slope
@@ -37,9 +42,14 @@ def spillover_check(
 
     whom = f"cells from {design.reach_km:g} to" if design.rings else "all neighbours within"
     adds = f"treating {whom} {rings[-1].outer_km:,g} km adds {with_interval(around)}"
-    if (status := further_effect(slopes[rings[0].name], around, own)) == "pass":
+    # A spillover that a stricter test would often miss already halves the direct effect.
+    nearest = alone.sums[added[:1]].slope
+    if (status := further_effect(nearest, around, own, ALPHA)) == "pass":
         return {"spillovers": Check("pass", f"No spillover stands out: {adds}.", rows)}
     seen = [ring.outer_km for ring in rings if slopes[ring.name].is_below(ALPHA)]
+    if nearest.is_below(ALPHA) and len(rings) > 1:
+        seen.append(rings[0].outer_km)
+        adds = f"the nearest neighbours alone add {with_interval(nearest)}, and {adds}"
     message = (
         f"There is a spillover, or a local cause of both variables: {adds}. The "
         f"{'effect within the rings studied' if design.rings else 'direct effect'} is then "

@@ -27,9 +27,14 @@ def periods(count: int) -> str:
     return "period" if count == 1 else f"{count} periods"
 
 
-def further_effect(nearest: Slope, every: Slope, own: Slope) -> Literal["pass", "warn", "fail"]:
-    """Whether other periods' or other cells' treatment acts too: from two tests, and the size."""
-    found = [abs(one.effect) for one in (nearest, every) if one.is_below(LEVEL)]
+def further_effect(
+    nearest: Slope, every: Slope, own: Slope, level: float = LEVEL
+) -> Literal["pass", "warn", "fail"]:
+    """Whether other periods' or other cells' treatment acts too: by two tests, and by its size.
+
+    `level` is that of the nearest.
+    """
+    found = [abs(one.effect) for one, at in ((nearest, level), (every, LEVEL)) if one.is_below(at)]
     if max(found, default=0) > LARGE * abs(own.effect):
         return "fail"
     # No check passes beside an interval that excludes 0.

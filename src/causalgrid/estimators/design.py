@@ -61,6 +61,7 @@ class Design:
     # first one's slope is then the sum of all their effects, for any estimator.
     terms: Terms = ()
     sums: tuple[Terms, ...] = ()  # whose effects the guard is to give too
+    is_a_check: bool = False  # then the sums' errors are about these cells, and not the process
     rings: tuple[str, ...] = ()  # their names, from ring 1
     reach_km: float = 0.0  # of the last
     leads: tuple[int, ...] = ()  # that were asked for as placebos, below 0

@@ -49,6 +49,8 @@ class PanelScores:
     involved: Bools  # (cell,)
     locations: Floats | None  # of the involved cells
     noise: Noise | None
+    # A test that there is no effect in any cell need not allow for effects that differ.
+    of_these_cells: bool = False
 
     @classmethod
     def of(
@@ -77,7 +79,7 @@ class PanelScores:
 
     def margins(self) -> Margins:
         scores, leverage = self.scores[self.involved], self.leverage[self.involved]
-        return spatial_margins(scores, leverage, self.locations, self.noise)
+        return spatial_margins(scores, leverage, self.locations, self.noise, self.of_these_cells)
 
 
 def _noise(tally: Tally, involved: Bools, magnification: float) -> Noise | None:

@@ -48,7 +48,11 @@ class Noise:
 
 
 def spatial_margins(
-    scores: Floats, leverage: Floats, locations: Floats | None, noise: Noise | None = None
+    scores: Floats,
+    leverage: Floats,
+    locations: Floats | None,
+    noise: Noise | None = None,
+    of_these_cells: bool = False,
 ) -> Margins:
     """`leverage` is each cell's share of the fit, and `locations` is (cell, 2), if known."""
     clustered, freedom = cluster_variance(scores, leverage)
@@ -59,6 +63,8 @@ def spatial_margins(
     if noise and between > 0:
         doubt = clustered**2 / freedom + min(alike * own, 3 * between) ** 2 / noise.freedom
         freedom = min(freedom, max(3, (clustered + between) ** 2 / doubt))
+    if of_these_cells and noise:
+        return Margins.of_student(clustered + between + more, freedom)
     if locations is None or clustered == 0 or not np.ptp(locations, axis=0).any():
         of_effects = max(clustered - own, 0) * UNSEEN_NEIGHBOURS * np.sqrt(alike - 1)
         return Margins.of_student(max(alike * clustered, between) + of_effects + more, freedom)

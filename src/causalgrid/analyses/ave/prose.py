@@ -19,7 +19,7 @@ def methods(summary: Summary, analysis: Ave) -> list[str]:
 
 def reach(summary: Summary, analysis: Ave) -> list[str]:
     about = summary.about_cells
-    whose = "a cell's own treatment on its own outcome. Effects that reach other cells, or all cells, are"
+    whose = "a cell's own treatment on its own outcome. Effects that reach other cells are"
     if analysis.spillover_km:
         whose = (
             f"treating a cell and all within {analysis.spillover_km:g} km. What reaches further is"
@@ -55,8 +55,8 @@ def _reach(analysis: Ave) -> list[str]:
         sentences.append("The treatment entered at all those lags together.")
     if analysis.spillover_km:
         sentences.append(
-            f"The mean treatment in rings of neighbours, up to {analysis.spillover_km:g} km, entered "
-            "beside the cell's own, and the effect is the sum of their coefficients."
+            f"The mean treatment in rings of neighbours, up to {analysis.spillover_km:g} km, "
+            "entered beside the cell's own, and the effect is the sum of their coefficients."
         )
     if analysis.family == "poisson":
         per = f", per unit of {analysis.exposure}" if analysis.exposure else ""

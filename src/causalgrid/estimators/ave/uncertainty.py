@@ -71,6 +71,7 @@ def sum_from(
     sizes = tally.cells["size"]
     involved = involved | (sizes > 1e-6 * sizes.mean())
     scores = PanelScores.of(tally, involved, design.coordinates, magnification)
+    scores = replace(scores, of_these_cells=design.is_a_check)
     return Sum.of(effect, guarded_margins(design, tally, scores, scores.leverage))
 
 

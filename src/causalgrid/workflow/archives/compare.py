@@ -33,19 +33,20 @@ def differences(
         if old["about"].get("methods", 1) < new["about"]["methods"]:
             yield from _across_methods(analysis, old, new, revised)
             continue
-        for key in COMPARED:
+        for key in (*COMPARED, *sorted(old.keys() & {"lags", "rings"})):
             yield from _of_values(f"{analysis}: {key}", old[key], new[key])
     yield from _of_panels(archived / paths.PANEL, rerun / paths.PANEL)
     yield from _of_values("ledger", *both(paths.LEDGER))
 
 
 def _across_methods(name: str, old: Any, new: Any, revised: list[str]) -> Iterator[str]:
-    """Methods 2 changed the rung `guarded`, and all errors that allow for clusters or for space."""
+    """Methods 2 changed `guarded`, its comparisons, the tests of `iv`, and errors over space."""
     was, now = (summary["estimates"][old["headline"]] for summary in (old, new))
     if "guarded" in old["estimates"]:
-        for key in ("estimates", "comparisons"):
-            kept = {rung: numbers for rung, numbers in old[key].items() if rung != "guarded"}
-            yield from _of_values(f"{name}: {key}", kept, new[key])
+        kept = {rung: numbers for rung, numbers in old["estimates"].items() if rung != "guarded"}
+        yield from _of_values(f"{name}: estimates", kept, new["estimates"])
+    elif old["headline"] == "iv":
+        yield from _of_values(f"{name}: effect", was["effect"], now["effect"])
     elif "Errors assume independent rows" in was["note"]:
         for key in COMPARED:
             yield from _of_values(f"{name}: {key}", old[key], new[key])
