@@ -80,7 +80,8 @@ def test_intervals_cover_and_estimates_are_unbiased(design):
 
 def test_spoiled_controls_do_not_count_as_controls():
     panel = with_spillover(nearly_exact(simulate_policy("step", 1)), 0.4, 0.8)
-    assert fit(panel).effect != pytest.approx(0.4, abs=0.05)
+    plain = cg.estimate_regression(panel, *ROLES, fixed_effects=["cell", "time"])
+    assert plain.effect != pytest.approx(0.4, abs=0.05)
     assert fit(panel, spillover_km=15).terms["effect"].to_list() == pytest.approx(
         [0.4, 0.8], abs=0.005
     )

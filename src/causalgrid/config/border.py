@@ -11,6 +11,7 @@ from causalgrid.config.terms import parse_clusters, parse_product, variables_in
 
 class Border(Question):
     compares_within_cells = False
+    follows_the_dag = False
 
     kind: Literal["border"]
     """The jump at a [border](border.md): a regression discontinuity."""

@@ -16,6 +16,7 @@ from causalgrid.config.learners import LightGbm, RandomForest
 class Question(Section):
     # What other layers may ask of a kind, in place of its name.
     fits_each_cell: ClassVar[bool] = False
+    follows_the_dag: ClassVar[bool] = True  # or its design alone identifies the effect
     compares_within_cells: ClassVar[bool] = True  # on a panel, so what is constant drops out
 
     kind: str

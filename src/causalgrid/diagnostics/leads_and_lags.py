@@ -40,7 +40,9 @@ def timing_checks(design: Design, fit: AveFit) -> dict[str, Check]:
     singles = [(Term(0, lag),) for lag in range(last + 1)]
     try:
         longer = with_terms(design, others)
-        fits = fit_guarded(asking(longer, [*singles, (*others,), studied]), False)
+        fits = fit_guarded(
+            asking(replace(longer, is_a_check=True), [*singles, (*others,), studied]), False
+        )
         ahead, all_ahead = fit_leads(longer, False, leads)
     except CausalgridError:
         raise NotRun("other periods' treatment follows from this one's") from None

@@ -73,7 +73,7 @@ def refitted_sample(design: Design, fit: AveFit) -> tuple[Design, Ints]:
     if design.outcome.size > MOST_VALUES:
         halves = (design.sampled_cells(MOST_VALUES // 2, among) for among in (used, ~used))
         cells = np.union1d(*halves)
-    sample = replace(design.loaded(cells), is_a_check=True)
+    sample = design.loaded(cells)
     if fit.is_curved:  # or the bend would pass for an effect of other doses
         line = fit.effect * np.nan_to_num(sample.treatment)
         sample = replace(sample, outcome=without_effect(sample, fit).outcome + line)

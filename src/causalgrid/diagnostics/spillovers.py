@@ -1,7 +1,9 @@
 """Spillovers: the outcome against the mean dose in rings of neighbours, beside the cell's own."""
 
+from dataclasses import replace
+
 from causalgrid.arrays import Array
-from causalgrid.diagnostics.wording import NotRun, further_effect, with_interval
+from causalgrid.diagnostics.wording import LEVEL, NotRun, further_effect, with_interval
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.breakdown import asking, by_ring
 from causalgrid.estimators.ave.cells import Slope
@@ -25,12 +27,10 @@ def spillover_check(
     studied, wider = terms_in(design), with_rings(design, rings, treatment)
     parts, added = by_ring(wider), wider.terms[len(studied) :]
     try:
-        fits = alone = fit_guarded(asking(wider, [*parts.values(), added, studied]), False)
+        fits = fit_guarded(asking(wider, [*parts.values(), added, studied]), False)
         # Where doses are smooth, the outer rings would blur the nearest one's effect.
-        if len(rings) > 1:
-            alone = fit_guarded(
-                asking(with_rings(design, rings[:1], treatment), [added[:1]]), False
-            )
+        nearer = replace(with_rings(design, rings[:1], treatment), is_a_check=True)
+        alone = fit_guarded(asking(nearer, [added[:1]]), False)
     except CausalgridError:
         raise NotRun("the neighbours' treatment follows from a cell's own") from None
     own, around = fits.sums[studied].slope, fits.sums[added].slope
@@ -42,12 +42,13 @@ def spillover_check(
 
     whom = f"cells from {design.reach_km:g} to" if design.rings else "all neighbours within"
     adds = f"treating {whom} {rings[-1].outer_km:,g} km adds {with_interval(around)}"
-    # A spillover that a stricter test would often miss already halves the direct effect.
     nearest = alone.sums[added[:1]].slope
-    if (status := further_effect(nearest, around, own, ALPHA)) == "pass":
+    # The strict test would often miss even a spillover that undoes the effect.
+    level = ALPHA if abs(nearest.effect) > abs(own.effect) / 2 else LEVEL
+    if (status := further_effect(nearest, around, own, level)) == "pass":
         return {"spillovers": Check("pass", f"No spillover stands out: {adds}.", rows)}
     seen = [ring.outer_km for ring in rings if slopes[ring.name].is_below(ALPHA)]
-    if nearest.is_below(ALPHA) and len(rings) > 1:
+    if nearest.is_below(ALPHA):
         seen.append(rings[0].outer_km)
         adds = f"the nearest neighbours alone add {with_interval(nearest)}, and {adds}"
     message = (

@@ -24,6 +24,9 @@ def with_the_graph(study: Study) -> tuple[Study, dict[str, dict[str, Any]]]:
             for nodes in (spec.constant_in_time, spec.constant_in_space)
         )
     for name, analysis in study.analyses.items():
+        if not analysis.follows_the_dag:
+            analyses[name] = analysis
+            continue
         with located(f"analyses.{name}"):
             cells, periods = map(analysis.absorbs, study.axis_names())
             constants = in_time if cells else (), in_space if periods else ()

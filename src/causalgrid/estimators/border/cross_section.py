@@ -95,7 +95,7 @@ def cross_section(
         fixed_effects={term: one for term, one in codes["fixed_effects"].items() if one.any()},
         clusters=codes["cluster"],
         places=data.places,
-        lonlat=_lonlat(data) if model.conley_km else None,
+        lonlat=data.on_earth() if model.conley_km else None,
         position=np.arange(data.shape[1]),
         ids=data.cells,
         averaging=average.in_words(data),
@@ -130,15 +130,6 @@ def _data(
     if isinstance(source, xr.Dataset):
         coordinates = coordinates or coordinate_names(source)
     return from_table(source, names, [], coordinates)
-
-
-def _lonlat(data: Data) -> Floats:
-    if (lonlat := data.lonlat()) is None or np.nanmax(np.abs(lonlat[:, 1])) > 90:
-        raise CausalgridError(
-            "'conley_km' needs longitude and latitude. Give them as 'x' and 'y' (for a DataFrame, "
-            "as 'coordinates'), or set their 'crs'."
-        )
-    return lonlat
 
 
 def _fixed_in_time(data: Data, name: str) -> Floats:

@@ -10,7 +10,7 @@ from causalgrid.arrays import Floats, Ints, inverse, sums_by
 from causalgrid.estimators.border.bandwidth import FEWEST_ROWS, HOPELESS_INFLATION, inflation
 from causalgrid.estimators.border.local_fit import Jump, LocalFit, polynomials
 from causalgrid.estimators.border.stretches import stretches
-from causalgrid.estimators.regression.errors import FEWEST_CLUSTERS, _kernel_test
+from causalgrid.estimators.regression.errors import FEWEST_CLUSTERS, kernel_test
 from causalgrid.inference.clusters import (
     FEWEST_TREATED,
     MOST_LEVERAGE,
@@ -70,7 +70,7 @@ class Errors:
             variance, overlap = np.diag(
                 conley_products(np.array([sums, leverage.shares]), lonlat, km)
             )
-            tests.append(_kernel_test(effect, variance, overlap, overlap, f"{km:,g} km"))
+            tests.append(kernel_test(effect, variance, overlap, overlap, f"{km:,g} km"))
         return replace(reduce(intersection_union, tests), null=None)
 
     def _restored(self, codes: Ints, levers: Floats) -> Floats | float:

@@ -56,6 +56,14 @@ class Data:
         value = np.broadcast_to(self.values[name], self.shape)[period, cell]
         return str(self.labels[name][int(value)]) if name in self.labels else f"{value:.15g}"
 
+    def on_earth(self) -> Floats:
+        if (lonlat := self.lonlat()) is None or np.nanmax(np.abs(lonlat[:, 1])) > 90:
+            raise CausalgridError(
+                "'conley_km' needs each row's place on Earth. Give longitude and latitude as "
+                "'x' and 'y' (for a DataFrame, as 'coordinates'), or set their 'crs'."
+            )
+        return lonlat
+
     def lonlat(self) -> Floats | None:
         if self.places is None or not self.crs:
             return None

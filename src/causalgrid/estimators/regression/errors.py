@@ -100,7 +100,7 @@ class Conley:
         reach = f"{self.km:,g} km"
         tests = []
         for at, overlap in enumerate(np.diag(products)[count:]):
-            far = _kernel_test(estimates[at], conventional[at, at], overlap, overlap, reach)
+            far = kernel_test(estimates[at], conventional[at, at], overlap, overlap, reach)
             tests.append(_with_clusters(far, cells, at, estimates[at], "cells"))
         sentence = f"Conley's errors reach {reach}, over all periods."
         return Uncertainty(tests, conventional, spare, f"Conley, {reach}", sentence)
@@ -230,10 +230,10 @@ def _over_periods(periods: Grouped, at: int, estimate: float, lags: int) -> Test
     shares = periods.leverages[at].shares[None]
     variance = bartlett_products(periods.scores[at, None], lags).item()
     overlap, squared = (bartlett_products(shares, lags, power).item() for power in (1, 2))
-    return _kernel_test(estimate, variance, overlap, squared, f"{lags} periods")
+    return kernel_test(estimate, variance, overlap, squared, f"{lags} periods")
 
 
-def _kernel_test(
+def kernel_test(
     estimate: float, variance: float, overlap: float, squared: float, reach: str
 ) -> TestResult:
     """`overlap` is the kernel's mean over pairs of observations, and `squared` its square's.

@@ -102,12 +102,7 @@ def axes_of(data: Data) -> tuple[Partition, Partition]:
 def _errors(data: Data, model: Model, absorbing: Absorbing, cells: Partition) -> Errors:
     periods = axes_of(data)[1]
     if model.conley_km:
-        if (lonlat := data.lonlat()) is None or np.nanmax(np.abs(lonlat[:, 1])) > 90:
-            raise CausalgridError(
-                "'conley_km' needs each row's place on Earth. Give longitude and latitude as "
-                "'x' and 'y' (for a DataFrame, as 'coordinates'), or set their 'crs'."
-            )
-        return Conley(cells, lonlat, model.conley_km)
+        return Conley(cells, data.on_earth(), model.conley_km)
     if model.is_driscoll_kraay:
         if data.steps is None:
             raise CausalgridError(

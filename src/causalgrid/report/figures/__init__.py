@@ -5,8 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from causalgrid.analyses.summary import MOST_TERMS
-from causalgrid.report.figures import adjusting, border, cells, checks, did, estimates, graphs
-from causalgrid.report.figures import reach
+from causalgrid.report.figures import (
+    adjusting,
+    border,
+    cells,
+    checks,
+    did,
+    estimates,
+    graphs,
+    reach,
+)
 from causalgrid.report.style import WIDTH, Picture, new_figure
 from causalgrid.report.view import View
 
