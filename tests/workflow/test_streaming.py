@@ -58,6 +58,9 @@ def test_every_kind_of_variable_streams(tmp_path, shrink):
         "both": {"kind": "product", "of": ["area_km2", "wet"]},
         "all": {"kind": "sum", "of": ["wet", "park"]},
         "anomaly": {"kind": "standardise", "of": "rain", "within": "cell"},
+        "so_far": {"kind": "running_total", "of": "events"},
+        "struck": {"kind": "ever", "of": "events"},
+        "to_park": {"kind": "distance", "path": "park.gpkg", "columns": {"time": "since"}},
     }
     study = {"region": [10, 40, 12, 42], "grid": {"cell_size_km": 15}, "variables": variables}
     study["time"] = {"start": 2001, "end": 2006, "step": "year"}

@@ -130,6 +130,25 @@ class RollingSum(Derived):
     """How many periods are added, this one included."""
 
 
+class Accumulated(Derived):
+    since: Literal["record", "study"] = "record"
+    """Whether [events from before the study](inputs.md#first-events-and-running-totals) count."""
+    gaps: Literal["missing", "zero"] = "missing"
+    """Whether a missing period leaves the later ones unknown, or is taken to add nothing."""
+
+
+class Ever(Accumulated):
+    """Treated from the first event on: 1 from the first period with a value above 0, else 0."""
+
+    kind: Literal["ever"]
+
+
+class RunningTotal(Accumulated):
+    """The cumulative sum, over this period and all before it."""
+
+    kind: Literal["running_total"]
+
+
 class NeighbourMean(Derived):
     """The mean over the cells that touch a cell and have a value."""
 

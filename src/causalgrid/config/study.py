@@ -12,6 +12,7 @@ from causalgrid.config.base import Name, Section, Source, Text
 from causalgrid.config.derived import (
     Asinh,
     Difference,
+    Ever,
     Lag,
     Log,
     Log1p,
@@ -19,6 +20,7 @@ from causalgrid.config.derived import (
     Product,
     Ratio,
     RollingSum,
+    RunningTotal,
     Standardise,
     SumOf,
     Threshold,
@@ -56,6 +58,8 @@ DerivedVariable = (
     | Difference
     | Lag
     | RollingSum
+    | RunningTotal
+    | Ever
     | NeighbourMean
 )
 Variable = Annotated[FileVariable | DerivedVariable, Field(discriminator="kind")]
@@ -64,7 +68,7 @@ Variable = Annotated[FileVariable | DerivedVariable, Field(discriminator="kind")
 def _looks_back(variable: Variable) -> bool:
     if isinstance(variable, Difference):
         return not variable.minus
-    return isinstance(variable, Lag | RollingSum)
+    return isinstance(variable, Lag | RollingSum | RunningTotal)
 
 
 class Study(Section):
@@ -128,6 +132,8 @@ class Study(Section):
             case Lag() | RollingSum() | NeighbourMean() | Difference() | SumOf():
                 space, time = zip(*map(self._summed, variable.required_variables()), strict=True)
                 return all(space), all(time)
+            case RunningTotal():
+                return self._summed(variable.of)[0], False
             case Product():
                 space, time = zip(*map(self._summed, variable.of), strict=True)
                 return any(space), any(time)

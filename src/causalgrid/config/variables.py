@@ -163,8 +163,33 @@ class Raster(RasterFiles, OverTime):
         return self
 
 
-class Distance(Filtered):
-    """Kilometres from each cell's centre to the nearest point, line or polygon."""
+class FeatureColumns(Section):
+    time: Text | None = None
+    """The date from which a feature counts."""
+    end: Text | None = None
+    """The date until which it counts. Blank means still."""
+
+    def names(self) -> list[str]:
+        return [name for name in (self.time, self.end) if name]
+
+
+class DatedFeatures(Filtered, Spelled):
+    columns: FeatureColumns = FeatureColumns()
+    """The [dates](inputs.md#dated-features) of each feature, where the names are not the usual."""
+    dated: bool = True
+    """With `false`, every feature counts in every period, whatever dates the file has."""
+    undated: Literal["always", "drop"] | None = None
+    """Whether a feature with no usable date was there from the start, or is left out."""
+
+    @model_validator(mode="after")
+    def _dates_are_used(self) -> Self:
+        if not self.dated and (self.columns.names() or self.undated):
+            raise ValueError("'dated: false' takes no 'columns' or 'undated'.")
+        return self
+
+
+class Distance(DatedFeatures):
+    """The km from each cell's centre to the nearest point, line or polygon that exists by then."""
 
     kind: Literal["distance"]
     signed: bool = False
@@ -180,6 +205,8 @@ class Distance(Filtered):
     def _options_of_a_border(self) -> Self:
         if self.signed and self.segment_km:
             raise ValueError("'signed' and 'segment_km' each make a variable. Give two variables.")
+        if (self.signed or self.segment_km) and (self.columns.names() or self.undated):
+            raise ValueError("a border has no dates. Choose its polygons with 'keep'.")
         if self.straddling != "missing" and not self.signed:
             raise ValueError("'straddling' goes with 'signed: true'.")
         if self.sliver_km and not (self.signed or self.segment_km):
@@ -204,21 +231,11 @@ class AreaTable(Filtered, Spelled, OverTime):
     """Which column is which."""
 
 
-class PolygonColumns(Section):
-    time: Text | None = None
-    """The date from which a polygon counts."""
-    end: Text | None = None
-    """The date until which it counts. Blank means still."""
-
-    def names(self) -> list[str]:
-        return [name for name in (self.time, self.end) if name]
-
-
 class Polygons(Filtered, Spelled):
     """The share of each cell that polygons cover, such as protected areas."""
 
     kind: Literal["polygons"]
-    columns: PolygonColumns = PolygonColumns()
+    columns: FeatureColumns = FeatureColumns()
     """The dates of each polygon. Without them, the share does not change."""
 
 

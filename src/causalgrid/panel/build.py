@@ -21,6 +21,7 @@ from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.implied import with_column_names
 from causalgrid.panel.ledger import describe_entry
 from causalgrid.panel.periods import periods_of
+from causalgrid.panel.variables.accumulated import before_name
 from causalgrid.panel.variables.derived import prepare_derived
 from causalgrid.panel.variables.prepared import Prepared
 from causalgrid.parallel.progress import log
@@ -146,6 +147,7 @@ def finish(
             if name in panel.variables:
                 raise CausalgridError(f"the panel already has {name!r}. Choose another name.")
             _add(panel, entries, name, prepare_derived(spec, panel, grid))
+    panel = panel.drop_vars(map(before_name, entries), errors="ignore")
     wkt, axes = panel.attrs.pop("crs", ""), coordinate_names(panel)
     if wkt and axes and ((crs := CRS(wkt)).is_geographic or "x" in axes):
         panel.attrs["crs"] = wkt
@@ -168,4 +170,6 @@ def _add(panel: xr.Dataset, entries: Entries, name: str, variable: Prepared) -> 
     about = {"long_name": name, "units": variable.units, "labels": variable.labels}
     about = {key: text for key, text in about.items() if text}
     panel[name] = ("cell", "time")[: values.ndim], values, about
+    if variable.before is not None and variable.before.any():
+        panel[before_name(name)] = "cell", variable.before
     entries[name] = variable.ledger.as_dict()

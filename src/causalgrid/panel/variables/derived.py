@@ -17,6 +17,7 @@ from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.implied import with_implied
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import UNEVEN, time_steps
+from causalgrid.panel.variables.accumulated import accumulated, before_name
 from causalgrid.panel.variables.prepared import Prepared
 from causalgrid.parallel.streaming import by_cells, gathered
 
@@ -28,9 +29,18 @@ NO_EARLIER = "an earlier period is missing"
 def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None) -> Prepared:
     panel = with_implied(panel, spec.required_variables())
     inputs = [_numbers(_in_cells(panel, name), spec) for name in spec.required_variables()]
-    result, units, gap = _computed(spec, inputs, grid)
+    notes: list[str] = []
+    earlier = [panel.get(before_name(name)) for name in spec.required_variables()]
+    if isinstance(spec, derived.Accumulated):
+        _check_changes(inputs[0])
+        if is_total := isinstance(spec, derived.RunningTotal):
+            _check_periods(inputs[0], 1, 1)
+        result, gap = accumulated(spec, inputs[0], earlier[0], notes), NO_EARLIER
+        units = str(inputs[0].attrs.get("units", "")) if is_total else "1"
+    else:
+        result, units, gap = _computed(spec, inputs, grid)
     result = result.transpose("cell", ...)
-    ledger, unexplained = Ledger("values", read=result.size), result.isnull()
+    ledger, unexplained = Ledger("values", read=result.size, notes=notes), result.isnull()
     counts = {}
     for name, source in dict(zip(spec.required_variables(), inputs, strict=True)).items():
         counts[f"{name} is missing"] = (unexplained & source.isnull()).sum().data
@@ -39,7 +49,10 @@ def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None)
     # Together, so that a large panel is read once.
     for reason, count in dask.compute(counts)[0].items():
         ledger.drop(reason, count)
-    return Prepared(result.data, units, ledger, inputs[0].attrs.get("labels", ""))
+    # What it would have been before the study is unknown, which a later running total must hear.
+    has_past = any(one is not None for one in earlier) and not isinstance(spec, derived.Accumulated)
+    before = np.full(panel.sizes["cell"], np.nan) if has_past else None
+    return Prepared(result.data, units, ledger, inputs[0].attrs.get("labels", ""), before)
 
 
 def _in_cells(panel: xr.Dataset, name: str) -> xr.DataArray:
@@ -107,6 +120,7 @@ def _computed(
             return reduce(add, lags), units, NO_EARLIER
         case derived.NeighbourMean():
             return _neighbour_mean(source, grid), units, "no neighbour has a value"
+    raise AssertionError(spec.kind)
 
 
 def _log(source: xr.DataArray, spec: derived.Log) -> xr.DataArray:

@@ -1,8 +1,12 @@
 """Variables of kind `distance`: from each cell's centre to the nearest feature, or to a border."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import shapely
 
+from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.config.variables import Distance
 from causalgrid.errors import CausalgridError
 from causalgrid.geodesy import project_shapes
@@ -11,22 +15,48 @@ from causalgrid.panel.grid.nearness import distances_km
 from causalgrid.panel.ledger import Ledger, describe_entry
 from causalgrid.panel.periods import Periods
 from causalgrid.panel.variables.borders import Border
+from causalgrid.panel.variables.lifetimes import by_period, read_dated, stretches
 from causalgrid.panel.variables.polygons import read_polygons
 from causalgrid.panel.variables.prepared import Prepared
-from causalgrid.panel.variables.shapes import read_layers
+from causalgrid.parallel.streaming import zeros
 
 
 def prepare_distance(spec: Distance, grid: Grid, periods: Periods) -> Prepared:
     if spec.signed or spec.segment_km:
         return _of_the_border(spec, grid)
     ledger = Ledger("features")
-    layers = (layer for layer in read_layers(spec, ledger) if layer.kept.any())
-    distances = [distances_km(grid, layer.shapes[layer.kept], layer.crs) for layer in layers]
-    if not distances:
+    dated = list(read_dated(spec, periods, ledger))
+    if not ledger.used:
         raise CausalgridError(
-            f"nothing is left to measure to: {describe_entry(ledger.as_dict())}. Check 'keep'."
+            f"nothing is left to measure to: {describe_entry(ledger.as_dict())}. Check 'keep' and "
+            "the dates. To count features whatever their dates, set 'dated: false'."
         )
-    return Prepared(np.min(distances, axis=0), "km", ledger)
+
+    def nearest(chosen: Callable[[Ints, Ints], Bools]) -> Floats:
+        km = np.full(len(grid), np.nan)
+        for layer, lifetimes in dated:
+            if (rows := layer.kept & chosen(*lifetimes.T)).any():
+                km = np.fmin(km, distances_km(grid, layer.shapes[rows], layer.crs))
+        return km
+
+    spans = stretches(np.concatenate([times[layer.kept] for layer, times in dated]), periods)
+    rows, lasting, empty = zeros(len(spans), len(grid)), np.full(len(grid), np.nan), 0
+    for row, (first, stop) in enumerate(spans):
+        # A feature that lasts to the end is measured only once.
+        lasting = np.fmin(lasting, nearest(partial(_arrives_for_good, first, len(periods))))
+        rows[row] = km = np.fmin(lasting, nearest(partial(_exists_for_now, first, len(periods))))
+        empty += stop - first if np.isnan(km).all() else 0
+    if empty:
+        ledger.notes.append(f"Periods in which no feature exists, which are missing: {empty:,}.")
+    return Prepared(by_period(rows, spans), "km", ledger)
+
+
+def _arrives_for_good(period: int, periods: int, first: Ints, stop: Ints) -> Bools:
+    return (first == period) & (stop == periods)
+
+
+def _exists_for_now(period: int, periods: int, first: Ints, stop: Ints) -> Bools:
+    return (first <= period) & (period < stop) & (stop < periods)
 
 
 def _of_the_border(spec: Distance, grid: Grid) -> Prepared:

@@ -21,8 +21,9 @@ from causalgrid.panel.variables import event_codes
 from causalgrid.panel.variables.shapes import X_NAMES, Y_NAMES
 
 DATE_NAMES = ("event_date", "date_start", "acq_date", "date", "start_date", "datetime")
+YEAR_NAMES = ("year", "iyear")
 # Columns that date an event only if nothing better does. `time` may be a clock time alone.
-LAST_RESORTS = ("year", "iyear", "time", "timestamp")
+LAST_RESORTS = (*YEAR_NAMES, "time", "timestamp")
 END_NAMES = {"date_start": "date_end", "start_date": "end_date"}
 # A few impossible coordinates are slips, and are dropped; more than this share is a wrong column.
 MOST_IMPOSSIBLE = 0.05
@@ -65,12 +66,7 @@ class EventFile:
 
     def spans(self) -> Spans:
         """The days on which each event may have happened."""
-        if len(self.date) > 1:
-            # A month or day of 0 stands for unknown.
-            parts = (pc.replace_substring_regex(self.table.text(n), "^0+$", "") for n in self.date)
-            spans = parse_dates(pc.binary_join_element_wise(*parts, pa.scalar("-")))
-        else:
-            spans = self.table.dates(self.date[0], self.spec.date_format)
+        spans = dates_in(self.table, self.date, self.spec.date_format)
         if not self.end:
             return spans
         ends = self.table.dates(self.end, self.spec.date_format)
@@ -88,6 +84,22 @@ class EventFile:
             f"{row}latitude {y[at]:g} is outside -90..90. Are longitude and latitude swapped? "
             "Set 'columns' to say which is which."
         )
+
+
+def date_columns(table: Table, found: str) -> list[str]:
+    """A column of years comes with those of months and days, where the table has them."""
+    if found == table.find(*YEAR_NAMES) and (month := table.find("month", "imonth")):
+        return [found, month, *filter(None, [table.find("day", "iday")])]
+    return [found]
+
+
+def dates_in(table: Table, columns: list[str], date_format: str | None) -> Spans:
+    """From one column, or from year, month and day."""
+    if len(columns) == 1:
+        return table.dates(columns[0], date_format)
+    # A month or day of 0 stands for unknown.
+    parts = (pc.replace_substring_regex(table.text(name), "^0+$", "") for name in columns)
+    return parse_dates(pc.binary_join_element_wise(*parts, pa.scalar("-")))
 
 
 def open_events(path: Input, spec: Events) -> EventFile:
@@ -108,9 +120,7 @@ def open_events(path: Input, spec: Events) -> EventFile:
     has_shapes = table.features and not (given.x or given.y)
     place = [] if has_shapes else [column("x", given.x, X_NAMES), column("y", given.y, Y_NAMES)]
     date = [column("time", given.time, DATE_NAMES + LAST_RESORTS)]
-    is_year = not given.time and date[0] == table.find("year", "iyear")
-    if is_year and (month := table.find("month", "imonth")):
-        date += filter(None, [month, table.find("day", "iday")])
+    date = date if given.time else date_columns(table, date[0])
     ends = [table.find(end) for start, end in END_NAMES.items() if table.find(start) == date[0]]
     filtered = [table.require(name) for name in spec.keep]
     return EventFile(

@@ -59,7 +59,9 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
             "in a cell with too little data", ledger.used * counting[scant].sum() / counting.sum()
         )
     values = by_cells(per_period, len(grid), len(periods))
-    return Prepared(values, "km2" if spec.value == "area" else "1", ledger)
+    return Prepared(
+        values, "km2" if spec.value == "area" else "1", ledger, before=areas[:, EARLIER]
+    )
 
 
 def _tally(raster: YearRaster, mask: Mask | None, grid: Grid) -> tuple[Floats, Floats]:

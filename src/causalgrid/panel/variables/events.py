@@ -60,7 +60,7 @@ def prepare_events(
         if isinstance(spec.value, Sum)
         else {"count": "events", "any": "1"}[spec.value]
     )
-    return Prepared(values, units, counter.ledger)
+    return Prepared(values, units, counter.ledger, before=sum(counter.before, np.zeros(len(grid))))
 
 
 @dataclass
@@ -72,6 +72,7 @@ class _Counter:
     moving: Moving | None
     slots: list[Ints] = field(default_factory=list)  # for each file: cell * periods + period
     amounts: list[Floats] = field(default_factory=list)
+    before: list[Floats] = field(default_factory=list)  # for each file: (cell,) earlier totals
     ledger: Ledger = field(default_factory=lambda: Ledger("events"))
     extents: list[Extent] = field(default_factory=list)
     dated: int = 0
@@ -99,14 +100,24 @@ class _Counter:
         self.keep.sift(table, kept, ledger)
         ledger.sift(kept, NO_PLACE, ~placed)
         ledger.sift(kept, NO_DATE, ~dated)
+        earlier = kept & (spans.stop <= self.periods.edges[0])
         period = self._periods(file, spans.start, spans.stop, kept)
         width = max(self.grid.width_km, self.spec.within_km or 0)
         event_codes.sift_by_codes(table, file.codes, width, self.periods.days, kept, ledger)
 
         if self.moving:
             x, y = self.moving.moved(table, x, y, crs)
+        if earlier.any():
+            # A running total starts from these. The ledger has them as outside the time span.
+            event_codes.sift_by_codes(table, file.codes, width, np.inf, earlier, Ledger("events"))
+            self._add_earlier(file, x, y, crs, np.flatnonzero(earlier))
         rows = np.flatnonzero(kept)
-        event, cell = self._cells(x[rows], y[rows], crs)
+        holding = locate(self.grid, x[rows], y[rows], crs)
+        if np.count_nonzero(holding != OUTSIDE) < len(rows) / 4 and crs.is_geographic:
+            self._check_swapped(x[rows], y[rows], crs)
+        event, cell = self._cells(holding, x[rows], y[rows], crs)
+        reached = len(np.unique(event)) if self.spec.within_km else len(event)
+        ledger.drop(ELSEWHERE, len(rows) - reached)
         rows = rows[event]
         amounts = np.ones(len(rows))
         if file.summed:
@@ -120,6 +131,14 @@ class _Counter:
             ledger.drop(f"no number in {file.summed}, so its cell and period are missing", unknown)
         self.slots.append(cell.astype(int) * len(self.periods) + period[rows])
         self.amounts.append(amounts)
+
+    def _add_earlier(self, file: EventFile, x: Floats, y: Floats, crs: CRS, rows: Ints) -> None:
+        x, y = x[rows], y[rows]
+        event, cell = self._cells(locate(self.grid, x, y, crs), x, y, crs)
+        amounts = None
+        if file.summed:
+            amounts = file.table.numbers(file.summed, self.spec.decimal)[rows[event]]
+        self.before.append(np.bincount(cell, amounts, len(self.grid)).astype(float))
 
     def _periods(self, file: EventFile, start: np.ndarray, stop: np.ndarray, kept: Bools) -> Ints:
         first, last = self.periods.index(start), self.periods.index(stop - DAY)
@@ -137,21 +156,16 @@ class _Counter:
             )
         return first
 
-    def _cells(self, x: Floats, y: Floats, crs: CRS) -> tuple[Ints, Ints]:
-        """Pairs of an event and a cell in which it counts."""
-        cell = locate(self.grid, x, y, crs)
-        event = np.flatnonzero(cell != OUTSIDE)
-        if len(event) < len(x) / 4 and crs.is_geographic:
-            self._check_swapped(x, y, crs)
-        cell, reached = cell[event], len(event)
+    def _cells(self, holding: Ints, x: Floats, y: Floats, crs: CRS) -> tuple[Ints, Ints]:
+        """Pairs of an event and a cell in which it counts, from the cell that holds each event."""
+        event = np.flatnonzero(holding != OUTSIDE)
+        cell = holding[event]
         if self.spec.within_km:
             from causalgrid.panel.grid.nearness import cells_within
 
             near = cells_within(self.grid, x, y, crs, self.spec.within_km)
             pairs = np.union1d(event * len(self.grid) + cell, near[0] * len(self.grid) + near[1])
             event, cell = np.divmod(pairs, len(self.grid))
-            reached = len(np.unique(event))
-        self.ledger.drop(ELSEWHERE, len(x) - reached)
         return event, cell
 
     def _check_swapped(self, x: Floats, y: Floats, crs: CRS) -> None:

@@ -79,9 +79,7 @@ def _check_variable(spec: FileVariable, periods: Periods) -> None:
                         open_events(path, spec)
                     case variables.AreaTable():
                         open_area_table(path, spec)
-                    case variables.Polygons():
+                    case variables.Polygons() | variables.DatedFeatures():
                         open_layer(path, spec, [*spec.columns.names(), *spec.keep])
                     case variables.Zones():
                         open_layer(path, spec, [spec.column, *spec.keep])
-                    case variables.Distance():
-                        open_layer(path, spec, list(spec.keep))

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from causalgrid.arrays import DAY, Floats, Ints
+from causalgrid.arrays import Floats, Ints
 from causalgrid.config.base import Source
 from causalgrid.config.variables import Polygons
 from causalgrid.errors import CausalgridError, located
@@ -17,6 +17,7 @@ from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.grid.region import clip_cells
 from causalgrid.panel.ledger import Ledger, describe_entry
 from causalgrid.panel.periods import Periods
+from causalgrid.panel.variables.lifetimes import periods_in_force
 from causalgrid.panel.variables.prepared import Prepared
 from causalgrid.panel.variables.shapes import Layer, polygons_only, read_layers
 from causalgrid.parallel.progress import progress
@@ -28,7 +29,9 @@ def prepare_polygons(spec: Polygons, grid: Grid, periods: Periods) -> Prepared:
     layers, spans = [], []
     for layer in read_polygons(spec, ledger, spec.columns.names()):
         with located(layer.path.name):
-            spans.append(_periods_in_force(layer, spec, periods, ledger)[layer.kept])
+            start = [layer.table.require(spec.columns.time)] if spec.columns.time else []
+            dates = start, spec.columns.end, spec.date_format
+            spans.append(periods_in_force(layer, *dates, "drop", periods, ledger)[layer.kept])
         layers.append(layer)
     polygon, cell, pieces = overlapping_pieces(layers, grid, ledger)
     if not ledger.used:
@@ -49,27 +52,6 @@ def prepare_polygons(spec: Polygons, grid: Grid, periods: Periods) -> Prepared:
 
     values = by_cells(shares, len(grid), columns)
     return Prepared(values if spec.columns.names() else values[:, 0], "1", ledger)
-
-
-def _periods_in_force(layer: Layer, spec: Polygons, periods: Periods, ledger: Ledger) -> Ints:
-    """(polygon, 2): the first period of which it has any part, and the one after the last."""
-    bounds = np.tile([0, len(periods)], (len(layer.kept), 1))
-    for side, column in enumerate((spec.columns.time, spec.columns.end)):
-        if not column:
-            continue
-        name = layer.table.require(column)
-        spans = layer.table.dates(name, spec.date_format)
-        first, last = periods.index(spans.start), periods.index(spans.stop - DAY)
-        if (vague := layer.kept & spans.known & (first != last)).any():
-            raise CausalgridError(
-                f"{layer.table.quote(name, vague)} spans several periods. Give full dates, or use "
-                "a longer step."
-            )
-        still_open = layer.table.blank(name) & (side == 1)
-        ledger.sift(layer.kept, "no usable date", ~spans.known & ~still_open)
-        bounds[spans.known, side] = np.clip(first[spans.known] + side, 0, len(periods))
-    ledger.sift(layer.kept, "outside the time span", bounds[:, 0] >= bounds[:, 1])
-    return bounds
 
 
 def read_polygons(source: Source, ledger: Ledger, columns: Sequence[str]) -> Iterator[Layer]:

@@ -21,19 +21,21 @@ class Prepared:
     units: str
     ledger: Ledger
     labels: str = ""  # where the values are codes, their names, one to a line
+    before: Floats | None = None  # (cell,): the total of the events before the study, if any
 
     def save(self, path: Path) -> None:
         about = {"units": self.units, "labels": self.labels, "ledger": asdict(self.ledger)}
         values = ("cell", "time")[: self.values.ndim], self.values
-        xr.Dataset({"values": values}, attrs={"about": json.dumps(about)}).to_netcdf(path)
+        before = {} if self.before is None else {"before": ("cell", self.before)}
+        xr.Dataset({"values": values, **before}, attrs={"about": json.dumps(about)}).to_netcdf(path)
 
     @classmethod
     def load(cls, path: Path) -> "Prepared":
         with xr.open_dataset(path, engine="netcdf4") as file:
             about = json.loads(file.attrs["about"])
-            return cls(
-                streamed(file)["values"].data, **about | {"ledger": Ledger(**about["ledger"])}
-            )
+            about["ledger"] = Ledger(**about["ledger"])
+            about["before"] = file["before"].to_numpy() if "before" in file else None
+            return cls(streamed(file)["values"].data, **about)
 
 
 def as_codes(names: pd.Series) -> tuple[Floats, str]:

@@ -1,6 +1,6 @@
 """The shapes of a variable's files that pass its filters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,12 +47,18 @@ def open_layer(path: Input, source: Source, columns: Sequence[str]) -> tuple[Tab
     return table, [*names, x, y]
 
 
-def read_layers(source: Source, ledger: Ledger, columns: Sequence[str] = ()) -> Iterator[Layer]:
+def read_layers(
+    source: Source,
+    ledger: Ledger,
+    columns: Sequence[str] = (),
+    found_in: Callable[[Table], list[str]] = lambda table: [],
+) -> Iterator[Layer]:
+    """With `columns`, which every file must have, and those that are `found_in` its header."""
     keep = Keep(source) if isinstance(source, Filtered) else None
     for path in source.inputs():
         with located(path.name):
             table, names = open_layer(path, source, [*columns, *(keep.filters if keep else ())])
-            table.load(names)
+            table.load([*found_in(table), *names])
             if table.features:
                 shapes, crs = table.features().shapes, table.features().crs
             else:
