@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import shapely
-from helpers import variable, write_raster, write_shapes
+from helpers import prepare, variable, write_raster, write_shapes
 
 from causalgrid import CausalgridError
+from causalgrid.panel.ledger import Ledger
+from causalgrid.panel.variables.prepared import Prepared
 
 # One cell of four pixels of 1 km2 in an equal-area CRS, and a second beside it.
 CRS = "EPSG:6933"
@@ -18,7 +20,7 @@ NAN = np.nan
 def loss(tmp_path):
     write_shapes(tmp_path / "border.gpkg", [shapely.box(0, 0, 4000, 2000)], CRS)
 
-    def prepare(values=LOSS, name="loss.tif", nodata=None, time=None, **spec):
+    def prepared(values=LOSS, name="loss.tif", nodata=None, time=None, **spec):
         write_raster(tmp_path / name, values, nodata=nodata, **PLACE)
         spec = {"kind": "event_raster", "path": name, "year_offset": 2000} | spec
         time = {"start": 2001, "end": 2003, "step": "year"} | (time or {})
@@ -26,7 +28,7 @@ def loss(tmp_path):
             tmp_path, spec, region="border.gpkg", grid={"cell_size_km": 2, "crs": CRS}, time=time
         )
 
-    return prepare
+    return prepared
 
 
 def assert_values(result, expected):
@@ -96,3 +98,39 @@ def test_a_mask_in_another_crs_that_covers_one_cell(loss, tmp_path):
 def test_a_fault_is_named(loss, options, message):
     with pytest.raises(CausalgridError, match=message):
         loss(**options)
+
+
+def with_areas(folder, others=(), **spec):
+    write_raster(folder / "loss.tif", LOSS, **PLACE)
+    write_shapes(folder / "border.gpkg", [shapely.box(0, 0, 4000, 2000)], CRS)
+    loss = {"kind": "event_raster", "path": "loss.tif", "year_offset": 2000} | spec
+    return prepare(
+        folder,
+        region="border.gpkg",
+        grid={"cell_size_km": 2, "crs": CRS},
+        time={"start": 2002, "end": 2003, "step": "year"},
+        variables={"loss": loss, **dict(others)},
+    )[0]
+
+
+def test_the_area_at_risk_is_what_stands_at_the_start_of_each_period(tmp_path):
+    panel = with_areas(tmp_path, {"left": {"kind": "log1p", "of": "loss_at_risk"}})
+    np.testing.assert_allclose(panel["loss_at_risk"], [[3, 3], [3, 0]], 1e-6)
+    np.testing.assert_allclose(panel["left"], np.log([[4, 4], [4, 1]]), 1e-6)
+    assert (panel["loss"].at_risk, panel["loss"].lost) == ("loss_at_risk", "km2")
+    assert panel["loss"].pixel_km2 == pytest.approx(1)
+    panel = with_areas(tmp_path, value="share")
+    np.testing.assert_allclose(panel[panel["loss"].at_risk], [[3, 3], [3, NAN]], 1e-6)
+    np.testing.assert_allclose(panel[panel["loss"].lost], [[0, 1], [3, NAN]], 1e-6)
+
+
+def test_a_variable_may_not_take_the_name_of_the_area_at_risk(tmp_path):
+    with pytest.raises(CausalgridError, match="brings its own 'loss_at_risk'"):
+        with_areas(tmp_path, {"loss_at_risk": {"kind": "log1p", "of": "loss"}})
+
+
+def test_the_area_at_risk_passes_between_jobs(tmp_path):
+    areas = {"at_risk": np.full((2, 3), 5.0)}
+    Prepared(np.ones((2, 3)), "", Ledger(""), areas=areas, pixel_km2=0.5).save(tmp_path / "v")
+    loaded = Prepared.load(tmp_path / "v")
+    assert (loaded.areas["at_risk"].sum(), loaded.pixel_km2, loaded.before) == (30, 0.5, None)

@@ -76,7 +76,7 @@ def of_events(folder, spec, **events):
     variables = {"raids": {"kind": "events", "path": "e.csv"} | events, "v": {"of": "raids"} | spec}
     variables["many"] = {"kind": "threshold", "of": "raids", "min": 2}
     panel, _ = prepare(folder, **FOUR_CELLS, variables=variables)
-    assert set(panel.data_vars) == set(variables)
+    assert set(panel.data_vars) == {*variables}
     return panel["v"].values.tolist()[:2]
 
 

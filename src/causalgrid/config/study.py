@@ -106,11 +106,21 @@ class Study(Section):
             return {}
         return self.robustness.variants(self.grid, self.time)
 
+    def areas(self) -> dict[str, str]:
+        """The names of the areas at risk and lost, each with that of its `event_raster`."""
+        return {
+            f"{name}_{suffix}": name
+            for name, variable in self.variables.items()
+            if isinstance(variable, EventRaster)
+            for suffix in variable.areas()
+        }
+
     def behind(self, names: Iterable[str]) -> dict[str, Variable]:
         """These variables, and those that they are derived from, each after what it needs."""
         wanted = set(names)
         for name, variable in reversed(self.derived_variables().items()):
             wanted |= set(variable.required_variables() if name in wanted else ())
+        wanted |= {name for area, name in self.areas().items() if area in wanted}
         ordered: dict[str, Variable] = {**self.file_variables(), **self.derived_variables()}
         return {name: variable for name, variable in ordered.items() if name in wanted}
 
@@ -128,6 +138,8 @@ class Study(Section):
 
     def _summed(self, name: str) -> tuple[bool, bool]:
         """Whether a variable is a sum over its cell, and over its period."""
+        if name in self.areas():
+            return True, name.endswith("_lost")
         match variable := self.variables.get(name):
             case Lag() | RollingSum() | NeighbourMean() | Difference() | SumOf():
                 space, time = zip(*map(self._summed, variable.required_variables()), strict=True)
@@ -194,6 +206,7 @@ class Study(Section):
         return ["cell", *filter(None, [cell])], ["time", *filter(None, [time])]
 
     def check_uses(self, known: Collection[str], in_the_dag: Collection[str] = ()) -> None:
+        known = [*known, *self.areas()]
         whole = [term for one in self.analyses.values() for term in one.terms() if term in known]
         parts = [part.strip() for term in whole for part in re.split("[:^]", term)]
         for key, name in [*(("dag", name) for name in in_the_dag), *self.uses()]:
@@ -250,6 +263,11 @@ class Study(Section):
         for name in self.variables:
             if name in RESERVED:
                 raise ValueError(f"variables.{name}: the panel has its own {name!r}. Rename yours.")
+        for name in self.areas().keys() & self.variables.keys():
+            raise ValueError(
+                f"variables.{name}: the event_raster {self.areas()[name]!r} brings its own "
+                f"{name!r}, in km2. Use that, or rename yours."
+            )
         for key, names in (("variables", self.variables), ("analyses", self.analyses)):
             if len({name.casefold() for name in names}) < len(names):
                 raise ValueError(f"{key}: two names differ only in case, as files may not.")

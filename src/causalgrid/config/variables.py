@@ -122,6 +122,10 @@ class EventRaster(Source):
     def sources(self) -> list[Source]:
         return [self, self.mask] if self.mask else [self]
 
+    def areas(self) -> list[str]:
+        """The suffixes of the variables, in km2, that the panel holds beside this one."""
+        return ["at_risk"] if self.value == "area" else ["at_risk", "lost"]
+
 
 class Raster(RasterFiles, OverTime):
     """GeoTIFF, VRT, NetCDF or Zarr: tiles, a file or band per period, or a time axis."""

@@ -157,10 +157,9 @@ def finish(
     for name, entry in entries.items():
         if name in panel.data_vars:
             entry["missing_in_panel"] = int(panel[name].isnull().sum())
-            panel[name].attrs.pop("grid_mapping", None)
-            panel[name].attrs.update(
-                {"grid_mapping": "spatial_ref"} if "crs" in panel.attrs else {}
-            )
+    for variable in panel.data_vars.values():
+        variable.attrs.pop("grid_mapping", None)
+        variable.attrs.update({"grid_mapping": "spatial_ref"} if "crs" in panel.attrs else {})
     panel.attrs |= {"Conventions": "CF-1.11", "featureType": "timeSeries", "format": FORMAT}
     return panel, entries
 
@@ -170,6 +169,12 @@ def _add(panel: xr.Dataset, entries: Entries, name: str, variable: Prepared) -> 
     about = {"long_name": name, "units": variable.units, "labels": variable.labels}
     about = {key: text for key, text in about.items() if text}
     panel[name] = ("cell", "time")[: values.ndim], values, about
+    for suffix, km2 in variable.areas.items():
+        about = {"long_name": f"{name}_{suffix}", "units": "km2", "part_of": name}
+        panel[f"{name}_{suffix}"] = ("cell", "time")[: km2.ndim], km2, about
+    if variable.areas:
+        lost = f"{name}_lost" if "lost" in variable.areas else "km2"
+        panel[name].attrs.update(at_risk=f"{name}_at_risk", lost=lost, pixel_km2=variable.pixel_km2)
     if variable.before is not None and variable.before.any():
         panel[before_name(name)] = "cell", variable.before
     entries[name] = variable.ledger.as_dict()

@@ -56,7 +56,8 @@ def write_report(
     summaries = {name: summary for name, (summary, _) in analyses.items()}
     overviews, canvas = overviews_of(panel), make_canvas(panel, grid)
     used = [variable for summary in summaries.values() for variable in summary.about.units]
-    mapped = [name for name in dict.fromkeys([*used, *overviews]) if name in overviews]
+    own = [name for name in overviews if "part_of" not in panel[name].attrs]
+    mapped = [name for name in dict.fromkeys([*used, *own]) if name in overviews]
     mapped = mapped[: max(MOST_MAPS, len(set(used)))]
     tables = {
         "corrections": corrections_table(summaries),

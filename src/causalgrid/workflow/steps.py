@@ -253,6 +253,7 @@ def _read_netcdf(path: Path, names: list[str] | None = None) -> "xr.Dataset":
             for name, variable in dataset.data_vars.items()
             if names is not None
             and name not in names
+            and variable.attrs.get("part_of") not in names
             and not (names and "time" in dataset.dims and "time" not in variable.dims)
         ]
         return streamed(dataset.drop_vars(unused))

@@ -1,5 +1,7 @@
 """Variables of kind `event_raster`: each pixel holds the year of its event, such as forest loss."""
 
+from functools import partial
+
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
@@ -33,8 +35,8 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
     covered = _covered(spec, raster, periods, pixels)
     scant = too_little_data(areas[:, MASKED:].sum(axis=1), grid, spec.min_coverage)
 
-    def per_period(cells: slice) -> Floats:
-        values = np.add.reduceat(areas[cells, FIRST_YEAR:-1], firsts, axis=1)
+    def per_period(part: str, cells: slice) -> Floats:
+        values = lost = np.add.reduceat(areas[cells, FIRST_YEAR:-1], firsts, axis=1)
         # Summed from the end, so that a cell with nothing left has exactly 0.
         never = areas[cells, NO_EVENT] + areas[cells, -1]
         standing = np.cumsum(values[:, ::-1], axis=1)[:, ::-1] + never[:, None]
@@ -43,7 +45,9 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
         if spec.value == "share" or spec.missing_when_empty:
             values[standing == 0] = np.nan
         values[scant[cells]] = values[:, ~covered] = np.nan
-        return values
+        return np.where(
+            np.isnan(values), np.nan, {"at_risk": standing, "lost": lost}.get(part, values)
+        )
 
     ledger = Ledger("pixels", read=int(pixels.round().sum()))
     ledger.drop("no data, or in an earlier tile", pixels[NO_DATA].round())
@@ -58,9 +62,17 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
         ledger.drop(
             "in a cell with too little data", ledger.used * counting[scant].sum() / counting.sum()
         )
-    values = by_cells(per_period, len(grid), len(periods))
+    parts = {
+        part: by_cells(partial(per_period, part), len(grid), len(periods))
+        for part in ("values", *spec.areas())
+    }
     return Prepared(
-        values, "km2" if spec.value == "area" else "1", ledger, before=areas[:, EARLIER]
+        parts.pop("values"),
+        "km2" if spec.value == "area" else "1",
+        ledger,
+        before=areas[:, EARLIER],
+        areas=parts,
+        pixel_km2=float(areas.sum() / (pixels.sum() or 1)),
     )
 
 

@@ -1,8 +1,9 @@
 """What every kind of variable yields."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,20 +23,23 @@ class Prepared:
     ledger: Ledger
     labels: str = ""  # where the values are codes, their names, one to a line
     before: Floats | None = None  # (cell,): the total of the events before the study, if any
+    areas: dict[str, Array] = field(default_factory=dict)  # km2 that go with it, by their suffix
+    pixel_km2: float | None = None
 
     def save(self, path: Path) -> None:
         about = {"units": self.units, "labels": self.labels, "ledger": asdict(self.ledger)}
-        values = ("cell", "time")[: self.values.ndim], self.values
-        before = {} if self.before is None else {"before": ("cell", self.before)}
-        xr.Dataset({"values": values, **before}, attrs={"about": json.dumps(about)}).to_netcdf(path)
+        text = json.dumps(about | {"pixel_km2": self.pixel_km2})
+        arrays: dict[str, Any] = {"values": self.values, "before": self.before, **self.areas}
+        stored = {n: (("cell", "time")[: a.ndim], a) for n, a in arrays.items() if a is not None}
+        xr.Dataset(stored, attrs={"about": text}).to_netcdf(path)
 
     @classmethod
     def load(cls, path: Path) -> "Prepared":
         with xr.open_dataset(path, engine="netcdf4") as file:
             about = json.loads(file.attrs["about"])
             about["ledger"] = Ledger(**about["ledger"])
-            about["before"] = file["before"].to_numpy() if "before" in file else None
-            return cls(streamed(file)["values"].data, **about)
+            arrays = {str(name): array.data for name, array in streamed(file).items()}
+        return cls(arrays.pop("values"), before=arrays.pop("before", None), areas=arrays, **about)
 
 
 def as_codes(names: pd.Series) -> tuple[Floats, str]:
