@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import cases_border
 import cases_did
 import cases_fits
+import cases_land
 import cases_prepare
 import cases_rows
 import numpy as np
@@ -20,7 +21,7 @@ from timing import apart, header, ratio, row, shown, time_call, time_command
 from whole_runs import whole_runs
 
 CASES = cases_prepare.CASES | cases_fits.CASES | cases_rows.CASES | cases_border.CASES
-CASES |= cases_did.CASES
+CASES |= cases_land.CASES | cases_did.CASES
 
 
 def measure(case, size, folder):

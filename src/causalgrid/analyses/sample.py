@@ -13,7 +13,7 @@ import xarray as xr
 from causalgrid.analyses.summary import Summary
 from causalgrid.arrays import Bools
 from causalgrid.config.analyses import Question
-from causalgrid.config.filters import Condition, Filter
+from causalgrid.config.filters import Condition, Filter, alternatives, names_in, required
 from causalgrid.config.terms import parse_product
 from causalgrid.errors import CausalgridError, joined
 from causalgrid.estimators.design import as_list
@@ -79,19 +79,26 @@ def sentence(panel: xr.Dataset, sample: Sample, analysis: Question) -> str:
         known = known.broadcast_like(xr.DataArray(np.empty(panel.sizes["time"]), dims="time"))
         known = known.isel(time=time_order(panel.get_index("time")))
     left_out = known & ~sample.rows
-    rules = joined(_in_words(name, wanted) for name, wanted in analysis.keep.items())
+    rules = _rules(analysis.keep)
     text = (
         f"{OPENING} rows where {rules}. That leaves out {int(left_out.sum()):,} of the "
         f"{int(known.sum()):,} rows with a value of {analysis.outcome}"
     )
     if "time" in known.dims and (cells := np.count_nonzero(~sample.cells)):
         text += f", and {cells:,} of the {len(sample.cells):,} cells"
-    for name, wanted in analysis.keep.items():
+    for name, wanted in required(analysis.keep).items():
         needs_value = not isinstance(wanted, Condition) or wanted.ends
         if name in panel.data_vars and needs_value:
             unknown = int((left_out & panel[name].variable.isnull()).sum())
             text += f"; {unknown:,} of those rows have no {name}" if unknown else ""
     return f"{text}."
+
+
+def _rules(keep: Mapping[str, Any]) -> str:
+    rules = [_in_words(name, wanted) for name, wanted in required(keep).items()]
+    if groups := alternatives(keep):
+        rules.append("either " + ", or ".join(map(_rules, groups)))
+    return joined(rules)
 
 
 def _in_words(name: str, wanted: Filter) -> str:
@@ -140,7 +147,7 @@ def of_variants(
             continue
         if not variant.moving:
             panels = list(panels)
-            by_id = any(axis_named(panels[0], name) == "cell" for name in analysis.keep)
+            by_id = any(axis_named(panels[0], name) == "cell" for name in names_in(analysis.keep))
             if variant.kind == "cells" and (by_id or traits["sample_needs_these_cells"]):
                 not_run[variant.label] = "keep goes by the ids or the sizes of these very cells"
                 continue

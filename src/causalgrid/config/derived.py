@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from causalgrid.config.base import OneOrMany, Section, Text
-from causalgrid.config.variables import Range
+from causalgrid.config.filters import Range
 
 
 class Derived(Section):

@@ -1,11 +1,40 @@
 """`keep`: which rows of a file, or of an analysis's panel, count."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 from causalgrid.config.base import OneOrMany, Section, Text
 from causalgrid.config.frame import date_span
+
+ANY_OF = "any_of"
+
+
+class Range(Section):
+    min: float | None = None
+    """The least value, which is included."""
+    max: float | None = None
+    """The greatest value, which is included."""
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give 'min', 'max' or both.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("'min' is above 'max'.")
+        return self
+
+    def holds(self, values: Any) -> Any:
+        return between(values, self.min, self.max)
 
 
 def _number_or_date(given: Any) -> Any:
@@ -53,6 +82,56 @@ BY_SHAPE = Discriminator(lambda given: "<keys>" if isinstance(given, dict | Sect
 Filter = Annotated[
     Annotated[OneOrMany[Text], Tag("<text>")] | Annotated[Condition, Tag("<keys>")], BY_SHAPE
 ]
+
+
+def _shape(given: Any) -> str:
+    if isinstance(given, list) and any(isinstance(one, dict) for one in given):
+        return "<alternatives>"
+    return "<keys>" if isinstance(given, dict | Section) else "<text>"
+
+
+def _sound_alternatives(keep: dict[str, Any]) -> dict[str, Any]:
+    for name, wanted in keep.items():
+        if (name == ANY_OF) != (_shape(wanted) == "<alternatives>") or {} in alternatives(keep):
+            raise ValueError(
+                f"write alternatives as '{ANY_OF}: [{{type: battle}}, {{deaths: {{min: 5}}}}]'."
+            )
+    return keep
+
+
+Filters = Annotated[
+    dict[
+        Text,
+        Annotated[
+            Annotated[OneOrMany[Text], Tag("<text>")]
+            | Annotated[Condition, Tag("<keys>")]
+            | Annotated[list[dict[Text, Filter]], Tag("<alternatives>")],
+            Discriminator(_shape),
+        ],
+    ],
+    AfterValidator(_sound_alternatives),
+]
+
+
+def required(keep: Mapping[str, Any]) -> dict[str, Filter]:
+    """The filters that must all hold."""
+    return {name: wanted for name, wanted in keep.items() if name != ANY_OF}
+
+
+def alternatives(keep: Mapping[str, Any]) -> list[dict[str, Filter]]:
+    """Groups of filters, of which one must hold whole, if there are any."""
+    given = keep.get(ANY_OF)
+    return given if isinstance(given, list) else []
+
+
+def each_filter(keep: Mapping[str, Any]) -> Iterator[tuple[str, Filter]]:
+    for group in (required(keep), *alternatives(keep)):
+        yield from group.items()
+
+
+def names_in(keep: Mapping[str, Any]) -> list[str]:
+    """The columns or variables that it looks at."""
+    return list(dict(each_filter(keep)))
 
 
 def listed(wanted: Filter) -> list[str]:

@@ -140,7 +140,11 @@ class GridSpec(Section):
     shift: Annotated[float, Field(ge=0, lt=1)] = 0
     """Moves the cells north and east by this share of their size."""
     areas: Location | None = None
-    """A vector file of your own cells, such as districts."""
+    """A file of your own cells, such as districts or [plots](inputs.md#points-and-plots)."""
+    buffer_km: PositiveFloat | None = None
+    """Each cell is the land within this distance of a point, line or plot. These may overlap."""
+    may_overlap: bool = False
+    """Let `areas` overlap without a buffer too. What two share then counts in both."""
     data: SkipJsonSchema[InstanceOf[InMemory] | None] = Field(None, exclude=True)
     """In place of `areas`, for `build_panel` on a dict."""
     id: Text | None = None
@@ -168,6 +172,8 @@ class GridSpec(Section):
             raise ValueError("give one of 'cell_size_km', 'cell_size_degrees' and 'areas'.")
         if self.has_areas != bool(self.id) or (self.layer and not self.areas):
             raise ValueError("'areas' needs 'id', and 'id' and 'layer' need 'areas'.")
+        if (self.buffer_km or self.may_overlap) and not self.has_areas:
+            raise ValueError("'buffer_km' and 'may_overlap' go with 'areas'.")
         if self.shape == "hexagon" and not self.cell_size_km:
             raise ValueError("hexagons are sized by 'cell_size_km'.")
         if self.has_areas and self.shift:

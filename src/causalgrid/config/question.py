@@ -9,7 +9,7 @@ from pydantic import (
 )
 
 from causalgrid.config.base import OneOrMany, Section, Text
-from causalgrid.config.filters import Filter
+from causalgrid.config.filters import Filters, names_in
 from causalgrid.config.learners import LightGbm, RandomForest
 
 
@@ -26,7 +26,7 @@ class Question(Section):
     """The variable that it may affect."""
     covariates: OneOrMany[Text] = []
     """Observed confounders. In `ave`, each cell's fit absorbs those that never change."""
-    keep: dict[Text, Filter] = {}
+    keep: Filters = {}
     """[The sample](inputs.md#samples), by a variable, `cell`, `time`, `year` or `month`."""
     seed: NonNegativeInt = 0
     """The seed of the draws."""
@@ -63,7 +63,7 @@ class Question(Section):
         return [self.treatment, self.outcome, *self.covariates]
 
     def required_variables(self) -> list[str]:
-        return [*self.variables(), *self.groupings(), *self.keep]
+        return [*self.variables(), *self.groupings(), *names_in(self.keep)]
 
     def groupings(self) -> list[str]:
         """The variables that may hold text."""

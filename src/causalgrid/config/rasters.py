@@ -1,11 +1,14 @@
-"""The parts of a `raster` variable: its files, its daily measure, and its weights."""
+"""The parts of a `raster` variable: its files, its mask, its daily measure, and its weights."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from causalgrid.config.base import Section, Source, Text
+from causalgrid.config.base import OneOrMany, Section, Source, Text
+from causalgrid.config.filters import Range
 from causalgrid.config.frame import Step, When
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class BandDates(Section):
@@ -16,7 +19,7 @@ class BandDates(Section):
 
 
 class RasterFiles(Source):
-    """A `raster` variable, its `weights` and its `daily.minimum` take these keys."""
+    """A `raster`, `terrain` or `transition`, any `weights` and `daily.minimum` take these keys."""
 
     variable: Text | None = None
     """The NetCDF or Zarr variable, where there is a choice."""
@@ -30,9 +33,34 @@ class RasterFiles(Source):
     """The dates of bands that have none."""
 
 
+class Mask(Source, Range):
+    """A raster, on any grid, whose values say which pixels count."""
+
+    classes: OneOrMany[float] | None = None
+    """In place of `min` and `max`, the values that count."""
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if bool(self.classes) == (self.min is not None or self.max is not None):
+            raise ValueError("give 'min', 'max' or both; or else 'classes'.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("'min' is above 'max'.")
+        return self
+
+
+class MaskedRaster(RasterFiles):
+    mask: Mask | None = None
+    """Count only the pixels that [this raster](land.md#masks) lets through."""
+    min_coverage: Share = 0.5
+    """A cell with data for less than this share of its area, or of any `weights`, is missing."""
+
+    def sources(self) -> list[Source]:
+        return [self, self.mask] if self.mask else [self]
+
+
 class Weights(RasterFiles):
-    holds: Literal["counts", "density"]
-    """`counts` for an amount per pixel, such as people; `density` for one per km2, or a share."""
+    holds: Literal["counts", "density", "per_km2", "per_hectare"]
+    """`counts` for an amount per pixel, or else one per area. A mean takes the others alike."""
 
 
 MEASURE_KEYS = {

@@ -25,8 +25,10 @@ from causalgrid.config.derived import (
     SumOf,
     Threshold,
 )
+from causalgrid.config.filters import names_in
 from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.graph import Graph
+from causalgrid.config.land import Terrain, Transition
 from causalgrid.config.robustness import Robustness, Variant
 from causalgrid.config.terms import CALENDAR
 from causalgrid.config.variables import (
@@ -34,6 +36,7 @@ from causalgrid.config.variables import (
     Distance,
     EventRaster,
     Events,
+    Length,
     PlainTable,
     Polygons,
     Raster,
@@ -45,7 +48,18 @@ from causalgrid.errors import CausalgridError, suggestion
 GRID_VARIABLES = ("area_km2", "x", "y")
 RESERVED = ("cell", "time", "x", "y", "area_km2", "spatial_ref")
 
-FileVariable = Events | EventRaster | Raster | Distance | AreaTable | Polygons | Zones
+FileVariable = (
+    Events
+    | EventRaster
+    | Raster
+    | Transition
+    | Terrain
+    | Distance
+    | Length
+    | AreaTable
+    | Polygons
+    | Zones
+)
 DerivedVariable = (
     Log
     | Log1p
@@ -79,7 +93,7 @@ class Study(Section):
     grid: GridSpec | None = None
     """The cells."""
     time: Time | None = None
-    """The periods."""
+    """The periods. Without them, the study is a [cross-section](inputs.md#a-study-with-no-time)."""
     panel: ReadyPanel | None = None
     """A ready panel, in place of `region`, `grid`, `time` and variables from files."""
     table: PlainTable | None = None
@@ -96,6 +110,10 @@ class Study(Section):
     @property
     def ready(self) -> PlainTable | None:
         return self.panel or self.table
+
+    @property
+    def has_periods(self) -> bool:
+        return bool(self.panel or self.time)
 
     def by_cell(self) -> dict[str, Question]:
         """The analyses that fit each cell over time."""
@@ -131,7 +149,8 @@ class Study(Section):
             "has_events": any(isinstance(variable, Events) for variable in behind),
             "looks_back": any(map(_looks_back, behind)),
             "sample_needs_these_cells": any(
-                name in ("cell", "area_km2") or self._summed(name)[0] for name in analysis.keep
+                name in ("cell", "area_km2") or self._summed(name)[0]
+                for name in names_in(analysis.keep)
             ),
             "summed": {name: self._summed(name) for name in (analysis.treatment, analysis.outcome)},
         }
@@ -151,6 +170,8 @@ class Study(Section):
                 return any(space), any(time)
             case Events():
                 return True, True
+            case Length():
+                return True, False
             case Raster() | AreaTable():
                 return getattr(variable, "statistic", "") == "sum", variable.combined_by == "sum"
         return False, False
@@ -197,7 +218,7 @@ class Study(Section):
         if self.table:
             return []
         cell, time = self.axis_names()
-        return [*cell, *time, *CALENDAR]
+        return [*cell, *time, *CALENDAR] if self.has_periods else cell
 
     def axis_names(self) -> tuple[list[str], list[str]]:
         """Those of the cells, and those of the periods."""
@@ -230,7 +251,6 @@ class Study(Section):
             return self
         needed: dict[str, object] = {
             "grid": self.grid,
-            "time": self.time,
             "variables": self.file_variables(),
         }
         if not (self.grid and self.grid.has_areas):
@@ -245,7 +265,9 @@ class Study(Section):
     @model_validator(mode="after")
     def _kinds_have_what_they_need(self) -> Self:
         for name, one in self.analyses.items():
-            if fault := one.fault_in_study(has_periods=not self.table, has_dag=bool(self.dag)):
+            if fault := one.fault_in_study(self.has_periods, has_dag=bool(self.dag)):
+                if not (self.ready or self.time or one.fault_in_study(True, bool(self.dag))):
+                    fault = f"the kind {one.kind} needs periods. Give the study a 'time'."
                 raise ValueError(f"analyses.{name}: {fault}")
         return self
 
@@ -254,6 +276,8 @@ class Study(Section):
         asked = self.robustness
         if self.ready and asked != Robustness():
             raise ValueError("robustness: a ready 'panel' cannot be built anew. Remove these keys.")
+        if not self.time and asked != Robustness():
+            raise ValueError("robustness: these checks need a 'time'. Give one, or remove them.")
         if self.grid and self.grid.has_areas and (asked.cell_sizes or asked.origins):
             raise ValueError("robustness: your own 'areas' have no 'cell_sizes' or 'origins'.")
         return self

@@ -1,42 +1,22 @@
 """The kinds of variable that are read from files."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, Tag, model_validator
+from pydantic import PositiveFloat, Tag, model_validator
 
 from causalgrid.config.base import OneOrMany, Section, Source, Text
-from causalgrid.config.filters import BY_SHAPE, Condition, Filter, between
+from causalgrid.config.filters import BY_SHAPE, Condition, Filters, each_filter
 from causalgrid.config.frame import Span
-from causalgrid.config.rasters import Daily, RasterFiles, Weights
-
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Range(Section):
-    min: float | None = None
-    """The least value, which is included."""
-    max: float | None = None
-    """The greatest value, which is included."""
-
-    @model_validator(mode="after")
-    def _bounded(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("give 'min', 'max' or both.")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("'min' is above 'max'.")
-        return self
-
-    def holds(self, values: Any) -> Any:
-        return between(values, self.min, self.max)
+from causalgrid.config.rasters import Daily, Mask, MaskedRaster, Share, Weights
 
 
 class Filtered(Source):
-    keep: dict[Text, Filter] = {}
-    """For each column, the values to keep, or their `min` and `max`, or those to leave out."""
+    keep: Filters = {}
+    """For each column, the values to keep, or a condition; and [`any_of`](inputs.md#samples)."""
 
     @model_validator(mode="after")
     def _numbers_as_ends(self) -> Self:
-        for column, wanted in self.keep.items():
+        for column, wanted in each_filter(self.keep):
             if isinstance(wanted, Condition) and wanted.has_dates:
                 raise ValueError(f"keep.{column}: 'min' and 'max' must be numbers here.")
         return self
@@ -98,18 +78,27 @@ class Events(Filtered, Spelled):
     """The spans that the data cover. Periods that are not wholly inside are missing."""
 
 
-class Mask(Source, Range):
-    """A raster, on any grid, whose values say which pixels count."""
-
-
 class EventRaster(Source):
-    """A raster in which each pixel holds the year of its event, or 0 for none."""
+    """A raster in which each pixel holds the year of its event, or 0 for none.
+
+    The panel also holds [the area still at risk](land.md#forest-loss).
+    """
 
     kind: Literal["event_raster"]
+    holds: Literal["year", "day_of_year"] = "year"
+    """`day_of_year` is for dated maps, such as those of [burn dates](land.md#burn-dates)."""
+    date_format: Text | None = None
+    """With `day_of_year`, the date within the files' names, such as `A%Y%j`."""
+    nodata: float | None = None
+    """The stored value that marks no data, where the file does not say."""
     year_offset: int | None = None
     """Added to a pixel's value to give the year. 2000 for Hansen's files, otherwise 0."""
     mask: Mask | None = None
-    """Count only pixels where this raster is within `min` and `max`."""
+    """Count only the pixels that [this raster](land.md#masks) lets through."""
+    weights: Weights | None = None
+    """Add up [this raster](land.md#weighted-loss), such as biomass, in place of the km2."""
+    units: Text | None = None
+    """The units of a sum of `weights`, for the panel and the report."""
     value: Literal["area", "share"] = "area"
     """The km2 of events, or their share of the area that had none yet."""
     missing_when_empty: bool = False
@@ -120,14 +109,34 @@ class EventRaster(Source):
     """The spans that the data cover. Periods that are not wholly inside are missing."""
 
     def sources(self) -> list[Source]:
-        return [self, self.mask] if self.mask else [self]
+        return [self, *filter(None, [self.mask, self.weights])]
+
+    @property
+    def unit(self) -> str:
+        if self.value == "share":
+            return "1"
+        return (self.units or "") if self.weights else "km2"
 
     def areas(self) -> list[str]:
         """The suffixes of the variables, in km2, that the panel holds beside this one."""
-        return ["at_risk"] if self.value == "area" else ["at_risk", "lost"]
+        if self.holds == "day_of_year":
+            return []
+        return ["at_risk", "lost"] if self.weights or self.value == "share" else ["at_risk"]
+
+    @model_validator(mode="after")
+    def _options_go_together(self) -> Self:
+        if self.holds == "year" and self.date_format:
+            raise ValueError("'date_format' goes with 'holds: day_of_year'.")
+        if self.holds != "year" and (self.year_offset is not None or self.missing_when_empty):
+            raise ValueError("days of the year take no 'year_offset' or 'missing_when_empty'.")
+        if self.units and not self.weights:
+            raise ValueError("'units' go with 'weights'.")
+        if self.weights and self.weights.holds == "density":
+            raise ValueError("for a sum, set 'weights.holds' to per_hectare or per_km2.")
+        return self
 
 
-class Raster(RasterFiles, OverTime):
+class Raster(MaskedRaster, OverTime):
     """GeoTIFF, VRT, NetCDF or Zarr: tiles, a file or band per period, or a time axis."""
 
     kind: Literal["raster"]
@@ -135,15 +144,14 @@ class Raster(RasterFiles, OverTime):
     """Over the pixels of a cell. `share` and `area` are those of `classes`."""
     classes: OneOrMany[float] | None = None
     """The pixel values that `share` or `area` counts."""
-    min_coverage: Share = 0.5
-    """A cell with data for less than this share of its area, or of its `weights`, is missing."""
     daily: Daily | None = None
     """A [weather measure](inputs.md#weather-measures), taken for each pixel and day first."""
     weights: Weights | None = None
     """[Another raster](inputs.md#weighted-means) that weights the `mean` or `share`."""
 
     def sources(self) -> list[Source]:
-        return [self, *filter(None, [self.daily.minimum if self.daily else None, self.weights])]
+        minimum = self.daily.minimum if self.daily else None
+        return [*super().sources(), *filter(None, [minimum, self.weights])]
 
     @property
     def combined_by(self) -> str | None:
@@ -216,6 +224,12 @@ class Distance(DatedFeatures):
         if self.sliver_km and not (self.signed or self.segment_km):
             raise ValueError("'sliver_km' goes with 'signed: true' or 'segment_km'.")
         return self
+
+
+class Length(DatedFeatures):
+    """The km of lines in each cell, such as the roads that exist by then."""
+
+    kind: Literal["length"]
 
 
 class TableColumns(Section):

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from pyproj import CRS
 
@@ -85,7 +86,6 @@ def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset,
     if study.ready:
         return finish(study.derived_variables(), *ready_panel(study.ready), None)
     assert study.grid
-    assert study.time
     periods = periods_of(study.time)
     grid = build_grid(study.region, study.grid, len(periods))
     prepared = {n: prepare_variable(n, v, grid, periods) for n, v in study.file_variables().items()}
@@ -103,22 +103,18 @@ def ready_panel(spec: PlainTable) -> tuple[xr.Dataset, Entries]:
 
 
 def gridded_panel(
-    time: Time, grid: Grid, prepared: Mapping[str, Prepared]
+    time: Time | None, grid: Grid, prepared: Mapping[str, Prepared]
 ) -> tuple[xr.Dataset, Entries]:
-    periods = periods_of(time)
-    span = {
-        "long_name": "start of the period",
-        "step": time.step,
-        "end": str(periods.edges[-1] - DAY),
-    }
+    times = {}
+    if time:
+        periods = periods_of(time)
+        about = {"standard_name": "time", "long_name": "start of the period", "step": time.step}
+        about["end"] = str(periods.edges[-1] - DAY)
+        times["time"] = "time", periods.starts.astype("datetime64[s]"), about
     panel = xr.Dataset(
         coords={
             "cell": ("cell", grid.ids, {"cf_role": "timeseries_id"}),
-            "time": (
-                "time",
-                periods.starts.astype("datetime64[s]"),
-                {"standard_name": "time", **span},
-            ),
+            **times,
             "x": ("cell", grid.x),
             "y": ("cell", grid.y),
             "area_km2": (
@@ -147,7 +143,7 @@ def finish(
             if name in panel.variables:
                 raise CausalgridError(f"the panel already has {name!r}. Choose another name.")
             _add(panel, entries, name, prepare_derived(spec, panel, grid))
-    panel = panel.drop_vars(map(before_name, entries), errors="ignore")
+    panel = panel.drop_vars([before_name(str(name)) for name in panel.data_vars], errors="ignore")
     wkt, axes = panel.attrs.pop("crs", ""), coordinate_names(panel)
     if wkt and axes and ((crs := CRS(wkt)).is_geographic or "x" in axes):
         panel.attrs["crs"] = wkt
@@ -177,4 +173,6 @@ def _add(panel: xr.Dataset, entries: Entries, name: str, variable: Prepared) -> 
         panel[name].attrs.update(at_risk=f"{name}_at_risk", lost=lost, pixel_km2=variable.pixel_km2)
     if variable.before is not None and variable.before.any():
         panel[before_name(name)] = "cell", variable.before
+        if "lost" in variable.areas:
+            panel[before_name(f"{name}_lost")] = "cell", np.full(len(variable.before), np.nan)
     entries[name] = variable.ledger.as_dict()

@@ -24,6 +24,11 @@ class Periods:
         return len(self.edges) - 1
 
     @property
+    def is_all_time(self) -> bool:
+        """Whether this stands in for the periods of a study that has none."""
+        return self is ALL_TIME
+
+    @property
     def starts(self) -> Days:
         return self.edges[:-1]
 
@@ -53,6 +58,9 @@ class Periods:
         return np.logical_and.reduceat(covered, (self.starts - self.edges[0]).astype(int))
 
 
+ALL_TIME = Periods(np.array([EARLIEST, "2300-01-01"], "datetime64[D]"))
+
+
 def period_labels(dates: Days) -> list[str]:
     """Dates with no more parts than they need, and other labels as they are.
 
@@ -75,7 +83,9 @@ def period_edges(start: np.datetime64, stop: np.datetime64, count: int, unit: st
     return edges[edges <= stop]
 
 
-def periods_of(time: Time) -> Periods:
+def periods_of(time: Time | None) -> Periods:
+    if time is None:
+        return ALL_TIME
     edges = period_edges(*time.bounds(), *step_length(time.step))
     if len(edges) < 2:
         raise CausalgridError(

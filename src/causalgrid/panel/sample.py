@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from operator import and_
+from operator import and_, or_
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,15 @@ import pandas as pd
 import xarray as xr
 from pydantic import TypeAdapter, ValidationError
 
-from causalgrid.config.filters import Condition, Filter, between, listed
+from causalgrid.config.filters import (
+    Condition,
+    Filter,
+    Filters,
+    alternatives,
+    between,
+    listed,
+    required,
+)
 from causalgrid.config.frame import date_span
 from causalgrid.errors import CausalgridError, listing, located, suggestion
 from causalgrid.io.objects import as_if_from_yaml
@@ -38,20 +46,32 @@ def in_sample(
     masks = [xr.DataArray(True)]
     for name, given in keep.items():
         with located(f"keep.{name}"):
-            masks.append(_passes(_column(data, name), _parsed(given), must_match))
+            parsed = _parsed(name, given)
+            masks += [
+                _passes(_column(data, name), w, must_match) for w in required(parsed).values()
+            ]
+            if groups := alternatives(parsed):
+                masks.append(reduce(or_, (in_sample(data, one, must_match) for one in groups)))
     mask = reduce(and_, masks)
     if must_match and not mask.any():
         raise CausalgridError(f"keep: no row meets all of {listing(keep)}. Loosen one of them.")
     return mask
 
 
-def _parsed(given: Any) -> Filter:
-    if isinstance(given, Condition):
-        return given
+def _parsed(name: str, given: Any) -> dict[str, Any]:
     try:
-        return TypeAdapter(Filter).validate_python(as_if_from_yaml(given))
+        return TypeAdapter(Filters).validate_python({name: _as_text(given)})
     except ValidationError as error:
         raise CausalgridError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+def _as_text(given: Any) -> Any:
+    """But for the conditions that a config has parsed already."""
+    if isinstance(given, list | tuple):
+        return [*map(_as_text, given)]
+    if isinstance(given, Mapping):
+        return {str(key): _as_text(value) for key, value in given.items()}
+    return given if isinstance(given, Condition) else as_if_from_yaml(given)
 
 
 def _column(data: xr.Dataset | pd.DataFrame, name: str) -> xr.DataArray:

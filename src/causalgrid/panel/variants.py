@@ -31,7 +31,13 @@ def variant_panels(
     periods = periods_of(variant.time)
     if variant.kind == "cells":
         grid = build_grid(region, variant.grid, len(periods))
-    kept = {n: p for n, p in prepared.items() if variant.kind == "places" or p.values.ndim == 1}
+    # A feature that is there in all of the study's periods may not be in all shorter ones.
+    fixed = [
+        n
+        for n, p in prepared.items()
+        if p.values.ndim == 1 and not getattr(files[n], "dated", False)
+    ]
+    kept = {n: p for n, p in prepared.items() if variant.kind == "places" or n in fixed}
     kept |= {n: prepare_variable(n, v, grid, periods) for n, v in files.items() if n not in kept}
     for draw in range(variant.moving.draws if variant.moving else 1):
         if variant.moving:

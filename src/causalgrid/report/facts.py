@@ -10,7 +10,8 @@ from causalgrid.parallel.overview import Overview
 
 def panel_span(panel: xr.Dataset) -> str:
     if "time" not in panel.dims:
-        return f"{panel.sizes['cell']:,} rows"
+        unit = "cells" if "cells_under_half_inside" in panel.attrs else "rows"
+        return f"{panel.sizes['cell']:,} {unit}"
     labels = period_labels(panel["time"].to_numpy())
     return f"{panel.sizes['cell']:,} cells x {len(labels):,} periods, {labels[0]} to {labels[-1]}"
 

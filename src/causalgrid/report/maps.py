@@ -139,6 +139,8 @@ def _from_shapes(grid: Grid) -> Canvas:
     shapes = grid.shapes_in(grid.crs)
     left, bottom, right, top = shapely.total_bounds(shapes)
     size = max(right - left, top - bottom) / PIXELS_ALONG
+    if grid.may_overlap and np.median(shapely.area(shapes)) < (8 * size) ** 2:
+        return Canvas(grid.x, grid.y, grid.crs)  # small buffers are drawn as dots
     width, height = int((right - left) / size) + 1, int((top - bottom) / size) + 1
     outlines = Outlines(shapes, (1 / size, 0, -left / size, 0, 1 / size, -bottom / size))
     window = 0, 0, width, height

@@ -84,13 +84,14 @@ def _panel(config: dict[str, Any], span: str) -> str:
     if not (grid := config.get("grid")):
         return f"The data have {span}."
     cells = "the given areas"
-    if size := grid.get("cell_size_km"):
+    if km := grid.get("buffer_km"):
+        cells = f"the land within {km:g} km of each of the given places"
+    elif size := grid.get("cell_size_km"):
         cells = f"hexagons of {size**2:g} km2" if "shape" in grid else f"squares of {size:g} km"
     elif size := grid.get("cell_size_degrees"):
         cells = f"squares of {size:g} degrees"
-    return (
-        f"We gathered the data on {cells}, with a step of {_step(config['time']['step'])}: {span}."
-    )
+    step = f", with a step of {_step(config['time']['step'])}" if config.get("time") else ""
+    return f"We gathered the data on {cells}{step}: {span}."
 
 
 def _step(step: str) -> str:

@@ -34,7 +34,7 @@ def grid(job: Job) -> None:
     from causalgrid.panel.grid.construction import build_grid
     from causalgrid.panel.periods import periods_of
 
-    periods = len(periods_of(Time(**job.settings["time"])))
+    periods = len(periods_of(_time(job)))
     cells = build_grid(_region(job.settings["region"]), GridSpec(**job.settings["grid"]), periods)
     with atomic(job.outputs["grid"]) as draft:
         cells.save(draft)
@@ -48,7 +48,7 @@ def variable(job: Job) -> None:
     from causalgrid.panel.variables.kinds import prepare_variable
 
     name, spec = job.wildcards["name"], _variable(job.settings["variable"])
-    periods = periods_of(Time(**job.settings["time"]))
+    periods = periods_of(_time(job))
     prepared = prepare_variable(name, spec, Grid.load(job.inputs["grid"]), periods)
     with atomic(job.outputs["variable"]) as draft:
         prepared.save(draft)
@@ -84,12 +84,13 @@ def panel(job: Job) -> None:
         prepared = dict(
             zip(job.settings["names"], map(Prepared.load, job.inputs["variables"]), strict=True)
         )
-        dataset, entries = gridded_panel(Time(**job.settings["time"]), cells, prepared)
+        dataset, entries = gridded_panel(_time(job), cells, prepared)
     dataset, entries = finish(derived, dataset, entries, cells)
     _write_netcdf(dataset, job.outputs["panel"])
     write_json(job.outputs["ledger"], entries)
-    periods = f"cells x {dataset.sizes['time']} periods" if "time" in dataset.dims else "rows"
-    log.info("%s %s", f"{dataset.sizes['cell']:,}", periods)
+    periods = f" x {dataset.sizes['time']} periods" if "time" in dataset.dims else ""
+    unit = "cells" if periods or cells else "rows"
+    log.info("%s %s%s", f"{dataset.sizes['cell']:,}", unit, periods)
 
 
 def split(job: Job) -> None:
@@ -224,6 +225,10 @@ def _fitting(job: Job, part: int = 0, parts: int = 1) -> Iterator[Path]:
     folder = job.results / paths.PIECES / name / digest[:DIGITS_IN_NAME]
     with named_cluster(), located(f"analyses.{name}"), keeping(folder, part, parts):
         yield folder.parent
+
+
+def _time(job: Job) -> Time | None:
+    return Time(**job.settings["time"]) if job.settings["time"] else None
 
 
 def _region(settings: Any) -> Region | None:

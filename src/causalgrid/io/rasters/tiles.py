@@ -16,7 +16,7 @@ from rasterio.enums import MaskFlags
 from causalgrid.arrays import Bools
 from causalgrid.config.base import Input, Source
 from causalgrid.errors import CausalgridError, located
-from causalgrid.geodesy import same_crs, transformer
+from causalgrid.geodesy import metres_per_unit, same_crs, transformer
 from causalgrid.io.crs import choose_crs
 from causalgrid.io.truncation import check_length
 
@@ -46,6 +46,10 @@ class Tile:
     @property
     def lattice(self) -> tuple[object, ...]:
         return self.crs.srs, self.transform[:6], self.width, self.height
+
+    @property
+    def pixel_metres(self) -> float:
+        return abs(self.transform.determinant) ** 0.5 * metres_per_unit(self.crs)
 
     def corners(self, window: Window | None = None) -> np.ndarray:
         """(2, 4): the x and y of the corners of the tile, or of a window of it."""
@@ -195,6 +199,18 @@ def sample(tile: Tile, bands: Sequence[int], onto: Tile, window: Window) -> Pixe
             dst_transform=onto.transform @ Affine.translation(left, top),
             dst_crs=onto.crs.to_wkt(),
         )
+    return values, valid
+
+
+def sample_mosaic(layers: Sequence[tuple[Tile, int]], onto: Tile, window: Window) -> Pixels:
+    """A band of each tile, as `sample` gives it. The first with data counts."""
+    samples = (pixels for tile, band in layers if (pixels := sample(tile, [band], onto, window)))
+    if not (first := next(samples, None)):
+        shape = 1, window[3] - window[1], window[2] - window[0]
+        return np.zeros(shape, np.uint8), np.zeros(shape, bool)
+    values, valid = first
+    while not valid.all() and (later := next(samples, None)):
+        values, valid = np.where(valid, values, later[0]), valid | later[1]
     return values, valid
 
 

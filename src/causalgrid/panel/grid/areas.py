@@ -6,8 +6,9 @@ from pyproj import CRS
 
 from causalgrid.config.base import Source
 from causalgrid.errors import CausalgridError, listing, located
-from causalgrid.geodesy import Shapes, areas_km2, project_shapes
+from causalgrid.geodesy import LONLAT, Shapes, areas_km2, project_shapes
 from causalgrid.io.vectors import mended
+from causalgrid.panel.grid.buffers import buffered
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.grid.region import clip_cells
 from causalgrid.panel.ledger import Ledger
@@ -17,12 +18,14 @@ from causalgrid.panel.variables.shapes import polygons_only, read_layers
 MOST_OVERLAP = 0.01
 
 
-def read_areas(source: Source, id_column: str) -> tuple[np.ndarray, Shapes, CRS]:
+def read_areas(
+    source: Source, id_column: str, buffer_km: float | None
+) -> tuple[np.ndarray, Shapes, CRS]:
     """Ids, shapes and their CRS, in the order of the ids."""
     (layer,) = read_layers(source, Ledger("areas"), [id_column])
     with located(layer.path.name):
         ids = layer.table.text(layer.table.require(id_column)).to_numpy().astype(str)
-        shapes = polygons_only(layer.shapes)
+        shapes, crs = layer.shapes if buffer_km else polygons_only(layer.shapes), layer.crs
         distinct, counts = np.unique(ids, return_counts=True)
         if (ids == "").any():
             raise CausalgridError(
@@ -33,14 +36,29 @@ def read_areas(source: Source, id_column: str) -> tuple[np.ndarray, Shapes, CRS]
                 f"areas share the {id_column} {listing(distinct[counts > 1])}. Merge them, give "
                 "each its own id, or set 'id' to another column."
             )
+        if not layer.kept.all():
+            raise CausalgridError(
+                f"these have no area or place: {listing(ids[~layer.kept])}. Remove them."
+            )
+        if buffer_km:
+            shapes, crs = buffered(shapes, crs, buffer_km), LONLAT
         if (empty := ~(shapely.area(shapes) > 0)).any():
-            raise CausalgridError(f"these have no area: {listing(ids[empty])}. Remove them.")
+            raise CausalgridError(
+                f"these have no area: {listing(ids[empty])}. Remove them, or set 'buffer_km' to "
+                "take the land around points and lines."
+            )
     order = np.argsort(ids)
-    return ids[order].astype(object), shapes[order], layer.crs
+    return ids[order].astype(object), shapes[order], crs
 
 
 def areas_grid(
-    ids: np.ndarray, whole: Shapes, own_crs: CRS, region: Shapes | None, crs: CRS, longitude: float
+    ids: np.ndarray,
+    whole: Shapes,
+    own_crs: CRS,
+    region: Shapes | None,
+    crs: CRS,
+    longitude: float,
+    may_overlap: bool,
 ) -> Grid:
     whole = mended(project_shapes(whole, own_crs, own_crs, longitude))
     shapes, shares = whole, np.ones(len(ids))
@@ -49,7 +67,7 @@ def areas_grid(
         if not len(cells):
             raise CausalgridError("none of the areas overlaps the region. Check the CRS of each.")
         ids, whole = ids[cells], whole[cells]
-    shapes = _without_overlaps(ids, shapes)
+    shapes = shapes if may_overlap else _without_overlaps(ids, shapes)
     area_km2 = areas_km2(shapes, own_crs, longitude)
     centres = shapely.centroid(project_shapes(shapes, own_crs, crs, longitude, straight=10_000))
     return Grid(
@@ -64,6 +82,7 @@ def areas_grid(
         longitude=longitude,
         width_km=float(np.sqrt(np.median(area_km2))),
         side=None,
+        may_overlap=may_overlap,
     )
 
 
@@ -78,7 +97,8 @@ def _without_overlaps(ids: np.ndarray, shapes: Shapes) -> Shapes:
     if large.any():
         pairs = (f"{a} and {b}" for a, b in zip(ids[first[large]], ids[second[large]], strict=True))
         raise CausalgridError(
-            f"these areas overlap: {listing(pairs, 5)}. Keep one level, or mend the borders."
+            f"these areas overlap: {listing(pairs, 5)}. Keep one level, or mend the borders. "
+            "If they are meant to, set 'may_overlap: true'."
         )
     shapes = shapes.copy()
     for earlier, later in zip(first, second, strict=True):

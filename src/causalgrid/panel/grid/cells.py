@@ -30,6 +30,7 @@ class Grid:
     width_km: float  # the side of a square as large as the usual cell
     side: float | None  # of square cells, in the units of `crs`
     id_column: str = ""  # of the user's areas
+    may_overlap: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,6 +55,7 @@ class Grid:
             "width_km": self.width_km,
             "side": self.side,
             "id_column": self.id_column,
+            "may_overlap": self.may_overlap,
         }
         columns = {name: getattr(self, name) for name in _ARRAYS}
         columns["shapes"] = pa.array(shapely.to_wkb(self.shapes), pa.large_binary())

@@ -20,12 +20,13 @@ def build_grid(where: Region | None, spec: GridSpec, periods: int) -> Grid:
         region = read_region(where) if where else None
     with located("grid"):
         if spec.has_areas and spec.id:
-            ids, shapes, own_crs = read_areas(spec.sources()[0], spec.id)
+            ids, shapes, own_crs = read_areas(spec.sources()[0], spec.id, spec.buffer_km)
             check_size(len(ids), periods, "Use a longer step.")
             longitude, latitude, circles = middle(shapes, own_crs)
             outline = as_one(*region, own_crs, longitude) if region else None
             crs = choose_crs(spec.crs, equal_area_crs(longitude, latitude, circles))
-            grid = areas_grid(ids, shapes, own_crs, outline, crs, longitude)
+            may_overlap = spec.may_overlap or bool(spec.buffer_km)
+            grid = areas_grid(ids, shapes, own_crs, outline, crs, longitude, may_overlap)
             return replace(grid, id_column=spec.id)
 
         assert region

@@ -29,10 +29,7 @@ def locate(grid: Grid, x: Floats, y: Floats, crs: CRS) -> Ints:
     by_bins = _bin_table(grid) if len(x) >= MANY_POINTS else None
 
     def settle(piece: slice) -> tuple[Ints, Floats, Floats]:
-        east, north = project(x[piece], y[piece], crs, grid.shapes_crs)
-        if grid.shapes_crs.is_geographic:
-            east = wrap_longitude(east, grid.longitude)
-        east, north = east + NUDGE_METRES[0] / unit, north + NUDGE_METRES[1] / unit
+        east, north = _nudged(grid, x[piece], y[piece], crs)
         if by_bins:
             cells = by_bins(east, north)
         else:
@@ -45,6 +42,30 @@ def locate(grid: Grid, x: Floats, y: Floats, crs: CRS) -> Ints:
     )
     cells[cells == UNDECIDED] = _by_shapes(grid, east, north, ON_BORDER_METRES / unit)
     return cells
+
+
+def cells_holding(grid: Grid, x: Floats, y: Floats, crs: CRS) -> tuple[Ints, Ints]:
+    """Pairs of a point and a cell that holds it, in order of point."""
+    if not grid.may_overlap:
+        cells = locate(grid, x, y, crs)
+        return np.flatnonzero(cells != OUTSIDE), cells[cells != OUTSIDE]
+    east, north = _nudged(grid, x, y, crs)
+    tree, found = shapely.STRtree(grid.shapes), []
+    shapely.prepare(grid.shapes)
+    for some in in_batches(np.flatnonzero(np.isfinite(east + north))):
+        point, cell = tree.query(shapely.points(east[some], north[some]))
+        holds = shapely.intersects_xy(grid.shapes[cell], east[some[point]], north[some[point]])
+        found.append((some[point[holds]], cell[holds]))
+    point, cell = map(np.concatenate, zip(*found, strict=True))
+    return point, cell
+
+
+def _nudged(grid: Grid, x: Floats, y: Floats, crs: CRS) -> tuple[Floats, Floats]:
+    east, north = project(x, y, crs, grid.shapes_crs)
+    if grid.shapes_crs.is_geographic:
+        east = wrap_longitude(east, grid.longitude)
+    unit = metres_per_unit(grid.shapes_crs)
+    return east + NUDGE_METRES[0] / unit, north + NUDGE_METRES[1] / unit
 
 
 def _by_shapes(grid: Grid, x: Floats, y: Floats, tolerance: float) -> Ints:

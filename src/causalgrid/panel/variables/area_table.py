@@ -5,6 +5,7 @@ import pandas as pd
 
 from causalgrid.arrays import Ints
 from causalgrid.config.base import Input
+from causalgrid.config.filters import names_in
 from causalgrid.config.variables import AreaTable
 from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.io.stamps import slices_of_dates
@@ -23,7 +24,7 @@ SPAN = 1000  # more days than any date stands for
 def open_area_table(path: Input, spec: AreaTable) -> tuple[Table, list[str]]:
     """The table, and its columns of ids, values, any dates, and filters."""
     given = spec.columns
-    wanted = [given.id, given.value, *([given.time] if given.time else []), *spec.keep]
+    wanted = [given.id, given.value, *([given.time] if given.time else []), *names_in(spec.keep)]
     table = open_table(path, spec, wanted)
     return table, [table.require(name) for name in wanted]
 

@@ -10,6 +10,7 @@ from pyproj import CRS
 
 from causalgrid.arrays import Floats
 from causalgrid.config.base import Input
+from causalgrid.config.filters import alternatives, names_in, required
 from causalgrid.config.variables import Events, Sum
 from causalgrid.errors import CausalgridError, listing
 from causalgrid.geodesy import LONLAT
@@ -38,6 +39,7 @@ class EventFile:
     end: str | None
     summed: str | None
     filtered: list[str]
+    decided: set[str]  # the columns that `keep` filters in every alternative
     codes: dict[str, str]
     ids: str | None
 
@@ -102,12 +104,12 @@ def dates_in(table: Table, columns: list[str], date_format: str | None) -> Spans
     return parse_dates(pc.binary_join_element_wise(*parts, pa.scalar("-")))
 
 
-def open_events(path: Input, spec: Events) -> EventFile:
+def open_events(path: Input, spec: Events, dated: bool = True) -> EventFile:
     given = spec.columns
     summed = spec.value.sum if isinstance(spec.value, Sum) else None
     named = [name for name in (given.x, given.y, given.time, given.end, summed) if name]
     usual = [*X_NAMES, *Y_NAMES, *DATE_NAMES, *LAST_RESORTS]
-    table = open_table(path, spec, [*named, *spec.keep, *usual])
+    table = open_table(path, spec, [*named, *names_in(spec.keep), *usual])
 
     def column(key: str, name: str | None, choices: tuple[str, ...]) -> str:
         if found := table.require(name) if name else table.find(*choices):
@@ -119,10 +121,13 @@ def open_events(path: Input, spec: Events) -> EventFile:
 
     has_shapes = table.features and not (given.x or given.y)
     place = [] if has_shapes else [column("x", given.x, X_NAMES), column("y", given.y, Y_NAMES)]
-    date = [column("time", given.time, DATE_NAMES + LAST_RESORTS)]
-    date = date if given.time else date_columns(table, date[0])
-    ends = [table.find(end) for start, end in END_NAMES.items() if table.find(start) == date[0]]
-    filtered = [table.require(name) for name in spec.keep]
+    date = [column("time", given.time, DATE_NAMES + LAST_RESORTS)] if dated else []
+    date = date_columns(table, date[0]) if dated and not given.time else date
+    ends = [table.find(end) for start, end in END_NAMES.items() if table.find(start) in date[:1]]
+    filtered = [table.require(name) for name in names_in(spec.keep)]
+    # A column of codes is the user's to decide only if no alternative leaves it open.
+    groups = [required(spec.keep) | group for group in alternatives(spec.keep) or [{}]]
+    decided = set.intersection(*({*map(table.require, group)} for group in groups))
     return EventFile(
         spec=spec,
         table=table,
@@ -131,6 +136,7 @@ def open_events(path: Input, spec: Events) -> EventFile:
         end=table.require(given.end) if given.end else next(iter(ends), None),
         summed=table.require(summed) if summed else None,
         filtered=filtered,
-        codes=event_codes.code_columns(table, filtered),
+        decided=decided,
+        codes=event_codes.code_columns(table, decided),
         ids=event_codes.id_column(table),
     )

@@ -9,8 +9,9 @@ from pyproj import CRS
 from causalgrid.arrays import DAY, Bools, Floats, Ints
 from causalgrid.config.variables import Events, Sum
 from causalgrid.errors import CausalgridError, located
+from causalgrid.io.tables.dates import Spans
 from causalgrid.panel.grid.cells import Grid
-from causalgrid.panel.grid.locate import OUTSIDE, locate
+from causalgrid.panel.grid.locate import OUTSIDE, cells_holding, locate
 from causalgrid.panel.ledger import Ledger, describe_entry
 from causalgrid.panel.periods import Periods
 from causalgrid.panel.variables import event_codes
@@ -37,12 +38,12 @@ def prepare_events(
     advance = progress("reading events", len(files))
     for path in files:
         with located(path.name):
-            counter.add(open_events(path, spec), among_others=len(files) > 1)
+            counter.add(open_events(path, spec, not periods.is_all_time), len(files) > 1)
         advance()
     counter.keep.check_spelling(counter.ledger)
     _check_enough(counter.ledger)
     covered = covered_periods(periods, spec.covers, counter.extents, counter.dated)
-    if not spec.covers:
+    if not (spec.covers or periods.is_all_time):
         counter.ledger.notes += partial_ends(periods, counter.extents, counter.dated)
 
     slots, amounts = np.concatenate(counter.slots), np.concatenate(counter.amounts)
@@ -82,7 +83,9 @@ class _Counter:
         ledger, table = self.ledger, file.table
         kept = np.ones(file.load(with_ids=among_others), bool)
         x, y, crs = file.points()
-        spans = file.spans()
+        # With no periods, an event needs no date.
+        starts = self.periods.starts.repeat(0 if file.date else len(x))
+        spans = file.spans() if file.date else Spans(starts, starts + DAY)
         placed, dated = ~np.isnan(x + y), spans.known
         if not (placed | dated).all():
             # Empty rows are not events.
@@ -112,11 +115,11 @@ class _Counter:
             event_codes.sift_by_codes(table, file.codes, width, np.inf, earlier, Ledger("events"))
             self._add_earlier(file, x, y, crs, np.flatnonzero(earlier))
         rows = np.flatnonzero(kept)
-        holding = locate(self.grid, x[rows], y[rows], crs)
-        if np.count_nonzero(holding != OUTSIDE) < len(rows) / 4 and crs.is_geographic:
+        holding = cells_holding(self.grid, x[rows], y[rows], crs)
+        if len(holding[0]) < len(rows) / 4 and crs.is_geographic:
             self._check_swapped(x[rows], y[rows], crs)
         event, cell = self._cells(holding, x[rows], y[rows], crs)
-        reached = len(np.unique(event)) if self.spec.within_km else len(event)
+        reached = np.count_nonzero(np.diff(event, prepend=-1))
         ledger.drop(ELSEWHERE, len(rows) - reached)
         rows = rows[event]
         amounts = np.ones(len(rows))
@@ -134,7 +137,7 @@ class _Counter:
 
     def _add_earlier(self, file: EventFile, x: Floats, y: Floats, crs: CRS, rows: Ints) -> None:
         x, y = x[rows], y[rows]
-        event, cell = self._cells(locate(self.grid, x, y, crs), x, y, crs)
+        event, cell = self._cells(cells_holding(self.grid, x, y, crs), x, y, crs)
         amounts = None
         if file.summed:
             amounts = file.table.numbers(file.summed, self.spec.decimal)[rows[event]]
@@ -143,7 +146,7 @@ class _Counter:
     def _periods(self, file: EventFile, start: np.ndarray, stop: np.ndarray, kept: Bools) -> Ints:
         first, last = self.periods.index(start), self.periods.index(stop - DAY)
         self.ledger.sift(kept, OTHER_TIMES, (last < 0) | (first >= len(self.periods)))
-        if any(file.table.find(name) in file.filtered for name in event_codes.DATE_CODES):
+        if any(file.table.find(name) in file.decided for name in event_codes.DATE_CODES):
             # The user has chosen which precisions to keep, so a range counts at its middle.
             first = self.periods.index(start + (stop - start - DAY) // 2)
             self.ledger.sift(kept, OTHER_TIMES, (first < 0) | (first >= len(self.periods)))
@@ -156,10 +159,11 @@ class _Counter:
             )
         return first
 
-    def _cells(self, holding: Ints, x: Floats, y: Floats, crs: CRS) -> tuple[Ints, Ints]:
-        """Pairs of an event and a cell in which it counts, from the cell that holds each event."""
-        event = np.flatnonzero(holding != OUTSIDE)
-        cell = holding[event]
+    def _cells(
+        self, holding: tuple[Ints, Ints], x: Floats, y: Floats, crs: CRS
+    ) -> tuple[Ints, Ints]:
+        """Pairs of an event and a cell in which it counts, in order of event."""
+        event, cell = holding
         if self.spec.within_km:
             from causalgrid.panel.grid.nearness import cells_within
 

@@ -6,7 +6,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from causalgrid.arrays import Bools
-from causalgrid.config.filters import Condition, between, listed
+from causalgrid.config.filters import (
+    Condition,
+    Filter,
+    alternatives,
+    between,
+    each_filter,
+    listed,
+    names_in,
+    required,
+)
 from causalgrid.config.variables import Filtered
 from causalgrid.errors import CausalgridError
 from causalgrid.io.spelling import matching_keys
@@ -20,25 +29,30 @@ class Keep:
     def __init__(self, spec: Filtered) -> None:
         self.filters = spec.keep
         self.decimal = getattr(spec, "decimal", None)
-        self.seen: dict[str, dict[str, str]] = {column: {} for column in spec.keep}
+        self.seen: dict[str, dict[str, str]] = {column: {} for column in names_in(spec.keep)}
 
     def sift(self, table: Table, kept: Bools, ledger: Ledger) -> None:
-        for column, wanted in self.filters.items():
-            name = table.require(column)
-            passes = np.ones(len(kept), bool)
-            if isinstance(wanted, Condition) and wanted.ends:
-                values = table.numbers(name, self.decimal)
-                if np.isnan(values).all() and not (blank := table.blank(name)).all():
-                    raise CausalgridError(
-                        f"{table.quote(name, ~blank)} is not a number, so keep.{column} cannot "
-                        "have 'min' or 'max'. List the values to keep."
-                    )
-                passes = between(values, wanted.min, wanted.max)
-            if not isinstance(wanted, Condition):
-                passes = self._matches(table, column, wanted)
-            elif wanted.excluded:
-                passes &= ~self._matches(table, column, wanted.excluded)
-            ledger.sift(kept, f"left out by keep.{column}", ~passes)
+        for column, wanted in required(self.filters).items():
+            ledger.sift(kept, f"left out by keep.{column}", ~self._passes(table, column, wanted))
+        if groups := alternatives(self.filters):
+            passes = [np.all([self._passes(table, *one) for one in g.items()], 0) for g in groups]
+            ledger.sift(kept, "left out by keep.any_of", ~np.any(passes, axis=0))
+
+    def _passes(self, table: Table, column: str, wanted: Filter) -> Bools:
+        if not isinstance(wanted, Condition):
+            return self._matches(table, column, wanted)
+        if not wanted.ends:
+            return ~self._matches(table, column, wanted.excluded)
+        values = table.numbers(name := table.require(column), self.decimal)
+        if np.isnan(values).all() and not (blank := table.blank(name)).all():
+            raise CausalgridError(
+                f"{table.quote(name, ~blank)} is not a number, so keep.{column} cannot "
+                "have 'min' or 'max'. List the values to keep."
+            )
+        passes = between(values, wanted.min, wanted.max)
+        return (
+            passes & ~self._matches(table, column, wanted.excluded) if wanted.excluded else passes
+        )
 
     def _matches(self, table: Table, column: str, values: list[str]) -> Bools:
         text = table.text(name := table.require(column))
@@ -55,7 +69,7 @@ class Keep:
 
     def check_spelling(self, ledger: Ledger) -> None:
         """A value that no row has is a slip if the files hold a near one that is not kept."""
-        for column, wanted in self.filters.items():
+        for column, wanted in each_filter(self.filters):
             seen, keys = self.seen[column], matching_keys(listed(wanted))
             for value, key in zip(listed(wanted), keys, strict=True):
                 if key in seen:

@@ -1,11 +1,13 @@
 """Check or prepare a variable of any kind. Each kind's module is loaded only if it is used."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
 
-from causalgrid.config import variables
+from causalgrid.config import land, variables
+from causalgrid.config.filters import names_in
 from causalgrid.config.study import GRID_VARIABLES, FileVariable, Study
 from causalgrid.errors import CausalgridError, located
 from causalgrid.panel.grid.cells import Grid
@@ -25,6 +27,9 @@ def prepare_variable(name: str, spec: FileVariable, grid: Grid, periods: Periods
                 f"no cell has a value: {describe_entry(prepared.ledger.as_dict())}. Check that the "
                 "files cover the region and the time span, and their 'crs'."
             )
+    if periods.is_all_time and prepared.values.ndim == 2:
+        areas = {suffix: km2[:, 0] for suffix, km2 in prepared.areas.items()}
+        return replace(prepared, values=prepared.values[:, 0], areas=areas, before=None)
     return prepared
 
 
@@ -35,7 +40,9 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
     if study.ready:
         from causalgrid.panel.ready.read import ready_names
 
-        groupings = {n for one in study.analyses.values() for n in (*one.groupings(), *one.keep)}
+        groupings = {
+            n for one in study.analyses.values() for n in (*one.groupings(), *names_in(one.keep))
+        }
         wanted = [*in_the_dag, *(name for _, name in study.uses() if name not in groupings)]
         either = {name for one in study.analyses.values() for name in one.numbers_or_categories()}
         with located("panel" if study.panel else "table"):
@@ -44,7 +51,6 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
         return
     study.check_uses(GRID_VARIABLES, in_the_dag)
     assert study.grid
-    assert study.time
     for key, columns in (("region", []), ("grid", [study.grid.id or ""])):
         for source in study.sources()[key]:
             for path in source.inputs():
@@ -58,15 +64,37 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
             _check_variable(spec, periods)
 
 
+def _check_undated(spec: FileVariable) -> None:
+    """In a study with no time, a key that chooses by date would be passed over."""
+    has_lifetimes = isinstance(spec, variables.Polygons | variables.DatedFeatures)
+    if getattr(spec, "covers", None) or (has_lifetimes and spec.columns.names()):  # type: ignore[union-attr]
+        raise CausalgridError(
+            f"the study has no 'time', so '{'columns' if has_lifetimes else 'covers'}' can date "
+            "nothing. Give a 'time', or remove that key."
+        )
+
+
 def _check_variable(spec: FileVariable, periods: Periods) -> None:
-    if isinstance(spec, variables.Raster):
+    if periods.is_all_time:
+        _check_undated(spec)
+    if mask := getattr(spec, "mask", None):
+        from causalgrid.panel.zonal.masks import open_mask
+
+        open_mask(mask)
+    if isinstance(spec, land.Terrain | land.Transition):
+        module = import_module(f"causalgrid.panel.variables.{spec.kind}")
+        getattr(module, f"open_{spec.kind}")(spec, periods)
+    elif isinstance(spec, variables.Raster):
         from causalgrid.panel.variables.raster import open_raster
 
         open_raster(spec, periods)
     elif isinstance(spec, variables.EventRaster):
+        from causalgrid.panel.variables.event_days import open_days
+        from causalgrid.panel.zonal.tallies import open_amounts
         from causalgrid.panel.zonal.years import open_years
 
-        open_years(spec, periods)
+        (open_years if spec.holds == "year" else open_days)(spec, periods)
+        open_amounts(spec.weights, periods)
     else:
         from causalgrid.panel.variables.area_table import open_area_table
         from causalgrid.panel.variables.event_files import open_events
@@ -76,10 +104,10 @@ def _check_variable(spec: FileVariable, periods: Periods) -> None:
             with located(path.name):
                 match spec:
                     case variables.Events():
-                        open_events(path, spec)
+                        open_events(path, spec, not periods.is_all_time)
                     case variables.AreaTable():
                         open_area_table(path, spec)
                     case variables.Polygons() | variables.DatedFeatures():
-                        open_layer(path, spec, [*spec.columns.names(), *spec.keep])
+                        open_layer(path, spec, [*spec.columns.names(), *names_in(spec.keep)])
                     case variables.Zones():
-                        open_layer(path, spec, [spec.column, *spec.keep])
+                        open_layer(path, spec, [spec.column, *names_in(spec.keep)])

@@ -24,7 +24,9 @@ def read_dated(
     def dates_of(table: Table) -> list[str]:
         if spec.columns.time:
             return [table.require(spec.columns.time)]
-        found = table.find(*DATE_NAMES, *YEAR_NAMES) if spec.dated else None
+        found = (
+            table.find(*DATE_NAMES, *YEAR_NAMES) if spec.dated and not periods.is_all_time else None
+        )
         return date_columns(table, found) if found else []
 
     for layer in read_layers(spec, ledger, spec.columns.names(), dates_of):
@@ -35,8 +37,11 @@ def read_dated(
                     f"Features count from their {start[0]!r} on. If that is not when they began, "
                     "set 'columns.time', or 'dated: false'."
                 )
-            elif not start and spec.dated:
-                ledger.notes.append(f"{layer.path.name} has no dates, so it counts from the start.")
+            elif not start and spec.dated and not periods.is_all_time:
+                ledger.notes.append(
+                    f"{layer.path.name} has no known column of dates, so it counts from the start. "
+                    "If its features are dated, set 'columns.time'."
+                )
             lifetimes = periods_in_force(
                 layer, start, spec.columns.end, spec.date_format, spec.undated, periods, ledger
             )

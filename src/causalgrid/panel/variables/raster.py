@@ -1,8 +1,9 @@
 """Variables of kind `raster`: a statistic of the pixels in each cell."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from math import ceil
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from causalgrid.arrays import Floats, Ints
 from causalgrid.config.variables import Raster
-from causalgrid.errors import located
+from causalgrid.errors import CausalgridError, located
 from causalgrid.io.rasters.tiles import Tile, Window, check_tagged
 from causalgrid.io.stamps import day_numbers
 from causalgrid.panel.grid.cells import Grid
@@ -19,7 +20,8 @@ from causalgrid.panel.periods import Periods
 from causalgrid.panel.variables.prepared import Prepared, too_little_data
 from causalgrid.panel.variables.timeline import Timeline
 from causalgrid.panel.zonal.days import daily_stack
-from causalgrid.panel.zonal.kernels import zonal_greatest, zonal_sums
+from causalgrid.panel.zonal.kernels import in_classes, zonal_greatest, zonal_sums
+from causalgrid.panel.zonal.masks import Masking
 from causalgrid.panel.zonal.overlay import PIXELS_PER_READ, Overlay, read_once
 from causalgrid.panel.zonal.stack import Mosaic, Stack, open_stack
 from causalgrid.panel.zonal.weather import DailyMeasure
@@ -60,31 +62,37 @@ def open_raster(spec: Raster, periods: Periods) -> OpenRaster:
     if spec.weights:
         with located("weights"):
             weights = open_stack(spec.weights, periods)
+            if periods.is_all_time and len(weights.mosaics) > 1 and not stack.slices:
+                raise CausalgridError("the study has no 'time' to choose a date by. Give one map.")
     timeline = Timeline(stack.slices, periods, spec) if stack.slices else None
     return OpenRaster(stack, timeline, measure, weights)
 
 
 def prepare_raster(spec: Raster, grid: Grid, periods: Periods) -> Prepared:
-    opened, overlay = open_raster(spec, periods), Overlay(grid)
-    stack, timeline = opened.stack, opened.timeline
+    return summarise(spec, open_raster(spec, periods), grid, periods)
+
+
+def summarise(spec: Raster, opened: OpenRaster, grid: Grid, periods: Periods) -> Prepared:
+    stack, timeline, overlay = opened.stack, opened.timeline, Overlay(grid)
     ledger = Ledger("pixels", notes=[stack.note] if stack.note else [])
-    weights = None
-    if spec.weights and opened.weights:
-        weights = Weighting(spec.weights, opened.weights, overlay)
+    weights, masking = None, Masking(spec.mask, overlay) if spec.mask else None
+    if opened.weights or (masking and masking.is_finer_than([t for t, _ in stack.mosaics[0]])):
+        weights = Weighting(spec.weights, opened.weights or Stack([[]], None), overlay, masking)
+    zonal = partial(_zonal, spec, overlay, ledger, weights, masking)
     if timeline:
         if unread := len(stack.mosaics) - len(timeline.needed):
             ledger.notes.append(f"{unread:,} dates fall in no whole period, and were not read.")
-        if opened.measure and (partial := np.count_nonzero(~timeline.is_whole)):
-            ledger.notes.append(f"Periods that lack a day, and are missing: {partial:,}.")
-        batches = _batches(spec, stack, timeline, overlay, ledger, weights)
+        if opened.measure and (lacking := np.count_nonzero(~timeline.is_whole)):
+            ledger.notes.append(f"Periods that lack a day, and are missing: {lacking:,}.")
+        batches = _batches(zonal, stack, timeline, overlay, ledger, weights)
         values = timeline.combine(batches, len(grid))
     elif weights and weights.stack.slices:
         edges = day_numbers(periods.edges)
         maps, back = np.unique(weights.in_force(edges[:-1], edges[1:], ledger), return_inverse=True)
-        means = np.vstack([_zonal(spec, stack.mosaics, overlay, ledger, weights, m) for m in maps])
+        means = np.vstack([zonal(stack.mosaics, m) for m in maps])
         values = by_cells(lambda cells: means[back, cells].T, len(grid), len(periods))
     else:
-        values = _zonal(spec, stack.mosaics, overlay, ledger, weights)[0]
+        values = zonal(stack.mosaics, 0)[0]
     if weights:
         weights.account(ledger)
     if opened.measure:
@@ -95,7 +103,7 @@ def prepare_raster(spec: Raster, grid: Grid, periods: Periods) -> Prepared:
 
 
 def _batches(
-    spec: Raster,
+    zonal: Callable[[list[Mosaic], int], Floats],
     stack: Stack,
     timeline: Timeline,
     overlay: Overlay,
@@ -111,16 +119,17 @@ def _batches(
         for first in range(0, len(alike), size):
             slices = alike[first : first + size]
             mosaics = [stack.mosaics[s] for s in slices]
-            yield slices, _zonal(spec, mosaics, overlay, ledger, weights, number)
+            yield slices, zonal(mosaics, number)
 
 
 def _zonal(
     spec: Raster,
-    mosaics: list[Mosaic],
     overlay: Overlay,
     ledger: Ledger,
     weights: Weighting | None,
-    weights_map: int = 0,
+    masking: Masking | None,
+    mosaics: list[Mosaic],
+    weights_map: int,
 ) -> Floats:
     """(mosaic, cell)"""
     sign = SIGNS.get(spec.statistic)
@@ -129,7 +138,9 @@ def _zonal(
         values, valid = read_once(read.tile, read.bands, read.window, read.earlier)
         check_tagged(read.tile, values, valid, spec.nodata)
         if spec.classes:
-            values = np.isin(values, spec.classes).view(np.uint8)
+            values = in_classes(values, spec.classes).view(np.uint8)
+        if masking and not weights:
+            valid &= masking.on(read.tile, read.window)[0]
         if weights:
             cover = weights.cover(read.tile, read.window, weights_map)
         else:
@@ -156,23 +167,27 @@ def _zonal(
             extremes[where] = np.maximum(extremes[where], greatest)
 
     total, area, counted = totals  # with weights, `area` is the weight that has data
-    if weights:
+    weightless = np.zeros(shape, bool)
+    if weights and spec.weights:
         scant, weightless = weights.unusable(mosaics, weights_map, area, spec.min_coverage)
+        scant |= masking.too_little_data(np.inf, spec.min_coverage) if masking else False
+    elif masking:
+        scant = masking.too_little_data(area, spec.min_coverage)
     else:
         scant = too_little_data(area, overlay.grid, spec.min_coverage)
-        weightless = np.zeros_like(scant)
     # Rounded up, or a small region within one large pixel would seem to have read nothing.
     read_count, with_data, with_weight, usable = (
         ceil(n - 1e-3)
         for n in (pixels, counted.sum(), counted.sum(where=~weightless), counted[~scant].sum())
     )
     ledger.read += max(read_count, with_data)
-    ledger.drop("no data, or in an earlier tile", max(read_count - with_data, 0))
+    reason = f"{'outside the mask, ' if masking else ''}no data, or in an earlier tile"
+    ledger.drop(reason, max(read_count - with_data, 0))
     ledger.drop("in a cell with no weight", with_data - with_weight)
     ledger.drop("in a cell with too little data", with_weight - usable)
     if sign:
         return np.where(scant | np.isinf(extremes), np.nan, sign * extremes)
-    area[scant] = total[scant] = np.nan
+    area[scant | (area == 0)] = total[scant] = np.nan
     return total / area if spec.statistic in ("mean", "share") else total
 
 

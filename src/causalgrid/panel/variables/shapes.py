@@ -9,6 +9,7 @@ from pyproj import CRS
 
 from causalgrid.arrays import Bools
 from causalgrid.config.base import Input, Source
+from causalgrid.config.filters import names_in
 from causalgrid.config.variables import Filtered
 from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import LONLAT, Shapes
@@ -57,7 +58,9 @@ def read_layers(
     keep = Keep(source) if isinstance(source, Filtered) else None
     for path in source.inputs():
         with located(path.name):
-            table, names = open_layer(path, source, [*columns, *(keep.filters if keep else ())])
+            table, names = open_layer(
+                path, source, [*columns, *names_in(keep.filters if keep else {})]
+            )
             table.load([*found_in(table), *names])
             if table.features:
                 shapes, crs = table.features().shapes, table.features().crs

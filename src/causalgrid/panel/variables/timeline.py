@@ -23,6 +23,13 @@ class Timeline:
         """`slices` are distinct, and in order."""
         self.slices, self.spec = slices, spec
         self.edges = edges = day_numbers(periods.edges)
+        if periods.is_all_time:
+            self.edges = edges = np.array([slices.start[0], slices.stop[-1]])
+            if (slices.start[1:] > slices.stop[:-1] + MINUTE).any():
+                raise CausalgridError(
+                    "the study has no 'time', and its dates have gaps. Keep one date, or an "
+                    "unbroken run of them; or give a 'time'."
+                )
         if (slices.start[1:] < slices.stop[:-1] - MINUTE).any():
             raise CausalgridError(
                 "its dates overlap, as a year and its months would. Give one kind."

@@ -78,6 +78,34 @@ def split_runs(
     return run_of, column_of, covered, weight
 
 
+def in_classes(values: np.ndarray, classes: list[float]) -> Bools:
+    # As plain numbers, so that bytes are compared as bytes: many times faster than np.isin.
+    first, *others = (int(one) if one.is_integer() else one for one in classes)
+    found = values == first
+    for one in others:
+        found |= values == one
+    return found
+
+
+@compiled()
+def tally_weights(
+    bins: Ints, density: Floats, runs: Runs, pixel_km2: Floats, count: int, cells: int
+) -> Floats:
+    """(cell, bin): the sum of an amount per km2."""
+    totals = np.zeros((cells, count))
+    for run in range(len(runs.cell)):
+        row, area = np.uint32(runs.row[run]), runs.share[run] * pixel_km2[run]
+        cell, start = np.uint32(runs.cell[run]), np.uint32(runs.start[run])
+        current, total = bins[row, start], 0.0
+        for column in range(start, np.uint32(runs.stop[run])):
+            if bins[row, np.uint32(column)] != current:
+                totals[cell, current] += total * area
+                current, total = bins[row, np.uint32(column)], 0.0
+            total += density[row, np.uint32(column)]
+        totals[cell, current] += total * area
+    return totals
+
+
 def year_bins(
     values: np.ndarray, valid: Bools, unmasked: Bools | None, first: int, years: int
 ) -> Ints:

@@ -119,9 +119,7 @@ def _is_in_rows_of_latitude(tile: Tile) -> bool:
 
 
 def _pixels_in(metres: float, tile: Tile) -> int:
-    return max(
-        1, int(metres / (abs(tile.transform.determinant) ** 0.5 * metres_per_unit(tile.crs)))
-    )
+    return max(1, int(metres / tile.pixel_metres))
 
 
 def _row_areas(tile: Tile, window: Window) -> Floats:

@@ -10,9 +10,10 @@ from rasterio.crs import CRS
 from causalgrid.arrays import Floats
 from causalgrid.config.rasters import Weights
 from causalgrid.errors import CausalgridError
-from causalgrid.geodesy import metres_per_unit, same_crs, transformer, wrap_longitude
+from causalgrid.geodesy import same_crs, transformer, wrap_longitude
 from causalgrid.io.rasters.tiles import Tile, Window, check_tagged
-from causalgrid.panel.zonal.overlay import pixel_areas, read_once
+from causalgrid.panel.zonal.overlay import Overlay, pixel_areas, read_once
+from causalgrid.panel.zonal.stack import Mosaic
 
 Layer = tuple[Tile, int, list[tuple[Tile, list[int]]]]  # with its band, and the tiles before it
 
@@ -23,9 +24,16 @@ SAME_EDGE = 1e-3
 STORED_TOGETHER = 1, 256, 256
 
 
+def layers_of(mosaic: Mosaic, overlay: Overlay) -> list[Layer]:
+    return [
+        (tile, mosaic[n][1], [(other, [mosaic[m][1]]) for m, other in others])
+        for n, tile, others in overlay.placed([tile for tile, _ in mosaic])
+    ]
+
+
 def divided(tile: Tile, weights: Tile, cell_km: float) -> tuple[Tile, int, int]:
     """The tile with each pixel cut into columns and rows, so that a part holds one weight."""
-    own, other = _pixel_metres(tile), _pixel_metres(weights)
+    own, other = tile.pixel_metres, weights.pixel_metres
     parts = [ceil(max(own / other, PARTS_PER_CELL * own / (1000 * cell_km)))] * 2
     if _are_parallel(tile, weights):
         inside = ~tile.transform @ weights.transform
@@ -75,10 +83,6 @@ def density_on(
                 _reprojected(density, source, _wrapped(tile, longitude), shape, target, onto)
             )
     return np.ascontiguousarray(sum(maps[1:], maps[0])) if maps else np.zeros(shape)
-
-
-def _pixel_metres(tile: Tile) -> float:
-    return abs(tile.transform.determinant) ** 0.5 * metres_per_unit(tile.crs)
 
 
 def _are_parallel(one: Tile, other: Tile) -> bool:

@@ -38,8 +38,7 @@ class Outlines:
 
     def __init__(self, shapes: Shapes, to_pixels: tuple[float, ...]) -> None:
         """`to_pixels` holds the six terms of an affine transform."""
-        edges, counts = zip(*(_edges(part, to_pixels) for part in in_batches(shapes)), strict=True)
-        self.edges, self.first_edge = np.concatenate(edges), np.concatenate([[0], *counts]).cumsum()
+        self.edges, self.first_edge = edges_of(shapes, to_pixels)
         # (cell, 4): first column and row, and one past the last; empty for a cell with no shape.
         self.boxes = np.zeros((len(shapes), 4), np.int64)
         drawn = np.diff(self.first_edge) > 0
@@ -67,6 +66,12 @@ class Outlines:
             room *= 4
         cell, row, start, stop = places[:, :count]
         return Runs(cell, row, start, stop, shares[:count])
+
+
+def edges_of(shapes: Shapes, to_pixels: tuple[float, ...]) -> tuple[Floats, Ints]:
+    """(edge, 4), in order of shape, and where each shape's begin."""
+    edges, counts = zip(*(_edges(part, to_pixels) for part in in_batches(shapes)), strict=True)
+    return np.concatenate(edges), np.concatenate([[0], *counts]).cumsum()
 
 
 def _edges(shapes: Shapes, to_pixels: tuple[float, ...]) -> tuple[Floats, Ints]:

@@ -35,7 +35,7 @@ class Stack:
     note: str = ""
 
 
-def open_stack(spec: RasterFiles, periods: Periods) -> Stack:
+def open_stack(spec: RasterFiles, periods: Periods, zero_is_data: bool = False) -> Stack:
     paths = spec.inputs()
     if spec.data or all(map(cubes.is_cube, paths)):
         opened = [cubes.open_cube(path, spec) for path in paths]
@@ -49,7 +49,7 @@ def open_stack(spec: RasterFiles, periods: Periods) -> Stack:
             raise CausalgridError(
                 "'variable' and 'select' are for NetCDF and Zarr; here, only 'band'."
             )
-        tiles = [open_tile(path, spec, spec.nodata) for path in spec.files()]
+        tiles = [open_tile(path, spec, spec.nodata, zero_is_data) for path in spec.files()]
         layers = [(tile, band) for tile in tiles for band in _bands(tile, spec)]
     if len(layers) == len(tiles):
         return _grouped(layers, _by_file_name(layers, spec))
@@ -86,7 +86,7 @@ def _band_dates(tile: Tile, spec: RasterFiles, periods: Periods) -> tuple[Spans,
     with located(tile.path.name):
         if spans := dates_in_names([name or "" for name in tile.band_names], spec.date_format):
             return spans, ""
-        if count != len(periods):
+        if count != len(periods) or periods.is_all_time:
             raise CausalgridError(
                 f"its {count} bands have no dates. Set 'dates: {{start: ..., step: ...}}', or "
                 "choose one with 'select: {band: 1}'."

@@ -1,7 +1,8 @@
 """The weight that each cell gives each pixel, from a raster such as population or cropland.
 
 It is the weight that lies in both the cell and the pixel. So a town just beyond a cell's border
-adds nothing, though it shares a pixel of weather with the cell.
+adds nothing, though it shares a pixel of weather with the cell. A mask with finer pixels than the
+raster's acts in the same way.
 """
 
 from collections.abc import Sequence
@@ -18,8 +19,9 @@ from causalgrid.io.rasters.tiles import Pixels, Tile, Window
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.variables.prepared import too_little_data
 from causalgrid.panel.zonal.kernels import split_runs, zonal_sums
+from causalgrid.panel.zonal.masks import Masking
 from causalgrid.panel.zonal.overlay import Cover, Overlay, read_once
-from causalgrid.panel.zonal.regridding import Layer, density_on, divided
+from causalgrid.panel.zonal.regridding import density_on, divided, layers_of
 from causalgrid.panel.zonal.runs import Runs
 from causalgrid.panel.zonal.stack import Mosaic, Stack
 from causalgrid.parallel.threads import in_threads
@@ -29,8 +31,12 @@ MOST_KEPT = 2**24
 
 
 class Weighting:
-    def __init__(self, spec: Weights, stack: Stack, overlay: Overlay) -> None:
-        self.spec, self.stack, self.overlay = spec, stack, overlay
+    """With no `spec`, the weight is the area that the mask lets through."""
+
+    def __init__(
+        self, spec: Weights | None, stack: Stack, overlay: Overlay, masking: Masking | None
+    ) -> None:
+        self.spec, self.stack, self.overlay, self.masking = spec, stack, overlay, masking
         self._covers: dict[object, Cover] = {}
         self._totals: dict[object, Floats] = {}
         self._lock = Lock()
@@ -84,7 +90,7 @@ class Weighting:
         return scant, weightless
 
     def account(self, ledger: Ledger) -> None:
-        if not self._has_weight:
+        if self.spec and not self._has_weight:
             raise CausalgridError(
                 "weights: they are 0 or missing in every cell. Check that the files cover the "
                 "region, and their 'crs'."
@@ -109,27 +115,29 @@ class Weighting:
                     total[cover.cells] += sums[1, 0]
         return totals
 
-    def _layers(self, number: int) -> list[Layer]:
-        tiles, bands = zip(*self.stack.mosaics[number], strict=True)
-        return [
-            (tile, bands[n], [(other, [bands[m]]) for m, other in others])
-            for n, tile, others in self.overlay.placed(tiles)
-        ]
-
     def _new_cover(self, tile: Tile, window: Window, number: int) -> Cover:
-        layers, width, height = self._layers(number), window[2] - window[0], window[3] - window[1]
+        layers = layers_of(self.stack.mosaics[number], self.overlay)
+        width, height = window[2] - window[0], window[3] - window[1]
         cell_km = float(np.median(self.overlay.grid.area_km2)) ** 0.5
-        fine, across, down = divided(tile, layers[0][0] if layers else tile, cell_km)
+        others = [layer[0] for layer in layers[:1]] + (
+            self.masking.tiles[:1] if self.masking else []
+        )
+        finest = min(others or [tile], key=lambda other: other.pixel_metres)
+        fine, across, down = divided(tile, finest, cell_km)
         bounds = np.array(window) * [across, down, across, down]
 
         def pieces(part: Window) -> tuple[Ints, Floats, Floats]:
-            cover = self.overlay.cover(fine, part)
-            density = density_on(fine, part, layers, self.spec, self.overlay.grid.longitude)
-            run, column, covered, weight = split_runs(
-                density, cover.runs, cover.pixel_km2, part[0] - int(bounds[0]), across
-            )
+            cover, place = self.overlay.cover(fine, part), (part[0] - int(bounds[0]), across)
+            density = passes = self.masking.on(fine, part)[0][0] if self.masking else np.True_
+            if self.spec:
+                density = density_on(fine, part, layers, self.spec, self.overlay.grid.longitude)
+                density = density * passes if self.masking else density
+            run, column, covered, weight = split_runs(density, cover.runs, cover.pixel_km2, *place)
+            if self.masking:
+                covered = split_runs(passes, cover.runs, np.ones(len(cover.pixel_km2)), *place)[3]
             rows = cover.cells[cover.runs.cell] * height + (cover.runs.row + part[1]) // down
-            return _added((rows[run] - window[1]) * width + column, covered, weight)
+            pairs, some = (rows[run] - window[1]) * width + column, covered > 0
+            return _added(pairs[some], covered[some], weight[some])
 
         boxes = np.array(self.overlay.windows(fine), int).reshape(-1, 4)
         boxes = boxes.clip(np.tile(bounds[:2], 2), np.tile(bounds[2:], 2))
