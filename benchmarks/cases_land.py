@@ -57,7 +57,7 @@ def extracted(values, bounds, cells, statistic, **options):
 
 def write_heights(measure, folder, size, rng):
     heights = ndimage.zoom(rng.uniform(0, 300, (size // 20, size // 20)), 20, order=1)
-    place = Affine(30, 0, 499_970 - 30 * (size // 2), 0, -30, 30 * size)
+    place = Affine(30, 0, 500_000 - 30 * (size // 2), 0, -30, 30 * size)
     write(folder / "z.tif", heights.astype("int16"), crs=32631, transform=place)
     with rasterio.open(folder / "z.tif") as file:
         gpd.GeoSeries([shapely.box(*file.bounds)], crs=32631).to_file(folder / "border.gpkg")

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import shapely
 import xarray as xr
 from helpers import SHARED, needs_shared, prepare, variable
 from pyproj import Geod
@@ -150,3 +151,31 @@ def test_the_worlds_countries_as_areas(tmp_path):
         shape = countries.set_index("name").geometry[name].segmentize(0.01)
         expected = abs(Geod(ellps="WGS84").geometry_area_perimeter(shape)[0]) / 1e6
         assert float(panel["area_km2"].sel(cell=name)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_modis_burn_dates(tmp_path):
+    (march,) = FILES.glob("burn_date/*A2010060*")
+    with rasterio.open(march) as file:
+        days, pixel_km2 = file.read(1), np.prod(file.res) / 1e6
+        gpd.GeoSeries([shapely.box(*file.bounds)], crs=file.crs).to_file(tmp_path / "clip.gpkg")
+    spec = {"kind": "event_raster", "path": FILES / "burn_date/*.tif", "holds": "day_of_year"}
+    time = {"start": 2010, "end": "2010-03-31", "step": "day"}
+    study = {"region": "clip.gpkg", "grid": {"cell_size_km": 5}, "time": time}
+    km2, _ = variable(tmp_path, spec | {"min_coverage": 0}, **study)
+    # The product's sphere draws areas 0.3% larger here than they are on the ellipsoid.
+    expected = np.bincount(days.ravel())[1:91] * pixel_km2
+    np.testing.assert_allclose(km2.sum(axis=0), expected, 5e-3, 1e-6)
+
+
+def test_copernicus_land_cover_transitions(tmp_path):
+    maps = []
+    for path in sorted(FILES.glob("landcover/*.tif")):
+        with rasterio.open(path) as file:
+            maps.append(file.read(1))
+            whole_km2 = Geod(ellps="WGS84").geometry_area_perimeter(shapely.box(*file.bounds))[0]
+    was = np.isin(maps, classes := np.array(maps[0])[maps[0] != maps[-1]][:1].tolist())
+    expected = (was[:-1] & ~was[1:]).mean(axis=(1, 2)) * whole_km2 / 1e6
+    spec = {"kind": "transition", "path": FILES / "landcover/*.tif", "from": classes}
+    km2, _ = variable(tmp_path, spec, **clip_study("landcover/*", 2016, 2019, cell_size_km=5))
+    assert expected.any()
+    np.testing.assert_allclose(km2.sum(axis=0), expected, 2e-3, 1e-9)

@@ -42,6 +42,9 @@ def test_every_kind_of_variable_streams(tmp_path, shrink):
         labels = [str(date) for date in dates]
         write_raster(tmp_path / f"{name}.tif", rng.random((len(labels), 4, 4)), descriptions=labels)
     write_shapes(tmp_path / "park.gpkg", [shapely.box(10.3, 40.3, 11.5, 41.1)], since=[2003])
+    write_shapes(tmp_path / "road.gpkg", [shapely.LineString([(10, 40), (12, 41)])], year=[2002])
+    for year in range(2001, 2004):
+        write_raster(tmp_path / f"map_{year}.tif", rng.integers(0, 3, (4, 4), "uint8"))
     variables = {
         "events": {"kind": "events", "path": "events.csv", "value": {"sum": "size"}},
         "loss": {"kind": "event_raster", "path": "loss.tif", "year_offset": 2000, "value": "share"},
@@ -61,6 +64,9 @@ def test_every_kind_of_variable_streams(tmp_path, shrink):
         "so_far": {"kind": "running_total", "of": "events"},
         "struck": {"kind": "ever", "of": "events"},
         "to_park": {"kind": "distance", "path": "park.gpkg", "columns": {"time": "since"}},
+        "road": {"kind": "length", "path": "road.gpkg"},
+        "burned": {"kind": "event_raster", "path": "map_*.tif", "holds": "day_of_year"},
+        "cleared": {"kind": "transition", "path": "map_*.tif", "from": 1},
     }
     study = {"region": [10, 40, 12, 42], "grid": {"cell_size_km": 15}, "variables": variables}
     study["time"] = {"start": 2001, "end": 2006, "step": "year"}

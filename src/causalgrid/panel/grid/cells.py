@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,15 @@ import shapely
 from pyproj import CRS
 
 from causalgrid.arrays import Floats
-from causalgrid.geodesy import LONLAT, Shapes, in_batches, project, project_shapes, straight_metres
+from causalgrid.geodesy import (
+    LONLAT,
+    Shapes,
+    in_batches,
+    in_space,
+    project,
+    project_shapes,
+    straight_metres,
+)
 
 _ARRAYS = ("ids", "x", "y", "area_km2", "share_inside")
 
@@ -36,7 +45,15 @@ class Grid:
         return len(self.ids)
 
     def centres_lonlat(self) -> tuple[Floats, Floats]:
+        return self._lonlat
+
+    @cached_property
+    def _lonlat(self) -> tuple[Floats, Floats]:
         return project(self.x, self.y, self.crs, LONLAT)
+
+    @cached_property
+    def centres_in_space(self) -> Floats:
+        return in_space(*self._lonlat)
 
     def shapes_in(self, crs: CRS) -> Shapes:
         straight = straight_metres(self.width_km)

@@ -1,10 +1,14 @@
-"""The true length of each line in each cell. One along a border is in the cell east or north."""
+"""Lines and points against the edges of cells, which may overlap.
+
+A line along a border is in the cell east or north of it.
+"""
 
 import numpy as np
 import shapely
 from pyproj import CRS
+from scipy.spatial import KDTree
 
-from causalgrid.arrays import Floats, Ints
+from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.geodesy import (
     LONLAT,
     STRAIGHT_METRES,
@@ -23,6 +27,7 @@ from causalgrid.parallel.threads import in_threads
 # Lines are looked up in pieces of this many segments, so that a long one meets only near cells.
 SEGMENTS_PER_PIECE = 16
 LINES_PER_TASK = 2**13
+CELLS_PER_TASK = 2**10
 # A line that ends on a border reaches this far into the next cell by rounding.
 LEAST_KM = 1e-7
 
@@ -76,6 +81,46 @@ class Crossings:
         return np.hstack([points[at], points[at + 1]]), line[at], km[at]
 
 
+def points_inside(grid: Grid, x: Floats, y: Floats) -> tuple[Ints, Ints]:
+    """Pairs of a point, in the CRS of the cells, and a cell that holds it."""
+    known = np.flatnonzero(np.isfinite(x + y))
+    tree = KDTree(np.column_stack([x, y])[known], 64, balanced_tree=False, compact_nodes=False)
+
+    def work(first: int) -> tuple[Ints, Ints]:
+        shapes = grid.shapes[first : first + CELLS_PER_TASK]
+        low, high = np.hsplit(shapely.bounds(shapes), 2)
+        near = tree.query_ball_point(
+            (low + high) / 2, (high - low).max(axis=1) / 2, np.inf, return_sorted=False
+        )
+        point = np.concatenate([np.array(some, int) for some in near])
+        cell = np.repeat(np.arange(len(shapes)), [*map(len, near)])
+        holds = _holds(tree.data[point], cell, *edges_of(shapes, (1, 0, 0, 0, 1, 0)))
+        return known[point[holds]], cell[holds] + first
+
+    found = in_threads(work, range(0, len(grid), CELLS_PER_TASK), "placing events")
+    point, cell = map(np.concatenate, zip(*found, strict=True))
+    return point, cell
+
+
+@compiled()
+def _holds(points: Floats, cells: Ints, edges: Floats, first_edge: Ints) -> Bools:
+    holds = np.zeros(len(cells), np.bool_)
+    for pair in range(len(cells)):
+        x, y, winding = points[pair, 0], points[pair, 1], 0
+        for edge in edges[first_edge[cells[pair]] : first_edge[cells[pair] + 1]]:
+            winding += _winding(edge[0] - x, edge[1] - y, edge[2] - x, edge[3] - y)
+        holds[pair] = winding != 0
+    return holds
+
+
+@compiled()
+def _winding(ax: float, ay: float, bx: float, by: float) -> int:
+    """What the edge from a to b adds to the winding number of the origin."""
+    if (ay <= 0) != (by <= 0) and (ax * by > ay * bx) == (by > ay):
+        return 1 if by > ay else -1
+    return 0
+
+
 @compiled(error_model="numpy")
 def _inside(
     segments: Floats,
@@ -103,13 +148,11 @@ def _inside(
             for edge in near[:count]:
                 ax, ay = edges[edge, 0] - x, edges[edge, 1] - y
                 bx, by = edges[edge, 2] - x, edges[edge, 3] - y
-                turn = ax * by - ay * bx
-                # The winding number of the segment's start, and then each way in or out.
-                if (ay <= 0) != (by <= 0) and (turn > 0) == (by > ay):
-                    share += 1.0 if by > ay else -1.0
+                # Whether the segment starts inside, and then each way in or out.
+                share += _winding(ax, ay, bx, by)
                 a_side, b_side = dx * ay - dy * ax, dx * by - dy * bx
                 if (a_side <= 0) != (b_side <= 0):
-                    along = turn / (b_side - a_side)
+                    along = (ax * by - ay * bx) / (b_side - a_side)
                     if 0 < along < 1:
                         share += along - 1 if b_side > a_side else 1 - along
             totals[pair] += share * km[at]

@@ -45,19 +45,13 @@ def locate(grid: Grid, x: Floats, y: Floats, crs: CRS) -> Ints:
 
 
 def cells_holding(grid: Grid, x: Floats, y: Floats, crs: CRS) -> tuple[Ints, Ints]:
-    """Pairs of a point and a cell that holds it, in order of point."""
+    """Pairs of a point and a cell that holds it."""
     if not grid.may_overlap:
         cells = locate(grid, x, y, crs)
         return np.flatnonzero(cells != OUTSIDE), cells[cells != OUTSIDE]
-    east, north = _nudged(grid, x, y, crs)
-    tree, found = shapely.STRtree(grid.shapes), []
-    shapely.prepare(grid.shapes)
-    for some in in_batches(np.flatnonzero(np.isfinite(east + north))):
-        point, cell = tree.query(shapely.points(east[some], north[some]))
-        holds = shapely.intersects_xy(grid.shapes[cell], east[some[point]], north[some[point]])
-        found.append((some[point[holds]], cell[holds]))
-    point, cell = map(np.concatenate, zip(*found, strict=True))
-    return point, cell
+    from causalgrid.panel.grid.crossings import points_inside  # loading Numba takes a while
+
+    return points_inside(grid, *_nudged(grid, x, y, crs))
 
 
 def _nudged(grid: Grid, x: Floats, y: Floats, crs: CRS) -> tuple[Floats, Floats]:

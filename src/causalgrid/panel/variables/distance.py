@@ -32,19 +32,18 @@ def prepare_distance(spec: Distance, grid: Grid, periods: Periods) -> Prepared:
             "the dates. To count features whatever their dates, set 'dated: false'."
         )
 
-    def nearest(chosen: Callable[[Ints, Ints], Bools]) -> Floats:
-        km = np.full(len(grid), np.nan)
+    def nearest(chosen: Callable[[Ints, Ints], Bools], km: Floats) -> Floats:
         for layer, lifetimes in dated:
             if (rows := layer.kept & chosen(*lifetimes.T)).any():
-                km = np.fmin(km, distances_km(grid, layer.shapes[rows], layer.crs))
+                km = distances_km(grid, layer.shapes[rows], layer.crs, km)
         return km
 
     spans = stretches(np.concatenate([times[layer.kept] for layer, times in dated]), periods)
     rows, lasting, empty = zeros(len(spans), len(grid)), np.full(len(grid), np.nan), 0
     for row, (first, stop) in enumerate(spans):
         # A feature that lasts to the end is measured only once.
-        lasting = np.fmin(lasting, nearest(partial(_arrives_for_good, first, len(periods))))
-        rows[row] = km = np.fmin(lasting, nearest(partial(_exists_for_now, first, len(periods))))
+        lasting = nearest(partial(_arrives_for_good, first, len(periods)), lasting)
+        rows[row] = km = nearest(partial(_exists_for_now, first, len(periods)), lasting)
         empty += stop - first if np.isnan(km).all() else 0
     if empty:
         ledger.notes.append(f"Periods in which no feature exists, which are missing: {empty:,}.")

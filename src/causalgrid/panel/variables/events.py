@@ -119,7 +119,7 @@ class _Counter:
         if len(holding[0]) < len(rows) / 4 and crs.is_geographic:
             self._check_swapped(x[rows], y[rows], crs)
         event, cell = self._cells(holding, x[rows], y[rows], crs)
-        reached = np.count_nonzero(np.diff(event, prepend=-1))
+        reached = np.count_nonzero(np.bincount(event))
         ledger.drop(ELSEWHERE, len(rows) - reached)
         rows = rows[event]
         amounts = np.ones(len(rows))
@@ -162,7 +162,7 @@ class _Counter:
     def _cells(
         self, holding: tuple[Ints, Ints], x: Floats, y: Floats, crs: CRS
     ) -> tuple[Ints, Ints]:
-        """Pairs of an event and a cell in which it counts, in order of event."""
+        """Pairs of an event and a cell in which it counts."""
         event, cell = holding
         if self.spec.within_km:
             from causalgrid.panel.grid.nearness import cells_within

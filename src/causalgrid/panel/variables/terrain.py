@@ -1,13 +1,13 @@
 """Variables of kind `terrain`: slope and ruggedness, for each pixel and then for each cell."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from affine import Affine
 from scipy import ndimage
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Floats, Ints
 from causalgrid.config.land import Terrain
 from causalgrid.config.variables import Raster
 from causalgrid.errors import CausalgridError
@@ -61,34 +61,39 @@ def _measured(spec: Terrain, tile: Tile, band: int, mosaic: Mosaic) -> Tile:
         valid = known[:, :-2] & known[:, 1:-1] & known[:, 2:]
         valid = valid[..., :-2] & valid[..., 1:-1] & valid[..., 2:]
         values, rows = np.empty(valid.shape, np.float32), PIXELS_PER_STRIP // (right - left) + 8
+        measure = _slopes_in(tile, window) if spec.measure == "slope" else _ruggedness
         for row in range(0, bottom - top, rows):
-            part = 0, slice(row, row + rows + 2)
-            z = np.where(known[part], heights[part], 0).astype(np.float32) * spec.z_factor
-            strip = left, top + row, right, top + row + len(z) - 2
-            values[0, row : row + rows] = (
-                _slope(z, _metric(tile, strip)) if spec.measure == "slope" else _ruggedness(z)
-            )
+            strip = slice(row, row + rows)
+            z = np.multiply(heights[0, row : row + rows + 2], spec.z_factor, dtype=np.float32)
+            z[~known[0, row : row + rows + 2]] = 0
+            values[0, strip] = measure(z, strip)
         return values, valid & np.isfinite(values)
 
     return replace(tile, read=read, band_names=[None], block=(1, *tile.block[1:]))
 
 
-def _slope(z: Floats, metric: Floats) -> Floats:
-    """Horn (1981), whose weights are Sobel's, in degrees."""
-    across = ndimage.correlate1d(z[:-2] + 2 * z[1:-1] + z[2:], [-1 / 8, 0, 1 / 8])[:, 1:-1]
-    down = ndimage.correlate1d(z[2:] - z[:-2], [1 / 8, 1 / 4, 1 / 8])[:, 1:-1]
-    rise = metric[0] * across**2 + metric[1] * across * down + metric[2] * down**2
-    return np.degrees(np.arctan(np.sqrt(np.abs(rise))))
+def _slopes_in(tile: Tile, window: Window) -> Callable[[np.ndarray, slice], Floats]:
+    """Horn (1981), whose weights are Sobel's, in degrees, for some rows of the window."""
+    terms, node = _metric(tile, window)
+
+    def slopes(z: np.ndarray, rows: slice) -> Floats:
+        across = ndimage.correlate1d(z[:-2] + 2 * z[1:-1] + z[2:], [-1 / 8, 0, 1 / 8])[:, 1:-1]
+        down = ndimage.correlate1d(z[2:] - z[:-2], [1 / 8, 1 / 4, 1 / 8])[:, 1:-1]
+        a, b, c = terms.take(node[rows], axis=1)
+        rise = np.abs(across * (a * across + b * down) + c * down * down)
+        return np.arctan(np.sqrt(rise)) * (180 / np.pi)
+
+    return slopes
 
 
-def _ruggedness(z: Floats) -> Floats:
+def _ruggedness(z: np.ndarray, rows: slice) -> Floats:
     """Riley, DeGloria and Elliot (1999): the root of the eight squared differences in height."""
     around = np.lib.stride_tricks.sliding_window_view(z, (len(z) - 2, z.shape[1] - 2))
     return np.sqrt(sum((one - around[1, 1]) ** 2 for row in around for one in row))
 
 
-def _metric(tile: Tile, window: Window) -> Floats:
-    """(3, row, column or 1): turns rises per pixel into the squared rise per metre of ground.
+def _metric(tile: Tile, window: Window) -> tuple[Floats, Ints]:
+    """(3, node, column or 1), and each row's node: from rises per pixel to those per metre.
 
     Pixels are narrower towards the poles, stretched in Mercator, and sheared in a sinusoidal map.
     """
@@ -110,4 +115,4 @@ def _metric(tile: Tile, window: Window) -> Floats:
         a, b = place(0.5, 0) - place(-0.5, 0), place(0, 0.5) - place(0, -0.5)
         aa, ab, bb = (np.sum(one * other, axis=-1) for one, other in ((a, a), (a, b), (b, b)))
         terms = (np.array([bb, -2 * ab, aa]) / (aa * bb - ab**2)).astype(np.float32)
-    return terms.take(columns - columns[0], axis=2).take(rows - rows[0], axis=1)
+    return terms.take(columns - columns[0], axis=2), rows - rows[0]

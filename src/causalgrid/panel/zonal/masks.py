@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats
+from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.config.rasters import Mask
 from causalgrid.errors import CausalgridError, located
 from causalgrid.io.rasters.single_band import open_single_bands
@@ -59,7 +59,7 @@ class Masking:
     def _areas(self) -> Floats:
         """(2, cell): the km2 inside the mask, and those for which it has data."""
 
-        def work(piece: tuple[Tile, Window, list[tuple[Tile, list[int]]]]) -> tuple[Floats, Floats]:
+        def work(piece: tuple[Tile, Window, list[tuple[Tile, list[int]]]]) -> tuple[Ints, Floats]:
             values, known = read_once(piece[0], [0], *piece[1:])
             bins = known.view(np.uint8) + self._passes(values, known).view(np.uint8)
             cover = self.overlay.cover(*piece[:2])

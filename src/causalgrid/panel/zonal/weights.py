@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -128,7 +129,8 @@ class Weighting:
 
         def pieces(part: Window) -> tuple[Ints, Floats, Floats]:
             cover, place = self.overlay.cover(fine, part), (part[0] - int(bounds[0]), across)
-            density = passes = self.masking.on(fine, part)[0][0] if self.masking else np.True_
+            passes: Any = self.masking.on(fine, part)[0][0] if self.masking else None
+            density = passes
             if self.spec:
                 density = density_on(fine, part, layers, self.spec, self.overlay.grid.longitude)
                 density = density * passes if self.masking else density
