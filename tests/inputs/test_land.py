@@ -73,7 +73,8 @@ def test_nothing_inside_a_mask_sums_to_0_but_no_data_inside_it_is_missing(tmp_pa
     spec = {"kind": "raster", "path": "r.tif", "mask": {"path": "m.tif", "min": 1}}
     write(tmp_path / "r.tif", [[5, NAN, 1, 1], [NAN, NAN, 1, 1]])
     check([5, NAN], tmp_path, **spec)
-    check([5, 0], tmp_path, **spec, statistic="sum")
+    _, ledger = check([5, 0], tmp_path, **spec, statistic="sum")
+    assert (ledger["read"], ledger["used"]) == (8, 1)
     write(tmp_path / "r.tif", [[NAN, 1, 1, 1], [1, 1, 1, 1]])
     check([NAN, 0], tmp_path, **spec, statistic="sum")
     with pytest.raises(CausalgridError, match="leaves no pixel"):

@@ -86,6 +86,17 @@ def test_plots_overlap_only_if_asked(tmp_path):
     np.testing.assert_allclose(panel["area_km2"], 2 / scale**2 + 0.6 / scale + np.pi / 100, 1e-3)
 
 
+def test_villages_are_measured_to_the_border_where_no_buffer_meets_it():
+    villages = pd.DataFrame({"id": [*"abc"], "lon": [10.9, 11.001, 11.2], "lat": [40.2, 41, 41.8]})
+    side = {"kind": "distance", "data": shapely.box(10, 40, 11, 42), "signed": True}
+    study = {"grid": {"areas": villages, "id": "id", "buffer_km": 1}, "variables": {"v": side}}
+    with pytest.raises(CausalgridError, match="Give the study a 'region'"):
+        build_panel(study)
+    inside, outside = EARTH.inv([10.9, 11.2], [40.2, 41.8], [11, 11], [40.2, 41.8])[2]
+    found = build_panel(study | {"region": [10, 40, 12, 42]})["v"]
+    np.testing.assert_allclose(1000 * found, [inside, np.nan, -outside], 1e-4)
+
+
 def test_a_study_with_no_time_takes_all_dates(tmp_path):
     (tmp_path / "e.csv").write_text("lon,lat,year\n10.5,40.5,1900\n10.5,40.5,\n11.5,41.5,2050\n")
     write_raster(tmp_path / "loss.tif", np.uint8([[1, 0], [23, 0]]), size=1)

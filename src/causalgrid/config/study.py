@@ -170,10 +170,13 @@ class Study(Section):
                 return any(space), any(time)
             case Events():
                 return True, True
+            case EventRaster() | Transition():
+                return variable.value == "area", variable.value == "area"
             case Length():
                 return True, False
             case Raster() | AreaTable():
-                return getattr(variable, "statistic", "") == "sum", variable.combined_by == "sum"
+                is_total = getattr(variable, "statistic", "") in ("sum", "area")
+                return is_total, variable.combined_by == "sum"
         return False, False
 
     def file_variables(self) -> dict[str, FileVariable]:

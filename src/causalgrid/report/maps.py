@@ -147,6 +147,10 @@ def _from_shapes(grid: Grid) -> Canvas:
     runs = outlines.runs(window)
     pixel, run = runs.pixels(width)
     order = np.argsort(runs.share[run], kind="stable")  # the cell with the most of a pixel is last
+    if grid.may_overlap:  # or else the one with the nearest centre
+        cell, (row, column) = outlines.reaching(window)[runs.cell[run]], np.divmod(pixel, width)
+        x, y = left + size * column, bottom + size * row
+        order = np.argsort(-np.hypot(x - grid.x[cell], y - grid.y[cell]), kind="stable")
     picture = np.full((height, width), -1)
     picture.flat[pixel[order]] = outlines.reaching(window)[runs.cell[run[order]]]
     extent = left, left + width * size, bottom, bottom + height * size

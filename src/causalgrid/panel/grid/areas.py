@@ -83,6 +83,7 @@ def areas_grid(
         width_km=float(np.sqrt(np.median(area_km2))),
         side=None,
         may_overlap=may_overlap,
+        region=region if may_overlap else None,
     )
 
 

@@ -40,6 +40,7 @@ class Grid:
     side: float | None  # of square cells, in the units of `crs`
     id_column: str = ""  # of the user's areas
     may_overlap: bool = False
+    region: Shapes = None  # in `shapes_crs`; kept where cells may overlap, as they do not fill it
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -73,6 +74,7 @@ class Grid:
             "side": self.side,
             "id_column": self.id_column,
             "may_overlap": self.may_overlap,
+            "region": shapely.to_wkb(self.region, hex=True),
         }
         columns = {name: getattr(self, name) for name in _ARRAYS}
         columns["shapes"] = pa.array(shapely.to_wkb(self.shapes), pa.large_binary())
@@ -86,6 +88,7 @@ class Grid:
             table = file.read_all()
         facts = json.loads(table.schema.metadata[b"grid"])
         facts |= {name: CRS(facts[name]) for name in ("crs", "shapes_crs")}
+        facts["region"] = shapely.from_wkb(facts.get("region"))
         arrays = {name: table[name].to_numpy() for name in _ARRAYS}
         stored = in_batches(table["shapes"] if with_shapes else table["shapes"][:0])
         shapes = np.concatenate([shapely.from_wkb(part.to_numpy()) for part in stored])

@@ -33,15 +33,13 @@ class Border:
         """The polygons are in the grid's `shapes_crs`. Land narrower than a sliver is no side."""
         per_km = 1000 / metres_per_unit(grid.shapes_crs)
         sliver, bounds = sliver_km * per_km, shapely.bounds(grid.shapes)
-        frame = shapely.box(
-            *bounds[:, :2].min(axis=0) - sliver, *bounds[:, 2:].max(axis=0) + sliver
-        )
+        frame = frame_of(grid).buffer(sliver, join_style="mitre")
         (area,) = polygons_only(shapely.intersection(shapely.union_all(mended(polygons)), frame))
         rings = shapely.get_rings(shapely.get_parts(area))
         # Only the cells near the edge are merged, since a whole map's would take minutes.
         tree = shapely.STRtree(grid.shapes)
         near = np.unique(tree.query(shapely.simplify(rings, sliver / 4), "dwithin", 2 * sliver)[1])
-        land = shapely.union_all(grid.shapes[near])
+        land = grid.region if grid.may_overlap else shapely.union_all(grid.shapes[near])
         # Areas that were digitised one by one have hairline gaps between them.
         land = land.buffer(sliver / 100, join_style="mitre")
         inside, outside = (
@@ -95,6 +93,16 @@ class Border:
         """(piece, end, 3), in km."""
         x, y = self.pieces.reshape(-1, 2).T
         return in_space(*project(x, y, self.grid.shapes_crs, LONLAT)).reshape(-1, 2, 3) / 1000
+
+
+def frame_of(grid: Grid) -> Shapes:
+    """The box in which a border is looked for."""
+    if grid.may_overlap and grid.region is None:
+        raise CausalgridError(
+            "buffers and plots do not show where the land ends, so a coast would pass for a "
+            "border. Give the study a 'region'."
+        )
+    return shapely.box(*shapely.total_bounds(grid.region if grid.may_overlap else grid.shapes))
 
 
 def _without_slivers(side: Shapes, sliver: float) -> Shapes:

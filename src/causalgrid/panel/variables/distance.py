@@ -14,7 +14,7 @@ from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.grid.nearness import distances_km
 from causalgrid.panel.ledger import Ledger, describe_entry
 from causalgrid.panel.periods import Periods
-from causalgrid.panel.variables.borders import Border
+from causalgrid.panel.variables.borders import Border, frame_of
 from causalgrid.panel.variables.lifetimes import by_period, read_dated, stretches
 from causalgrid.panel.variables.polygons import read_polygons
 from causalgrid.panel.variables.prepared import Prepared
@@ -66,7 +66,7 @@ def _of_the_border(spec: Distance, grid: Grid) -> Prepared:
     ]
     polygons = np.concatenate(layers)
     kept = np.ones(len(polygons), bool)
-    frame = shapely.box(*shapely.total_bounds(grid.shapes))
+    frame = frame_of(grid)
     with np.errstate(invalid="ignore"):
         ledger.sift(kept, "outside the region", ~np.isfinite(shapely.bounds(polygons)).all(axis=1))
         ledger.sift(

@@ -148,12 +148,9 @@ def _zonal(
         runs, count = cover.runs, len(cover.cells)
         sums = zonal_sums(values, valid, runs, cover.pixel_km2, spec.statistic != "sum", count)
         greatest = zonal_greatest(values, valid, runs, sign, count) if sign else None
-        return (
-            cover.cells,
-            sums,
-            greatest,
-            len(values) * np.sum((runs.stop - runs.start) * runs.share),
-        )
+        every = overlay.cover(read.tile, read.window).runs if masking else runs
+        read_count = len(values) * np.sum((every.stop - every.start) * every.share)
+        return cover.cells, sums, greatest, read_count
 
     shape = len(mosaics), len(overlay.grid)
     totals, extremes, pixels = np.zeros((3, *shape)), np.full(shape, -np.inf), 0.0
