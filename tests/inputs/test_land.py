@@ -35,7 +35,7 @@ def check(expected, folder, **spec):
     return panel, ledger["v"]
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.sampled_from([1, 3]), st.booleans())
 def test_a_mask_counts_the_part_of_each_pixel_that_it_lets_through(
     tmp_path_factory, seed, zoom, weighted

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from helpers import FOUR_CELLS, prepare, variable, write_raster, write_shapes
+from helpers import FOUR_CELLS, as_panel, prepare, variable, write_raster, write_shapes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyproj import Geod
@@ -13,6 +13,7 @@ from pyproj import Geod
 from causalgrid import CausalgridError, build_panel
 from causalgrid.analyses.registry import analyse
 from causalgrid.config.analyses import parse_analysis
+from causalgrid.estimators.rows import Rows
 from causalgrid.panel.sample import in_sample
 
 EARTH = Geod(ellps="WGS84")
@@ -84,6 +85,15 @@ def test_plots_overlap_only_if_asked(tmp_path):
     # Steiner's formula; this far from its meridian, UTM draws lengths 0.27% too long.
     scale = 1.0027
     np.testing.assert_allclose(panel["area_km2"], 2 / scale**2 + 0.6 / scale + np.pi / 100, 1e-3)
+
+
+@pytest.mark.parametrize("statistic", ["mean", "max"])
+def test_a_tiny_buffer_takes_the_value_of_a_coarse_pixel(tmp_path, statistic):
+    (tmp_path / "v.csv").write_text("id,lon,lat\na,10.3,41.2\n,,\nb,11.1,40.7\n")
+    write_raster(tmp_path / "r.tif", [[1.0, 2], [3, 4]], size=1)
+    spec = {"kind": "raster", "path": "r.tif", "statistic": statistic}
+    values, _ = variable(tmp_path, spec, grid={"areas": "v.csv", "id": "id", "buffer_km": 0.01})
+    np.testing.assert_allclose(values, [1, 4])
 
 
 def test_villages_are_measured_to_the_border_where_no_buffer_meets_it():
@@ -163,3 +173,10 @@ def test_an_analysis_with_alternatives_is_that_of_the_chosen_rows():
     chosen = table.query("a >= 1 or b <= 0")
     assert summary.headline.effect == pytest.approx(np.polyfit(chosen["d"], chosen["w"], 1)[0])
     assert "either a is at least 1, or b is at most 0" in " ".join(summary.remarks)
+
+
+def test_a_panel_of_one_period_is_a_cross_section():
+    road, loss = np.random.default_rng(0).normal(size=(2, 50))
+    panel = as_panel(road=road, loss=loss[:, None]).assign_coords(time=[2001])
+    rows = Rows(panel, ["road", "loss"]).frame
+    np.testing.assert_array_equal(rows, np.column_stack([road, loss]))

@@ -71,7 +71,7 @@ class Rows:
         if self.is_panel:
             self._width = len(frame) // data.sizes["time"]
             period, cell = np.divmod(np.flatnonzero(kept), self._width)
-            places = cell_coordinates(data, max(names, key=lambda name: data[name].size))
+            places = cell_coordinates(data, max(names, key=lambda name: (data[name].ndim, data[name].size)))
             self.dependence = Dependence(len(cell), clusters, places, cell, period)
         elif coordinates is not None:
             cell, points = pd.factorize(self.numbers(coordinates) @ [1, 1j])
@@ -147,7 +147,7 @@ def _frame_of(panel: xr.Dataset, names: list[str]) -> pd.DataFrame:
     """A row for each period and cell, period by period. Codes for names become categories."""
     for name in set(names) - set(panel.variables):
         raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.data_vars)}")
-    widest = max(names, key=lambda name: panel[name].size)
+    widest = max(names, key=lambda name: (panel[name].ndim, panel[name].size))
     if panel[widest].size > MOST_ROWS:
         raise CausalgridError(f"This method holds its rows in memory: at most {MOST_ROWS:,}.")
     if "time" not in panel[widest].dims:

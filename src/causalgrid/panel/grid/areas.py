@@ -25,7 +25,9 @@ def read_areas(
     (layer,) = read_layers(source, Ledger("areas"), [id_column])
     with located(layer.path.name):
         ids = layer.table.text(layer.table.require(id_column)).to_numpy().astype(str)
-        shapes, crs = layer.shapes if buffer_km else polygons_only(layer.shapes), layer.crs
+        filled = layer.kept | (ids != "")  # empty rows are no areas
+        ids, shapes, placed = ids[filled], layer.shapes[filled], layer.kept[filled]
+        shapes, crs = shapes if buffer_km else polygons_only(shapes), layer.crs
         distinct, counts = np.unique(ids, return_counts=True)
         if (ids == "").any():
             raise CausalgridError(
@@ -36,9 +38,9 @@ def read_areas(
                 f"areas share the {id_column} {listing(distinct[counts > 1])}. Merge them, give "
                 "each its own id, or set 'id' to another column."
             )
-        if not layer.kept.all():
+        if not placed.all():
             raise CausalgridError(
-                f"these have no area or place: {listing(ids[~layer.kept])}. Remove them."
+                f"these have no area or place: {listing(ids[~placed])}. Remove them."
             )
         if buffer_km:
             shapes, crs = buffered(shapes, crs, buffer_km), LONLAT

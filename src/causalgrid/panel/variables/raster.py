@@ -20,7 +20,7 @@ from causalgrid.panel.periods import Periods
 from causalgrid.panel.variables.prepared import Prepared, too_little_data
 from causalgrid.panel.variables.timeline import Timeline
 from causalgrid.panel.zonal.days import daily_stack
-from causalgrid.panel.zonal.kernels import in_classes, zonal_greatest, zonal_sums
+from causalgrid.panel.zonal.kernels import HAIR, in_classes, zonal_greatest, zonal_sums
 from causalgrid.panel.zonal.masks import Masking
 from causalgrid.panel.zonal.overlay import PIXELS_PER_READ, Overlay, read_once
 from causalgrid.panel.zonal.stack import Mosaic, Stack, open_stack
@@ -147,7 +147,11 @@ def _zonal(
             cover = overlay.cover(read.tile, read.window)
         runs, count = cover.runs, len(cover.cells)
         sums = zonal_sums(values, valid, runs, cover.pixel_km2, spec.statistic != "sum", count)
-        greatest = zonal_greatest(values, valid, runs, sign, count) if sign else None
+        greatest = None
+        if sign:
+            # A small buffer may itself be less than a hair of a coarse pixel.
+            size = overlay.grid.area_km2[cover.cells] / (read.tile.pixel_metres / 1000) ** 2
+            greatest = zonal_greatest(values, valid, runs, sign, HAIR * np.minimum(size, 1))
         every = overlay.cover(read.tile, read.window).runs if masking else runs
         read_count = len(values) * np.sum((every.stop - every.start) * every.share)
         return cover.cells, sums, greatest, read_count

@@ -37,12 +37,12 @@ def zonal_sums(
 
 
 @compiled()
-def zonal_greatest(values: np.ndarray, valid: Bools, runs: Runs, sign: float, cells: int) -> Floats:
-    """(band, cell): the greatest of `sign * values`."""
-    greatest = np.full((len(values), cells), -np.inf)
+def zonal_greatest(values: np.ndarray, valid: Bools, runs: Runs, sign: float, hair: Floats) -> Floats:
+    """(band, cell): the greatest of `sign * values`, in pixels of which a cell has its `hair`."""
+    greatest = np.full((len(values), len(hair)), -np.inf)
     for band in range(len(values)):
         for run in range(len(runs.cell)):
-            if runs.share[run] < HAIR:
+            if runs.share[run] < hair[runs.cell[run]]:
                 continue
             row, best = runs.row[run], greatest[band, runs.cell[run]]
             for column in range(runs.start[run], runs.stop[run]):
