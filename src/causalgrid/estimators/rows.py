@@ -71,7 +71,9 @@ class Rows:
         if self.is_panel:
             self._width = len(frame) // data.sizes["time"]
             period, cell = np.divmod(np.flatnonzero(kept), self._width)
-            places = cell_coordinates(data, max(names, key=lambda name: (data[name].ndim, data[name].size)))
+            places = cell_coordinates(
+                data, max(names, key=lambda name: (data[name].ndim, data[name].size))
+            )
             self.dependence = Dependence(len(cell), clusters, places, cell, period)
         elif coordinates is not None:
             cell, points = pd.factorize(self.numbers(coordinates) @ [1, 1j])

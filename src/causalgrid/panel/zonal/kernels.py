@@ -37,7 +37,9 @@ def zonal_sums(
 
 
 @compiled()
-def zonal_greatest(values: np.ndarray, valid: Bools, runs: Runs, sign: float, hair: Floats) -> Floats:
+def zonal_greatest(
+    values: np.ndarray, valid: Bools, runs: Runs, sign: float, hair: Floats
+) -> Floats:
     """(band, cell): the greatest of `sign * values`, in pixels of which a cell has its `hair`."""
     greatest = np.full((len(values), len(hair)), -np.inf)
     for band in range(len(values)):
