@@ -42,9 +42,11 @@ def read_dated(
                     f"{layer.path.name} has no known column of dates, so it counts from the start. "
                     "If its features are dated, set 'columns.time'."
                 )
-            lifetimes = periods_in_force(
-                layer, start, spec.columns.end, spec.date_format, spec.undated, periods, ledger
-            )
+            dates = start, spec.columns.end, spec.date_format, spec.undated
+            try:
+                lifetimes = periods_in_force(layer, *dates, periods, ledger)
+            except CausalgridError as error:
+                raise CausalgridError(f"{error} To use no dates, set 'dated: false'.") from None
         yield layer, lifetimes
 
 
@@ -74,8 +76,7 @@ def periods_in_force(
         if unusable.any() and not undated:
             raise CausalgridError(
                 f"{table.quote(names[0], unusable)} is not a date ({unusable.sum():,} such). Set "
-                "'undated' to always if such features were there from the start, or to drop. To "
-                "use no dates at all, set 'dated: false'."
+                "'undated' to always if such features were there from the start, or to drop."
             )
         ledger.sift(layer.kept, "no usable date", unusable)
         bounds[spans.known, side] = np.clip(first[spans.known] + side, 0, len(periods))
