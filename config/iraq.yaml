@@ -17,6 +17,7 @@ variables:
     path: data/airstrikes.csv
     keep: {type: [Airstrike]}        # the other type is a show of force
     value: any
+  strikes: {kind: events, path: data/airstrikes.csv, keep: {type: [Airstrike]}}
   attacks:
     kind: events
     path: data/insurgencies.csv
@@ -26,6 +27,15 @@ analyses:
   next_week: {treatment: airstrike, outcome: attacks, lag: 1}
   # Baghdad has a thousand times the attacks of most cells, so ask for a percentage.
   percent: {treatment: airstrike, outcome: attacks, family: poisson, lag: [1, 2]}
+  # Strikes answer attacks, and act beyond their cell. This kind allows for both, but needs many
+  # periods: with `step: day`, it can also test longer and larger interventions.
+  more_strikes:
+    kind: intervention
+    treatment: strikes
+    outcome: attacks
+    scale: [0.8, 1.25]
+    periods: [1, 2]
+    history: 1
 
 robustness:
   cell_sizes: [10, 40]

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from causalgrid.estimators.border.estimate import estimate_border as estimate_border
     from causalgrid.estimators.did.estimate import estimate_did as estimate_did
     from causalgrid.estimators.front_door import estimate_front_door as estimate_front_door
+    from causalgrid.estimators.intervention.estimate import (
+        estimate_intervention as estimate_intervention,
+    )
     from causalgrid.estimators.iv import estimate_iv as estimate_iv
     from causalgrid.estimators.regression.estimate import estimate_regression as estimate_regression
     from causalgrid.graph.bayes.fitting import fit_bayes as fit_bayes
@@ -45,6 +48,7 @@ _HOMES = {
     "estimate_cate": "estimators.adjustment.cate",
     "estimate_did": "estimators.did.estimate",
     "estimate_front_door": "estimators.front_door",
+    "estimate_intervention": "estimators.intervention.estimate",
     "estimate_iv": "estimators.iv",
     "estimate_regression": "estimators.regression.estimate",
     "fit_bayes": "graph.bayes.fitting",

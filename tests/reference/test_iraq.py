@@ -24,6 +24,8 @@ def check_reference(folder):
         assert why["status"] == "warn"
         assert "should not be read as causal: attacks fell over time" in why["message"]
         assert "as if the treatment answered the outcome" in why["message"]
+    assert read_summary(folder / "results", "more_strikes")["estimates"]["hajek"]["ci"]
+    assert "Where the change falls" in (folder / "results/report.html").read_text(encoding="utf-8")
 
 
 def test_from_the_converted_files(tmp_path):

@@ -41,6 +41,8 @@ class About:
     is_binary: bool  # the treatment
     is_panel: bool = True
     first_term: str = ""  # where it is not the treatment's name, as for a category
+    change: str = ""  # what is done to the treatment, where that is not to add a unit
+    summed_over: str = ""  # where the effect is on a total
     checks_not_run: dict[str, str] = field(default_factory=dict)  # with the reason
     versions: dict[str, str] = field(default_factory=dict)
     methods: int = METHODS
@@ -96,6 +98,7 @@ class Summary:
     lags: Table = field(default_factory=list)  # each delay's effect, and the running total
     rings: Table = field(default_factory=list)  # the effect by distance
     learners: Table = field(default_factory=list)  # the cross-validated comparison
+    tables: dict[str, Table] = field(default_factory=dict)  # any others of its kind, by name
     graph: GraphSummary | None = None
     remarks: list[str] = field(default_factory=list)  # what a reader must know beside the headline
 

@@ -15,6 +15,7 @@ from pydantic import (
 from causalgrid.config.base import OneOrMany, Text
 from causalgrid.config.border import Border
 from causalgrid.config.did import Did
+from causalgrid.config.intervention import Intervention
 from causalgrid.config.learners import LearnerSpec, LightGbm, Linear, RandomForest
 from causalgrid.config.question import Question
 from causalgrid.config.regression import Regression
@@ -207,7 +208,7 @@ def _kind(given: Any) -> str:
 
 MODELS: dict[str, type[Question]] = {
     get_args(model.model_fields["kind"].annotation)[0]: model
-    for model in (Ave, Regression, Did, Border, Ate, Cate, Iv, FrontDoor, Bayes)
+    for model in (Ave, Regression, Did, Border, Intervention, Ate, Cate, Iv, FrontDoor, Bayes)
 }
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """What every kind of analysis has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import ClassVar, Literal, Self
 
 from pydantic import (
@@ -75,6 +75,10 @@ class Question(Section):
 
     def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
         """What the rest of the study lacks for this analysis, if anything."""
+        return ""
+
+    def fault_in_variables(self, variables: Mapping[str, Section]) -> str:
+        """What is wrong with the way in which the study makes its variables, if anything."""
         return ""
 
     @property

@@ -28,6 +28,7 @@ from causalgrid.config.derived import (
 from causalgrid.config.filters import names_in
 from causalgrid.config.frame import GridSpec, Region, Time
 from causalgrid.config.graph import Graph
+from causalgrid.config.history import History
 from causalgrid.config.land import Terrain, Transition
 from causalgrid.config.robustness import Robustness, Variant
 from causalgrid.config.terms import CALENDAR
@@ -75,6 +76,7 @@ DerivedVariable = (
     | RunningTotal
     | Ever
     | NeighbourMean
+    | History
 )
 Variable = Annotated[FileVariable | DerivedVariable, Field(discriminator="kind")]
 
@@ -82,7 +84,7 @@ Variable = Annotated[FileVariable | DerivedVariable, Field(discriminator="kind")
 def _looks_back(variable: Variable) -> bool:
     if isinstance(variable, Difference):
         return not variable.minus
-    return isinstance(variable, Lag | RollingSum | RunningTotal)
+    return isinstance(variable, Lag | RollingSum | RunningTotal | History)
 
 
 class Study(Section):
@@ -302,4 +304,7 @@ class Study(Section):
             self.derived_variables()
         except CycleError as error:
             raise ValueError(f"variables: {' needs '.join(error.args[1][::-1])}.") from None
+        for name, one in self.analyses.items():
+            if fault := one.fault_in_variables(self.variables):
+                raise ValueError(f"analyses.{name}: {fault}")
         return self

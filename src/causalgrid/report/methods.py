@@ -35,6 +35,9 @@ REFERENCES = {
     "doi:10.1111/rssb.12348",
     "Müller and Watson, 2022": "Müller, U. K. and Watson, M. W. (2022). Spatial correlation robust "
     "inference. Econometrica 90(6), 2901-2935. doi:10.3982/ECTA19465",
+    "Papadogeorgou et al., 2022": "Papadogeorgou, G., Imai, K., Lyall, J. and Li, F. (2022). "
+    "Causal inference with spatio-temporal data: estimating the effects of airstrikes on insurgent "
+    "violence in Iraq. Journal of the Royal Statistical Society B 84(5), 1969-1999.",
     "Pesaran, 2006": "Pesaran, M. H. (2006). Estimation and inference in large heterogeneous "
     "panels with a multifactor error structure. Econometrica 74(4), 967-1012. "
     "doi:10.1111/j.1468-0262.2006.00692.x",
@@ -50,6 +53,9 @@ CHECKS = {
     "bandwidths": "other bandwidths",
     "placebo_borders": "placebo borders",
     "covariate_balance": "jumps in other variables",
+    "held_out": "the fit in held-out periods",
+    "earlier_balance": "the balance of earlier periods",
+    "hidden_confounding": "sensitivity to hidden confounding",
     "leads": "leads and lags of the treatment",
     "parallel_trends": "trends before the treatment",
     "spillovers": "spillovers from rings of neighbours",

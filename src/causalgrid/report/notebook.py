@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from causalgrid.estimators.adjustment.cate import CateFit
     from causalgrid.estimators.border.record import BorderEstimate
     from causalgrid.estimators.did.record import DidEstimate
+    from causalgrid.estimators.intervention.record import InterventionEstimate
     from causalgrid.graph.dag import Dag
 
 MAIN = "ladder", "curve", "effects"
@@ -62,6 +63,15 @@ def plot_did(fit: "DidEstimate", name: str) -> Picture:
 
     summary = summary_of(fit, [], dict.fromkeys(fit.analysis.variables(), ""))
     return _named(View(summary, xr.Dataset(), None), name)
+
+
+def plot_intervention(fit: "InterventionEstimate", name: str) -> Picture:
+    from causalgrid.analyses.intervention import arrays_of, summary_of
+
+    summary, canvas = summary_of(fit, dict.fromkeys(fit.analysis.variables(), "")), None
+    if fit.places is not None and fit.shapes:
+        canvas = canvas_of_places(fit.places[:, 0], fit.places[:, 1], fit.shapes.crs or "")
+    return _named(View(summary, arrays_of(fit), canvas), name)
 
 
 def _summary(estimates: list[AteEstimate], checks: dict[str, Check]) -> Summary:

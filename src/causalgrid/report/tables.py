@@ -17,7 +17,7 @@ from causalgrid.results import (
 )
 
 SHARES = {"false_alarms", "of_treatment", "of_outcome", "missing", "heaviest_row", "share"}
-THREE_DECIMALS = {"r_hat"}
+THREE_DECIMALS = {"r_hat", "gamma"}
 P_VALUES = {"p_value": "p-value", "holm": "Holm", "benjamini_hochberg": "Benjamini-Hochberg"}
 
 
@@ -45,6 +45,7 @@ def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str
         "by_lag": summary.lags,
         "by_ring": summary.rings,
         "groups": [{"rung": r, **row} for r, by in summary.groups.items() for row in by["rows"]],
+        **summary.tables,
         **{name: check.rows for name, check in summary.checks.items()},
     }
     tables = {name: pd.DataFrame(table) for name, table in rows.items() if table}

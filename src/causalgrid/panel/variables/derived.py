@@ -10,6 +10,7 @@ import xarray as xr
 
 from causalgrid.arrays import Floats, Ints
 from causalgrid.config import derived
+from causalgrid.config.history import History
 from causalgrid.config.study import DerivedVariable
 from causalgrid.errors import CausalgridError
 from causalgrid.geodesy import metres_per_unit
@@ -18,6 +19,7 @@ from causalgrid.panel.implied import with_implied
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import UNEVEN, time_steps
 from causalgrid.panel.variables.accumulated import accumulated, before_name
+from causalgrid.panel.variables.history import history_of
 from causalgrid.panel.variables.prepared import Prepared
 from causalgrid.parallel.streaming import by_cells, gathered
 
@@ -38,7 +40,7 @@ def prepare_derived(spec: DerivedVariable, panel: xr.Dataset, grid: Grid | None)
         result, gap = accumulated(spec, inputs[0], earlier[0], notes), NO_EARLIER
         units = str(inputs[0].attrs.get("units", "")) if is_total else "1"
     else:
-        result, units, gap = _computed(spec, inputs, grid)
+        result, units, gap = _computed(spec, inputs, panel, grid)
     result = result.transpose("cell", ...)
     ledger, unexplained = Ledger("values", read=result.size, notes=notes), result.isnull()
     counts = {}
@@ -77,7 +79,7 @@ def _numbers(variable: xr.DataArray, spec: DerivedVariable) -> xr.DataArray:
 
 
 def _computed(
-    spec: DerivedVariable, inputs: list[xr.DataArray], grid: Grid | None
+    spec: DerivedVariable, inputs: list[xr.DataArray], panel: xr.Dataset, grid: Grid | None
 ) -> tuple[xr.DataArray, str, str]:
     """The values, their units, and why one may be missing though its inputs are not."""
     source, other = inputs[0], inputs[-1]
@@ -118,6 +120,9 @@ def _computed(
             _check_periods(source, spec.periods, spec.periods)
             lags = (source.shift(time=lag) for lag in range(spec.periods))
             return reduce(add, lags), units, NO_EARLIER
+        case History():
+            _check_periods(source, spec.periods, spec.periods + 1)
+            return history_of(source, spec, panel), "1", NO_EARLIER
         case derived.NeighbourMean():
             return _neighbour_mean(source, grid), units, "no neighbour has a value"
     raise AssertionError(spec.kind)

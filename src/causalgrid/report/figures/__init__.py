@@ -13,6 +13,7 @@ from causalgrid.report.figures import (
     did,
     estimates,
     graphs,
+    intervention,
     reach,
 )
 from causalgrid.report.style import WIDTH, Picture, new_figure
@@ -56,6 +57,10 @@ def _of_terms(view: View) -> float:
     return _by_rows(min(count, MOST_TERMS)) if count > 1 and not view.is_by_cell else 0
 
 
+def _of_groups(view: View, is_drawn: bool) -> float:
+    return _by_rows(len(view.summary.group_rows)) if is_drawn else 0
+
+
 FIGURES = {
     "dag": Drawing(graphs.dag, lambda view: 3.6 if view.summary.graph else 0, NARROW),
     "posterior": Drawing(
@@ -73,6 +78,17 @@ FIGURES = {
     "covariate_balance": Drawing(
         border.covariate_balance, lambda view: min(7, _listing("covariate_balance")(view)), NARROW
     ),
+    "durations": Drawing(intervention.durations, _of("effective_periods", 3), NARROW),
+    "change": Drawing(intervention.change, lambda v: 4.8 if v.canvas and "change" in v.fit else 0),
+    "moderator": Drawing(
+        intervention.moderator, lambda v: _of_groups(v, "change" in v.fit), NARROW
+    ),
+    "run_weights": Drawing(intervention.run_weights, _of("effective_periods", 2.4)),
+    "totals": Drawing(intervention.totals, _of("totals", 2.4)),
+    "earlier_balance": Drawing(intervention.earlier_balance, _listing("earlier_balance"), NARROW),
+    "hidden_confounding": Drawing(
+        intervention.hidden_confounding, _of("hidden_confounding", 2.8), NARROW
+    ),
     "terms": Drawing(estimates.terms, _of_terms, NARROW),
     "lags": Drawing(reach.lags, lambda view: 3 if view.summary.lags else 0),
     "rings": Drawing(
@@ -87,9 +103,7 @@ FIGURES = {
     "trend_bounds": Drawing(did.trend_bounds, _of("trend_bounds", 2.8), NARROW),
     "synthetic_control": Drawing(did.synthetic_control, did.synthetic_height, NARROW),
     "placebo_test": Drawing(did.placebo_test, _of("placebo_test", 2.4), NARROW),
-    "groups": Drawing(
-        estimates.groups, lambda view: _by_rows(len(view.summary.group_rows)), NARROW
-    ),
+    "groups": Drawing(estimates.groups, lambda v: _of_groups(v, "change" not in v.fit), NARROW),
     "shared_course": Drawing(checks.shared_course, _of("shared_course", 2.6)),
     "leads": Drawing(checks.leads, _of("leads", 2.8), NARROW),
     "spillovers": Drawing(checks.spillovers, _listing("spillovers"), NARROW),

@@ -1,0 +1,1 @@
+"""Stochastic interventions on a pattern of events (Papadogeorgou et al., 2022)."""
