@@ -20,6 +20,7 @@ FIXED = TRUE | {"density": "usual"}
 CASES = {
     "0.8 to 1.25 times": ({}, TRUE),
     "0.67 to 1.5 times": ({}, TRUE | {"scale": (0.67, 1.5)}),
+    "0.55 to 1.8 times": ({}, TRUE | {"scale": (0.55, 1.8)}),
     "0.5 to 2 times": ({}, TRUE | {"scale": (0.5, 2)}),
     "a fixed density, 4 to 6 a period": ({}, FIXED | {"rate": (4, 6)}),
     "5 a period, shifted to the town; outcome there": (
@@ -73,11 +74,11 @@ def figures(rows, truth):
     cells = [f"{rows['effective_periods'].median():.0f}", f"{len(tested) / len(rows):.0%}"]
     if len(tested) < FEWEST_TESTS:
         return [*cells, "", "", "", ""]
-    errors = tested["effect"] - truth
+    errors, biases = tested["effect"] - truth, tested[["effect", "corrected"]].mean() - truth
     return [
         *cells,
         f"{((tested['low'] <= truth) & (truth <= tested['high'])).mean():.1%}",
-        f"{errors.mean() / truth:+.0%}" if truth else f"{errors.mean():+.2f}",
+        "{} ({})".format(*(f"{b / truth:+.0%}" if truth else f"{b:+.2f}" for b in biases)),
         f"{(tested['high'] - tested['low']).median() / (2 * errors.abs().quantile(0.95)):.2f}",
         f"{(tested['p_value'] <= 0.05).mean():.0%}",
     ]

@@ -33,7 +33,7 @@ analyses:
     kind: intervention
     treatment: strikes
     outcome: attacks
-    scale: [0.8, 1.25]
+    scale: [0.8, 1.2]
     periods: [1, 2]
     history: 1
 

@@ -139,7 +139,10 @@ def test_long_tailed_bursts_get_the_weights_of_a_lognormal():
     rng = np.random.default_rng(0)
     strikes = rng.poisson(5 * rng.lognormal(-0.5, 1, (1, 5000)))
     panel = xr.Dataset(dict.fromkeys(("strikes", "attacks"), (("cell", "time"), strikes)))
-    assert estimate(panel, (), lag=0).effect == pytest.approx(0.45 * 5, rel=0.1)
+    fit = estimate(panel, (), lag=0)
+    assert fit.effect == pytest.approx(0.45 * 5, rel=0.1)
+    # The outcome is the events themselves, so the correction leaves just what was intended.
+    assert fit.durations["corrected"][0] == pytest.approx(0.45 * strikes[0].mean(), rel=1e-4)
 
 
 def test_the_variance_allows_for_overlap():

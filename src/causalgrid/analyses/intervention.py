@@ -82,7 +82,7 @@ def methods(summary: Summary, analysis: Intervention) -> list[str]:
     terms = [row["term"] for row in summary.tables["intensity"][1:]]
     given = [f"'{term}'" for term in terms if not term.startswith("time spline")]
     given += ["a natural spline of time"] if len(given) < len(terms) else []
-    bursts = ", with a gamma factor in each period" if analysis.counts == "overdispersed" else ""
+    bursts = ", with a random factor in each period" if analysis.counts == "overdispersed" else ""
     return [
         f"We modelled {analysis.treatment} as a Poisson process whose intensity is log-linear in "
         f"{joined(given or ['a constant'])}{bursts}.",

@@ -99,9 +99,9 @@ def _rows(schema: Any, known: Any, skipped: set[str], prefix: str) -> Iterator[s
         default = "needed" if key in schema.get("required", ()) else _default(about.get("default"))
         yield f"| `{prefix}{key}` | {_value(about)} | {default} | {about['description']} |"
         # Small groups of keys stand where they are used.
-        for name in dict.fromkeys(re.findall(r"#/\$defs/(\w+)", json.dumps(about))):
+        for name in dict.fromkeys(re.findall(r"#/\$defs/(\w+)", text := json.dumps(about))):
             if name not in with_tables and name != learners.Linear.__name__:
-                inner = f"{prefix}{key}.NAME" if "additionalProperties" in about else prefix + key
+                inner = f"{prefix}{key}.NAME" if "additionalProperties" in text else prefix + key
                 shared = {*rasters.RasterFiles.model_fields} - {"path"}
                 yield from _rows(known[name], known, shared, f"{inner}.")
 

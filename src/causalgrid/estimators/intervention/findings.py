@@ -34,6 +34,7 @@ class Duration:
     effect: float
     test: TestResult
     supported: tuple[float, float] | None
+    corrected: float = np.nan  # for the events that the weights fail to reach
 
     @property
     def effective_periods(self) -> float:
@@ -44,7 +45,7 @@ class Duration:
         return (
             {"periods": self.contrast.runs.periods}
             | numbers_of(self.effect, self.test)
-            | {"effective_periods": self.effective_periods}
+            | {"corrected": self.corrected, "effective_periods": self.effective_periods}
             | {"lowest_scale": low, "highest_scale": high}
         )
 
@@ -148,10 +149,11 @@ def _duration(
     contrast: Contrast, totals: Floats, scaling: Scaling, fixed: list[Density], faults: list[str]
 ) -> Duration:
     outcomes = contrast.runs.later(totals, contrast.runs.lag)
-    change, reason = contrast.change(outcomes), obstacle(contrast)
+    change, reason = contrast.change(outcomes), obstacle(contrast, not fixed)
     supported = supported_scales(scaling, contrast.runs)
     if not (reason or faults):
-        return Duration(contrast, outcomes, change.value, contrast.test(change), supported)
+        test, corrected = contrast.test(change), change.value + change.shift
+        return Duration(contrast, outcomes, change.value, test, supported, corrected)
     reasons = [*filter(None, [reason]), *(f"the check '{name}' fails" for name in faults)]
     note = f"No test: {'; and '.join(reasons)}."
     if reason:

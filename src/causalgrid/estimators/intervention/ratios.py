@@ -51,12 +51,8 @@ class Scaling:
 
     def __init__(self, fit: Propensity, has_bursts: bool) -> None:
         likelihood, zone = fit.likelihood, fit.likelihood.data.zone
-        self.fit, self.counts, self.inside, self.means = (
-            fit,
-            likelihood.counts,
-            fit.totals,
-            fit.means,
-        )
+        self.fit, self.counts = fit, likelihood.counts
+        self.inside, self.means = fit.totals, fit.means
         self.other_counts = self.outside = np.zeros(len(fit.totals))
         self.other_means, self.own_spread = fit.means, 0.0
         if zone is not None and not zone.all():

@@ -14,6 +14,9 @@ from causalgrid.estimators.intervention.ratios import Density, Scaling
 FEWEST_EFFECTIVE, FEWEST_EXPECTED, FEW = 20, 50, 100
 # Longer runs need more, for each of their periods: at 9, the bias was 10%.
 EXPECTED_PER_PERIOD = 12
+# A multiple's weights fail first in the busiest periods, where it changes most. So it must leave
+# this share of them, or FEW: at 50 of 500, the bias was 14%.
+SHARE_IF_SCALED = 0.2
 # A flexible fit takes up part of a long run's effect: at 2.7, the bias was 13 to 17%.
 PERIODS_PER_TERM = 5
 # Multiples are tried outwards from 1, in round numbers that a user can copy.
@@ -21,7 +24,7 @@ LARGER = np.r_[1001:1010, 1010:1200:10, 1200:2000:50, 2000:5000:250, 5000:10_001
 SMALLER = np.r_[999:990:-1, 990:800:-10, 800:99:-50] / 1000
 
 
-def obstacle(contrast: Contrast) -> str:
+def obstacle(contrast: Contrast, is_scaled: bool) -> str:
     """Why there can be no test, if that is so."""
     runs, ratios = contrast.runs, contrast.arms.ratios
     sizes = [effective_size(weights) for weights in contrast.weights]
@@ -32,18 +35,20 @@ def obstacle(contrast: Contrast) -> str:
         )
     if reason := _too_short(runs, contrast.arms.fit.leverage):
         return reason
+    needed = _needed(runs, is_scaled)
     for ratio in ratios:
-        if (size := runs.expected_size(ratio.log_second_moments)) < _needed(runs):
+        if (size := runs.expected_size(ratio.log_second_moments)) < needed:
             return (
                 f"'{ratio.name}' rests on events too rare to have been seen: the fitted model "
                 f"leads one to expect {np.floor(size):.0f} effective periods, and "
-                f"{_needed(runs)} are needed"
+                f"{needed} are needed"
             )
     return ""
 
 
-def _needed(runs: Runs) -> int:
-    return max(FEWEST_EXPECTED, EXPECTED_PER_PERIOD * runs.periods)
+def _needed(runs: Runs, is_scaled: bool = False) -> int:
+    if_scaled = min(int(SHARE_IF_SCALED * runs.used.sum()), FEW) if is_scaled else 0
+    return max(FEWEST_EXPECTED, EXPECTED_PER_PERIOD * runs.periods, if_scaled)
 
 
 def _too_short(runs: Runs, leverage: Floats) -> str:
@@ -64,9 +69,11 @@ def _too_short(runs: Runs, leverage: Floats) -> str:
 
 
 def _is_supported(runs: Runs, family: Scaling | Density, size: float) -> bool:
-    return effective_size(
-        runs.weights(family.logs(size))[0]
-    ) >= FEWEST_EFFECTIVE and runs.expected_size(family.log_second_moments(size)) >= _needed(runs)
+    needed = _needed(runs, isinstance(family, Scaling))
+    return (
+        effective_size(runs.weights(family.logs(size))[0]) >= FEWEST_EFFECTIVE
+        and runs.expected_size(family.log_second_moments(size)) >= needed
+    )
 
 
 def supported_scales(scaling: Scaling, runs: Runs) -> tuple[float, float] | None:
