@@ -12,7 +12,7 @@ QUIET_THREADS := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 # By file, in the order of tests/conftest.py.
 IN_PARALLEL := --numprocesses $(CORES) --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-long test-lowest test-wheel test-install test-slurm lint install lock generated bench calibration
+.PHONY: run test test-long test-lowest test-wheel test-install test-slurm lint install lock generated bench bench-regression calibration
 
 run: $(READY)
 	$(BIN)/causalgrid run config/config.yaml --cores $(CORES)
@@ -74,6 +74,10 @@ $(PEERS)/.ready: pyproject.toml | $(READY)
 
 bench: $(PEERS)/.ready
 	$(PEERS)/bin/python benchmarks/bench.py $(ONLY)
+
+# It needs Rscript with fixest on the PATH.
+bench-regression: $(PEERS)/.ready
+	$(PEERS)/bin/python benchmarks/regression.py $(ONLY)
 
 calibration: $(PEERS)/.ready
 	for script in benchmarks/calibration*.py; do $(PEERS)/bin/python $$script || exit 1; done

@@ -86,7 +86,8 @@ def measured(draw, keys, truth, seeds):
         parts = fit.terms[["effect", "low", "high"]].to_numpy().tolist()
         rows.append([[fit.effect, *(fit.ci or (np.nan, np.nan))], *parts][: len(truth)])
     effect, low, high = np.moveaxis(np.array(rows) - np.array(truth)[:, None], -1, 0)
-    tested = ~np.isnan(low)
+    if not (tested := ~np.isnan(low)).any():
+        return ["0.00", "", f"{effect[:, 0].mean():+.3f}", "", "", "", ""]
     covered = np.sum((low <= 0) & (high >= 0), axis=0) / tested.sum(axis=0)
     bias, width = effect.mean(axis=0), np.nanmedian(high[:, 0] - low[:, 0]) / 2
     numbers = [f"{tested[:, 0].mean():.2f}", f"{covered[0]:.3f}", f"{bias[0]:+.3f}", f"{width:.2f}"]

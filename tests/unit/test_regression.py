@@ -254,3 +254,15 @@ def test_a_faulty_request_gets_its_reason(keys, message):
     frame = rows().assign(same=lambda f: 3 * f["a"] + f["time"], endless=np.inf)
     with pytest.raises(cg.CausalgridError, match=message):
         fit(frame, **keys)
+
+
+def test_one_grouping_has_slopes_on_several_variables():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 4)), columns=["u", "v", "x", "y"])
+    frame["group"] = np.arange(300) % 5
+    frame["x"] += frame["group"] * (frame["u"] - frame["v"])
+    dummies = np.eye(5)[frame["group"]]
+    columns = [frame[["x"]], dummies, *(dummies * frame[[name]].to_numpy() for name in "uv")]
+    expected = np.linalg.lstsq(np.hstack(columns), frame["y"])[0][0]
+    fit = cg.estimate_regression(frame, "x", "y", fixed_effects=["group[u]", "group[v]", "group"])
+    assert fit.effect == pytest.approx(expected, abs=1e-8)

@@ -17,9 +17,12 @@ FEWEST_INDEPENDENT = 25
 def serial_check(panel: ResidualisedPanel) -> dict[str, Check]:
     design, periods = panel.design, len(panel.design.steps)
     # Without the trend and the factors, which would take up the memory that is to be measured.
-    bare = Shared(panel.shared.period_effects, np.empty((periods, 0)))
-    net = bare.remove(design.series)
-    x = _unit(net.x.values * panel.used)
+    effects, nothing = panel.shared.period_effects, np.empty((periods, 0))
+    net = Shared(effects, nothing).remove(design.series)
+    # Further lags of the treatment would take up its own.
+    first, series = (one._replace(treatments=(one.treatment,)) for one in (effects, design.series))
+    alone = Shared(first, nothing).remove(series) if design.terms else net
+    x = _unit(alone.x.values * panel.used)
     noise = _unit((net.y.values - panel.effect * net.x.values) * panel.used)
     lags = np.arange(1, max(2, min(MOST_LAGS, periods // 3) + 1))
     of_x, of_noise = _memory(x, lags), _memory(noise, lags)

@@ -25,6 +25,6 @@ def check_study(config: Path) -> None:
         for name, analysis in study.analyses.items():
             with located(f"analyses.{name}"):
                 size = screen(panel, analysis)
-            reasoning = plan.graphs[name]["reasoning"] if study.dag else []
+            reasoning = plan.graphs[name]["reasoning"] if name in plan.graphs else []
             print(f"analysis {name}: can be fitted, on {size}", *reasoning, sep="\n  ")
     print("\nThe config and its inputs are sound.")

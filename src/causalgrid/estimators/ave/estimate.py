@@ -210,7 +210,9 @@ def fit_ave(
     }
     ci, p_value = test.ci(resampling.alternative), test.p_value(resampling.alternative)
     specification, term = specification_of(fitted, weights), term_of(design)
-    if equal := equal_weights(fits) if rung == "guarded" else None:
+    # A cell's own ratio, or its own total over rings, is no effect that could be averaged.
+    has_plain_mean = rung == "guarded" and not (fitted.linear or design.rings)
+    if equal := equal_weights(fits) if has_plain_mean else None:
         equal = replace(
             equal,
             terms=one_term(term, equal.effect, equal.ci, equal.p_value),

@@ -41,9 +41,7 @@ class Absorbing:
         own = [one for one in own if len(one.grouping.factors) == 1]
         of_cells = max(own, key=lambda one: one.grouping.degree, default=None)
         shared = [one for one in effects if not any(one is other for other in own)]
-        # Of one grouping with several trends, the highest holds the others.
-        shared.sort(key=lambda one: one.grouping.degree)
-        shared = [*{frozenset(one.grouping.factors) or one.name: one for one in shared}.values()]
+        shared = _without_repeats(shared)
         trends = []
         if of_cells and of_cells.grouping.degree and is_poisson:
             shared.append(of_cells)  # only a cell's level has a closed form
@@ -84,6 +82,16 @@ class Absorbing:
         if self.is_iterative:
             return shared[..., cells[0] : cells[-1] + 1, :].swapaxes(-1, -2)
         return shared[..., self.levels.profile[cells[0]], :, None]
+
+
+def _without_repeats(effects: list[Effect]) -> list[Effect]:
+    """A grouping's trend holds its level, and any lower trend along the same variable."""
+    kept: dict[tuple[object, str], Effect] = {}
+    for one in sorted(effects, key=lambda one: one.grouping.degree):
+        factors = frozenset(one.grouping.factors) or one.name
+        kept.pop((factors, ""), None)
+        kept[factors, one.grouping.along] = one
+    return [*kept.values()]
 
 
 def _axes(data: Data, effect: Effect) -> list[str | None]:
