@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from causalgrid.arrays import Floats
     from causalgrid.estimators.ave.strategy import Assumption, Strategy
     from causalgrid.estimators.design import Design
+    from causalgrid.estimators.hazard import Rates
     from causalgrid.panel.geometry import CellShapes
 
 HEADLINE = "guarded"
@@ -60,10 +61,34 @@ def as_percent(log_points: float) -> float:
     return 100 * expm1(min(log_points, 700))
 
 
-def percentage(effect: float, ci: tuple[float, float] | None) -> str:
+def percentage(effect: float, ci: tuple[float, float] | None, is_rate: bool = False) -> str:
     ends = f" ({as_percent(ci[0]):+.3g}% to {as_percent(ci[1]):+.3g}%)" if ci else ""
     change = f"{as_percent(effect):+.3g}%{ends}"
-    return f"The effect is in log points: one more unit changes the outcome by {change}."
+    what = "the rate of loss in what stands" if is_rate else "the outcome"
+    return f"The effect is in log points: one more unit changes {what} by {change}."
+
+
+@dataclass(frozen=True)
+class AreaEffect:
+    """An effect on a rate of loss, in hectares over the whole study. Below 0, they were saved."""
+
+    hectares: float
+    ci: tuple[float, float] | None
+    lost: float  # what the same cells did lose
+
+    def __str__(self) -> str:
+        sign, verb = (-1, "saved") if self.hectares < 0 else (1, "cost")
+        low, high = sorted(sign * end for end in self.ci or (0, 0))
+        ends = f" ({_amount(low)} to {_amount(high)})" if self.ci else ""
+        return (
+            f"Against each cell's lowest dose, the treatment {verb} "
+            f"{_amount(sign * self.hectares)} hectares{ends}, in cells that lost "
+            f"{_amount(self.lost)}."
+        )
+
+
+def _amount(value: float) -> str:
+    return format_number(value).removeprefix("+")
 
 
 def aligned(rows: Iterable[list[str]]) -> list[str]:
@@ -90,6 +115,7 @@ class Specification:
     statistics: dict[str, float] = field(default_factory=dict)  # such as "First-stage F"
     controls: tuple[str, ...] | None = ()  # adjusted for, with no term; None if a graph decides
     estimand: str = ""  # such as "the effect on the treated", where the method does not tell it
+    is_rate: bool = False  # the effect is on the rate of loss in what stands
 
 
 def one_term(
@@ -126,6 +152,7 @@ class Estimate:
     draws: int = 0  # the permutations that its test made
     terms: pd.DataFrame | None = None  # by term: effect, standard_error, low, high, p_value
     specification: Specification | None = None
+    area: AreaEffect | None = None  # for a rate of loss
 
     @property
     def percent(self) -> float | None:
@@ -170,6 +197,7 @@ class AveFit(Estimate):
 
     design: Design  # the data that it was fitted to
     linear: Design  # the same; but for Poisson, with the working outcome and its weights
+    rates: Rates | None = None  # for an outcome that is lost only once
     curve: pd.DataFrame
     cells: pd.DataFrame
     periods_used: int

@@ -117,11 +117,10 @@ def test_the_area_at_risk_is_what_stands_at_the_start_of_each_period(tmp_path):
     panel = with_areas(tmp_path, {"left": {"kind": "log1p", "of": "loss_at_risk"}})
     np.testing.assert_allclose(panel["loss_at_risk"], [[3, 3], [3, 0]], 1e-6)
     np.testing.assert_allclose(panel["left"], np.log([[4, 4], [4, 1]]), 1e-6)
-    assert (panel["loss"].at_risk, panel["loss"].lost) == ("loss_at_risk", "km2")
-    assert panel["loss"].pixel_km2 == pytest.approx(1)
+    assert (panel["loss"].at_risk, panel["loss"].lost) == ("loss_at_risk", "loss")
     panel = with_areas(tmp_path, value="share")
-    np.testing.assert_allclose(panel[panel["loss"].at_risk], [[3, 3], [3, NAN]], 1e-6)
-    np.testing.assert_allclose(panel[panel["loss"].lost], [[0, 1], [3, NAN]], 1e-6)
+    np.testing.assert_allclose(panel[panel["loss"].at_risk], [[3, 3], [3, 0]], 1e-6)
+    np.testing.assert_allclose(panel[panel["loss"].lost], [[0, 1], [3, 0]], 1e-6)
 
 
 def test_a_variable_may_not_take_the_name_of_the_area_at_risk(tmp_path):
@@ -131,6 +130,6 @@ def test_a_variable_may_not_take_the_name_of_the_area_at_risk(tmp_path):
 
 def test_the_area_at_risk_passes_between_jobs(tmp_path):
     areas = {"at_risk": np.full((2, 3), 5.0)}
-    Prepared(np.ones((2, 3)), "", Ledger(""), areas=areas, pixel_km2=0.5).save(tmp_path / "v")
+    Prepared(np.ones((2, 3)), "", Ledger(""), areas=areas, area_units="t").save(tmp_path / "v")
     loaded = Prepared.load(tmp_path / "v")
-    assert (loaded.areas["at_risk"].sum(), loaded.pixel_km2, loaded.before) == (30, 0.5, None)
+    assert (loaded.areas["at_risk"].sum(), loaded.area_units, loaded.before) == (30, "t", None)

@@ -93,9 +93,8 @@ def test_loss_weighted_by_biomass(tmp_path):
         } | more
 
     panel, _ = check([[100, 0, 500], [300, 1100, 0]], tmp_path, **spec("per_hectare", units="t"))
-    assert (panel["v"].units, panel["v"].lost) == ("t", "v_lost")
-    np.testing.assert_allclose(panel["v_lost"], [[1, 0, 1], [1, 2, 0]], 1e-6)
-    np.testing.assert_allclose(panel["v_at_risk"], [[3, 2, 2], [4, 3, 1]], 1e-6)
+    assert (panel["v"].units, panel["v_at_risk"].units) == ("t", "t")
+    np.testing.assert_allclose(panel["v_at_risk"], [[800, 700, 700], [2200, 1900, 800]], 1e-6)
     check([[1 / 8, 0, 5 / 7], [3 / 22, 11 / 19, 0]], tmp_path, **spec("per_km2", value="share"))
     # One coarse pixel, which holds 8 in all and does not reach the second cell.
     write(tmp_path / "b.tif", [[8.0]], 2000)

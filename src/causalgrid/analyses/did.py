@@ -12,9 +12,16 @@ from causalgrid.analyses.summary import About, Summary, table_rows
 from causalgrid.config.did import Did
 from causalgrid.errors import CausalgridError, joined
 from causalgrid.estimators.did.callaway_santanna import USE_IMPUTATION
-from causalgrid.estimators.did.estimate import METHODS, estimate_by, fit_headline, headline_of
+from causalgrid.estimators.did.estimate import (
+    METHODS,
+    estimate_by,
+    fit_headline,
+    headline_of,
+    prepared,
+)
 from causalgrid.estimators.did.record import SCOPES, DidEstimate, description_of
 from causalgrid.estimators.did.sample import sample_of
+from causalgrid.estimators.hazard import RATE_METHOD
 from causalgrid.inference.result import ALPHA
 from causalgrid.io.provenance import versions
 from causalgrid.results import Check, Estimate, RowsEstimate, format_number, format_p
@@ -30,7 +37,7 @@ MOST_DONORS_NAMED = 5
 
 
 def analyse(panel: xr.Dataset, analysis: Did, dag: object) -> Findings:
-    sample = sample_of(panel, analysis)
+    sample = prepared(panel, analysis)
     headline = headline_of(sample)
     beside: list[Estimate] = []
     for method in (method for method in METHODS if method != headline.method):
@@ -186,6 +193,7 @@ def methods(summary: Summary, analysis: Did) -> list[str]:
     sentences = [
         f"We estimated the {summary.question} by {CITED[headline.method]}{''.join(parts)}.",
         f"It compares {headline.description.replace('; assumes', ', and assumes')}.",
+        *([RATE_METHOD] if summary.is_rate else []),
         f"We report {headline.scope}.",
         headline.note,
     ]

@@ -10,7 +10,9 @@ from causalgrid.analyses.registry import Findings, Kind
 from causalgrid.analyses.summary import About, Summary
 from causalgrid.config.question import Question
 from causalgrid.config.regression import Regression
+from causalgrid.diagnostics.depletion import levels_check
 from causalgrid.errors import joined
+from causalgrid.estimators.at_risk import is_lost_once
 from causalgrid.estimators.regression.coefficients import fit_coefficients, without_instruments
 from causalgrid.estimators.regression.estimate import regress
 from causalgrid.estimators.regression.model import Model
@@ -47,6 +49,8 @@ def findings(panel: xr.Dataset, analysis: Question, model: Model) -> Findings:
             "There are no fixed effects, so whatever differs between cells or between periods can "
             "confound it. Set 'fixed_effects: [cell, time]'.",
         )
+    if is_lost_once(panel, model.outcome):
+        checks |= levels_check(model.outcome, "Set 'kind: ave', or 'kind: did'.")
     first = problem.sample.terms.columns[0]
     names = [name for name in analysis.variables() if name in panel] + [model.outcome]
     about = About(

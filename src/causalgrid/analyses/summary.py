@@ -11,6 +11,7 @@ from causalgrid.config.analyses import Question, parse_analysis
 from causalgrid.errors import joined
 from causalgrid.results import (
     TERM_COLUMNS,
+    AreaEffect,
     Check,
     Estimate,
     RowsEstimate,
@@ -107,6 +108,23 @@ class Summary:
         return self.estimates[self.headline_method]
 
     @property
+    def is_rate(self) -> bool:
+        """Whether the headline is about the rate of loss in what stands."""
+        return bool(self.headline.specification and self.headline.specification.is_rate)
+
+    def is_in_logs(self, method: str) -> bool:
+        if self.is_rate:  # the lower rungs of a ladder stay in the outcome's own units
+            return not self.analysis.fits_each_cell or method not in [*self.estimates][:-1]
+        return getattr(self.analysis, "family", "") == "poisson"
+
+    def units_of(self, method: str) -> str:
+        return "log points" if self.is_in_logs(method) else self.about.units[self.analysis.outcome]
+
+    @property
+    def has_mixed_units(self) -> bool:
+        return len({*map(self.is_in_logs, self.estimates)}) > 1
+
+    @property
     def about_cells(self) -> AboutCells:
         assert isinstance(self.about, AboutCells)
         return self.about
@@ -118,7 +136,8 @@ class Summary:
         if earlier:
             later = f", summed over the lags {joined(map(str, [*earlier, lag]))}"
         everywhere = " in all cells" if getattr(analysis, "spillover_km", None) else ""
-        return f"effect of {analysis.treatments[0]}{everywhere} on {analysis.outcome}{later}"
+        outcome = f"the rate of {analysis.outcome}" if self.is_rate else analysis.outcome
+        return f"effect of {analysis.treatments[0]}{everywhere} on {outcome}{later}"
 
     @property
     def concerns(self) -> dict[str, Check]:
@@ -166,10 +185,12 @@ class Summary:
 
     def lines(self) -> list[str]:
         """The estimates, their terms, and anything that the reader must know beside them."""
-        rows = [["rung", *self.headline.as_text(), ""]]
+        is_mixed = self.has_mixed_units
+        rows = [["rung", *self.headline.as_text(), *(["units"] if is_mixed else []), ""]]
         for method, estimate in self.estimates.items():
             mark = "<- headline" if method == self.headline_method else ""
-            rows.append([method, *estimate.as_text().values(), mark])
+            units = [self.units_of(method)] if is_mixed else []
+            rows.append([method, *estimate.as_text().values(), *units, mark])
         concerns = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
         return [*aligned(rows), *_term_lines(self.term_rows), *concerns, *self.remarks]
 
@@ -202,6 +223,8 @@ def _stored(estimate: Estimate) -> dict[str, Any]:
             "clusters": {name: int(count) for name, count in specification.clusters.items()},
             "statistics": _stored_numbers(specification.statistics),
         }
+    if area := estimate.area:
+        stored["area"] = asdict(area)
     return stored
 
 
@@ -221,6 +244,8 @@ def _restored(method: str, stored: dict[str, Any]) -> Estimate:
         stated = {key: tuple(v) if isinstance(v, list) else v for key, v in stated.items()}
         stated["statistics"] = _restored_numbers(stated["statistics"])
         fields["specification"] = Specification(**stated)
+    if area := stored.get("area"):
+        fields["area"] = AreaEffect(**area | {"ci": area["ci"] and tuple(area["ci"])})
     return record(method=method, **fields)
 
 

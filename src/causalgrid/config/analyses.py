@@ -17,7 +17,7 @@ from causalgrid.config.border import Border
 from causalgrid.config.did import Did
 from causalgrid.config.intervention import Intervention
 from causalgrid.config.learners import LearnerSpec, LightGbm, Linear, RandomForest
-from causalgrid.config.question import Question
+from causalgrid.config.question import Question, fault_in_family
 from causalgrid.config.regression import Regression
 from causalgrid.config.terms import variables_in
 
@@ -33,8 +33,10 @@ class Ave(Question):
     """Periods by which the treatment comes earlier. [A list's](reach.md) effect is its sum."""
     spillover_km: PositiveFloat | None = None
     """Cells within this distance [act too](reach.md#spillovers); the effect is of treating all."""
-    family: Literal["gaussian", "poisson"] = "gaussian"
-    """With `poisson`, the effect is the [change in the total](reach.md#counts), in log points."""
+    family: Literal["auto", "gaussian", "poisson"] = "auto"
+    """[`poisson`](reach.md#counts) gives log points. `auto` is gaussian, but for [rates](forest.md#rates)."""
+    at_risk: Text | None = None
+    """What stands as each period starts, for an outcome that is [lost from it](forest.md#rates)."""
     exposure: Text | None = None
     """For `poisson`, what the outcome is proportional to, such as population."""
     learner: LearnerSpec = Linear()
@@ -74,7 +76,7 @@ class Ave(Question):
         return [
             *super().required_variables(),
             *self.placebos,
-            *filter(None, [self.weights, self.exposure]),
+            *filter(None, [self.weights, self.exposure, self.at_risk]),
         ]
 
     def groupings(self) -> list[str]:
@@ -94,15 +96,16 @@ class Ave(Question):
         self.groupings()
         if isinstance(self.lag, list) and (not self.lags or len({*self.lag}) < len(self.lag)):
             raise ValueError("'lag' lists different delays, of which one is 0 or more.")
-        if self.exposure and self.family != "poisson":
-            raise ValueError("'exposure' needs 'family: poisson'.")
-        is_plain = len(self.lags) == 1 and not self.spillover_km and self.family == "gaussian"
+        if fault := fault_in_family(self.family, self.exposure, self.at_risk):
+            raise ValueError(fault)
+        is_plain = len(self.lags) == 1 and not (self.spillover_km or self.at_risk)
+        is_plain &= self.family != "poisson"
         if not is_plain and (
             self.learner.name != "linear" or self.compare_learners or self.constant_over != "time"
         ):
             raise ValueError(
-                "a list of lags, 'spillover_km' and 'family: poisson' are for the linear learner. "
-                "Leave out 'learner', 'compare_learners' and 'constant_over'."
+                "a list of lags, 'spillover_km', 'at_risk' and 'family: poisson' are for the linear "
+                "learner. Leave out 'learner', 'compare_learners' and 'constant_over'."
             )
         if self.contrast and self.contrast[0] >= self.contrast[1]:
             raise ValueError("'contrast' is [low, high], and low must be the lower.")

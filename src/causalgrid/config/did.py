@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from causalgrid.config.base import OneOrMany, Text
-from causalgrid.config.question import Question
+from causalgrid.config.question import Question, fault_in_family
 from causalgrid.config.terms import variables_in
 
 
@@ -28,12 +28,16 @@ class Did(Question):
     """For Conley's errors, their reach."""
     weights: Text | None = None
     """A variable whose mean in each cell weights every stage, controls included."""
+    family: Literal["auto", "gaussian"] = "auto"
+    """`auto` is gaussian, but takes an `event_raster` as a [rate](forest.md#rates), in log points."""
+    at_risk: Text | None = None
+    """What stands as each period starts, for an outcome that is [lost from it](forest.md#rates)."""
 
     def terms(self) -> list[str]:
         return [*self.fixed_effects, *self.cluster]
 
     def required_variables(self) -> list[str]:
-        return [*super().required_variables(), *filter(None, [self.weights])]
+        return [*super().required_variables(), *filter(None, [self.weights, self.at_risk])]
 
     def groupings(self) -> list[str]:
         return variables_in(self.terms())
@@ -49,4 +53,6 @@ class Did(Question):
         self.groupings()
         if self.cluster and self.conley_km:
             raise ValueError("Give one of 'cluster' and 'conley_km'.")
+        if fault := fault_in_family(self.family, None, self.at_risk):
+            raise ValueError(fault)
         return self

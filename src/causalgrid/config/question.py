@@ -92,3 +92,13 @@ class Question(Section):
             if roles.count(name) > 1:
                 raise ValueError(f"{name!r} is named twice. Give each variable one role.")
         return self
+
+
+def fault_in_family(family: str, exposure: str | None, at_risk: str | None) -> str:
+    if family not in ("auto", "gaussian", "poisson"):
+        return "'family' is auto, gaussian or poisson."
+    if exposure and family != "poisson":
+        return "'exposure' needs 'family: poisson'."
+    if at_risk and (exposure or family == "gaussian"):
+        return "'at_risk' makes the effect one on the rate. Leave out 'family' and 'exposure'."
+    return ""

@@ -295,7 +295,7 @@ class Study(Section):
         for name in self.areas().keys() & self.variables.keys():
             raise ValueError(
                 f"variables.{name}: the event_raster {self.areas()[name]!r} brings its own "
-                f"{name!r}, in km2. Use that, or rename yours."
+                f"{name!r}. Use that, or rename yours."
             )
         for key, names in (("variables", self.variables), ("analyses", self.analyses)):
             if len({name.casefold() for name in names}) < len(names):

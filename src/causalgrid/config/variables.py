@@ -118,10 +118,10 @@ class EventRaster(Source):
         return (self.units or "") if self.weights else "km2"
 
     def areas(self) -> list[str]:
-        """The suffixes of the variables, in km2, that the panel holds beside this one."""
+        """The suffixes of the variables that the panel holds beside this one."""
         if self.holds == "day_of_year":
             return []
-        return ["at_risk", "lost"] if self.weights or self.value == "share" else ["at_risk"]
+        return ["at_risk", "lost"] if self.value == "share" else ["at_risk"]
 
     @model_validator(mode="after")
     def _options_go_together(self) -> Self:

@@ -22,7 +22,7 @@ from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.progress import progress
 from causalgrid.parallel.tally import Tally
 from causalgrid.parallel.threads import one_blas_thread
-from causalgrid.results import HEADLINE, AveFit
+from causalgrid.results import AveFit
 
 POWER = 0.8
 POINTS = 41
@@ -49,18 +49,18 @@ class Calibration:
 
 def calibrate(
     design: Design,
-    guarded: AveFit,
+    fit: AveFit,
     rungs: Mapping[str, Interval],
     panels: int | None,
     resampling: Resampling,
 ) -> Calibration:
-    """The `guarded` effect is taken out first. `rungs` give each one's 95% interval."""
+    """The effect of `fit` is taken out first. `rungs` give each one's 95% interval."""
     if panels is None:
         panels = int(np.clip(VALUES // design.outcome.size, FEWEST_PANELS, MOST_PANELS))
     intervals = {rung: np.tile([-np.inf, np.inf], (panels, 1)) for rung in rungs}
     advance = progress("calibrating", panels)
     outcomes = _outcomes(
-        without_effect(design, guarded), np.random.default_rng([resampling.seed, 1])
+        without_effect(design, fit), np.random.default_rng([resampling.seed, 1])
     )
     for panel, outcome in zip(range(panels), outcomes, strict=False):
         draws = replace(resampling, permutations=PERMUTATIONS, seed=resampling.seed + panel)
@@ -74,7 +74,7 @@ def calibrate(
 
     # Planting an effect moves every rung's interval by just that much, so none is fitted again.
     least = {rung: _least_effect(*limits.T) for rung, limits in intervals.items()}
-    effects = np.linspace(-1.5, 1.5, POINTS) * (least[HEADLINE] or 1)
+    effects = np.linspace(-1.5, 1.5, POINTS) * (least[fit.method] or 1)
     power = {
         rung: ((limits[:, :1] + effects > 0) | (limits[:, 1:] + effects < 0)).mean(axis=0)
         for rung, limits in intervals.items()

@@ -39,7 +39,8 @@ def common_trends_check(
     assert guarded.ci
     path = {"the LSCM estimate": lscm.effect, **_steps(panel, guarded)}
     rows = [{"step": name, "effect": effect} for name, effect in path.items()]
-    unguarded = f"The LSCM estimate ({format_number(lscm.effect)})"
+    of_rate = " of the rate" if guarded.rates else ""
+    unguarded = f"The LSCM estimate{of_rate} ({format_number(lscm.effect)})"
     if not guarded.ci[0] <= lscm.effect <= guarded.ci[1] or _only_lscm_rejects(lscm, guarded):
         moves = np.diff([*path.values()]) * np.sign(guarded.effect - lscm.effect)
         step = [*path][1 + moves.argmax()]

@@ -10,6 +10,7 @@ from causalgrid.diagnostics.cells_used import cells_used_check
 from causalgrid.diagnostics.common_trends import common_trends_check
 from causalgrid.diagnostics.counts import counts_check
 from causalgrid.diagnostics.dependence import serial_check, spatial_check
+from causalgrid.diagnostics.depletion import depletion_check, levels_check
 from causalgrid.diagnostics.groupings import groupings_check
 from causalgrid.diagnostics.identification import identification_checks
 from causalgrid.diagnostics.influence import influence_check
@@ -20,6 +21,7 @@ from causalgrid.diagnostics.spillovers import spillover_check
 from causalgrid.diagnostics.two_way import two_way_check
 from causalgrid.diagnostics.wording import NotRun
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.at_risk import is_lost_once
 from causalgrid.estimators.ave.estimate import fit_ave
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.neighbours import Neighbours
@@ -66,8 +68,7 @@ def check_fit(fit: AveFit, seed: int = 0) -> dict[str, Check]:
     """
     if fit.method != HEADLINE:
         raise CausalgridError("The checks are of the guarded rung. Fit with guard=True.")
-    lscm = fit_ave(fit.design, "lscm", Resampling(seed=seed))
-    return run_checks(fit.design, overviews(fit.design), lscm, fit, seed).checks
+    return run_checks(fit, seed).checks
 
 
 def overviews(design: Design) -> dict[str, Overview]:
@@ -78,16 +79,22 @@ def overviews(design: Design) -> dict[str, Overview]:
 
 
 def run_checks(
-    design: Design, seen: dict[str, Overview], lscm: AveFit, guarded: AveFit, seed: int
+    guarded: AveFit, seed: int, seen: dict[str, Overview] | None = None, lscm: AveFit | None = None
 ) -> Checked:
-    """`seen` holds an overview of each of the design's series."""
+    """The design's `overviews`, and its LSCM fit, are made unless they are at hand."""
+    design = guarded.design
+    seen, lscm = seen or overviews(design), lscm or fit_ave(design, "lscm", Resampling(seed=seed))
     further = [*design.treatments][1:]
     means = {name: one.mean for name, one in seen.items() if name not in further} | design.traits
     checks = identification_checks(guarded, design.lag)
     checks |= cells_used_check(means, guarded.cells["used"].to_numpy())
     if guarded.ci is None:
         return Checked(checks, {"the other checks": "the headline has no test"}, len(design.cells))
-    if design.family != "poisson":
+    if guarded.rates:
+        checks |= depletion_check(guarded)
+    elif guarded.panel is not None and is_lost_once(guarded.panel, design.outcome_name):
+        checks |= levels_check(design.outcome_name, "Leave out 'family' and 'learner', and take the variable as it was built.")
+    elif design.family != "poisson":
         checks |= counts_check(design.outcome_name, seen[design.outcome_name], guarded)
     design, not_run = guarded.linear, {}
     with one_blas_thread():

@@ -10,7 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
+from causalgrid.config.question import fault_in_family
 from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.estimators.at_risk import AtRisk, at_risk_of
 from causalgrid.estimators.groupings import Groupings, groupings_of
 from causalgrid.estimators.series import Series
 from causalgrid.panel.geometry import coordinate_names
@@ -67,6 +69,9 @@ class Design:
     leads: tuple[int, ...] = ()  # that were asked for as placebos, below 0
     family: str = "gaussian"
     exposure: Array | None = None  # (period, cell), for Poisson
+    is_working: bool = False  # whether the outcome is Poisson's working one
+    at_risk: AtRisk | None = None  # then the headline is about the rate of loss
+    is_rate: bool = False  # whether the outcome has been made into that
 
     @property
     def treatment_name(self) -> str:
@@ -143,6 +148,7 @@ class Design:
             locations=None if self.locations is None else self.locations[keep],
             weights=None if self.weights is None else self.weights[keep],
             exposure=None if self.exposure is None else self.exposure[:, keep],
+            at_risk=self.at_risk and self.at_risk.map(lambda values: values[:, keep]),
             groupings=self.groupings.taking(keep, axis=1),
         )
 
@@ -166,6 +172,7 @@ class Design:
             self.with_series(self.series.map(lambda values: values[keep])),
             steps=self.steps[keep],
             exposure=None if self.exposure is None else self.exposure[keep],
+            at_risk=self.at_risk and self.at_risk.map(lambda values: values[keep]),
             periods=self.periods[keep],
             groupings=self.groupings.taking(keep, axis=0),
         )
@@ -183,14 +190,13 @@ def make_design(
     strategy: str = "auto",
     family: str = "gaussian",
     exposure: str | None = None,
+    at_risk: str | None = None,
 ) -> Design:
-    if family not in ("gaussian", "poisson"):
-        raise CausalgridError("'family' is gaussian or poisson.")
-    if exposure and family != "poisson":
-        raise CausalgridError("'exposure' needs 'family: poisson'.")
+    if fault := fault_in_family(family, exposure, at_risk):
+        raise CausalgridError(fault)
     treatments, covariates = as_list(treatments), as_list(covariates)
     _check_roles(panel, [*treatments, outcome, *covariates])
-    _check_roles(panel, as_list(exposure))
+    _check_roles(panel, as_list(exposure or at_risk))
     space = _space_dims(panel, outcome, treatments)
     time = panel.get_index("time")
     order = _time_order(time, lag)
@@ -211,6 +217,9 @@ def make_design(
     groupings = groupings_of(*terms, grouping, panel, outcomes.shape)
     if (unknown := groupings.unknown()) is not None:
         outcomes = np.where(unknown, np.nan, outcomes)
+    risk = None if family == "gaussian" else at_risk_of(panel, outcome, series, at_risk, exposure)
+    if risk:
+        risk = risk.map(lambda v: v[lag:] if unknown is None else np.where(unknown, np.nan, v[lag:]))
     timed = [name for name in covariates if "time" in panel.variables[name].dims]
     return Design(
         outcome_name=outcome,
@@ -231,8 +240,9 @@ def make_design(
         locations=_locations(panel, space),
         groupings=groupings,
         strategy=strategy,
-        family=family,
-        exposure=series(exposure)[lag:] if exposure else None,
+        family="poisson" if family == "poisson" and not risk else "gaussian",
+        exposure=series(exposure)[lag:] if exposure and not risk else None,
+        at_risk=risk,
     )
 
 

@@ -46,6 +46,15 @@ def blocks_along_axes(locations: Floats, halvings: int) -> Ints:
     return _labels(blocks)
 
 
+def z_order(locations: Floats) -> Ints:
+    """Each cell's place along Morton's curve, on which neighbours mostly stay together."""
+    ranks = np.array([np.unique(axis, return_inverse=True)[1] for axis in locations.T])
+    place = np.zeros(len(locations), np.int64)
+    for bit in range(int(ranks.max()).bit_length()):
+        place |= ((ranks[0] >> bit & 1) << 2 * bit) | ((ranks[1] >> bit & 1) << 2 * bit + 1)
+    return place
+
+
 def group_means(group: Ints, columns: list[Floats]) -> Floats:
     """(group, column)"""
     return np.column_stack([sums_by(group, v) for v in columns]) / np.bincount(group)[:, None]

@@ -165,12 +165,12 @@ def _add(panel: xr.Dataset, entries: Entries, name: str, variable: Prepared) -> 
     about = {"long_name": name, "units": variable.units, "labels": variable.labels}
     about = {key: text for key, text in about.items() if text}
     panel[name] = ("cell", "time")[: values.ndim], values, about
-    for suffix, km2 in variable.areas.items():
-        about = {"long_name": f"{name}_{suffix}", "units": "km2", "part_of": name}
-        panel[f"{name}_{suffix}"] = ("cell", "time")[: km2.ndim], km2, about
+    for suffix, area in variable.areas.items():
+        about = {"long_name": f"{name}_{suffix}", "units": variable.area_units, "part_of": name}
+        panel[f"{name}_{suffix}"] = ("cell", "time")[: area.ndim], area, about
     if variable.areas:
-        lost = f"{name}_lost" if "lost" in variable.areas else "km2"
-        panel[name].attrs.update(at_risk=f"{name}_at_risk", lost=lost, pixel_km2=variable.pixel_km2)
+        lost = f"{name}_lost" if "lost" in variable.areas else name
+        panel[name].attrs.update(at_risk=f"{name}_at_risk", lost=lost)
     if variable.before is not None and variable.before.any():
         panel[before_name(name)] = "cell", variable.before
         if "lost" in variable.areas:

@@ -48,6 +48,9 @@ def analysis_tables(summary: Summary, fit: xr.Dataset | None = None) -> dict[str
         **summary.tables,
         **{name: check.rows for name, check in summary.checks.items()},
     }
+    if summary.has_mixed_units:
+        for row in (*rows["ladder"], *rows["calibration"], *rows["groups"]):
+            row["units"] = summary.units_of(row["rung"])
     tables = {name: pd.DataFrame(table) for name, table in rows.items() if table}
     if fit is not None and f"{HEADLINE}_ave" in fit:
         points = {str(n): v for n, v in fit.items() if v.dims == (f"{HEADLINE}_point",)}

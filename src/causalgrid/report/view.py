@@ -24,9 +24,13 @@ class View:
 
     @property
     def effect_label(self) -> str:
-        if getattr(self.summary.analysis, "family", "") == "poisson":
-            return f"effect on {labelled(self.summary.analysis.outcome, 'log points')}"
-        return f"effect on {self.label('outcome')}"
+        return f"effect on {self.outcome_label(self.summary.headline_method)}"
+
+    def outcome_label(self, method: str) -> str:
+        """In the units of this method's effect."""
+        summary = self.summary
+        rate = "the rate of " if summary.is_rate and summary.is_in_logs(method) else ""
+        return rate + labelled(summary.analysis.outcome, summary.units_of(method))
 
     @property
     def is_by_cell(self) -> bool:

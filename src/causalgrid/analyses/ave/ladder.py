@@ -41,9 +41,8 @@ def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | Non
     roles = analysis.treatment, analysis.outcome, analysis.covariates
     stated = analysis.fixed_effects, analysis.cluster, analysis.strategy
     lags, leads = lags_and_leads(analysis.lag)
-    design = make_design(
-        panel, *roles, lags[0], analysis.weights, *stated, analysis.family, analysis.exposure
-    )
+    family = analysis.family, analysis.exposure, analysis.at_risk
+    design = make_design(panel, *roles, lags[0], analysis.weights, *stated, *family)
     design = screened(with_reach(design, lags, leads, analysis.spillover_km))
     return design, group_labels(panel, analysis.by, analysis.outcome) if analysis.by else None
 
@@ -68,12 +67,13 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
         rungs.append(fit_ave(design, "across_cells", resampling))
     calibration = None
     if guarded.ci and analysis.calibration != 0:
-        calibration = _calibration(guarded.linear, analysis, adjustments, guarded)
-    beside = comparisons(design, guarded, analysis.conley_km)
+        calibration = _calibration(analysis, adjustments, lscm, guarded)
+    beside = comparisons(guarded.design, guarded, analysis.conley_km)
     beside += [guarded.equal_weights] if guarded.equal_weights else []
 
     seen, learners = overviews(design), _learners(design, analysis, lscm)
-    checked = run_checks(design, seen, lscm, replace(guarded, panel=panel), analysis.seed)
+    to_check = replace(guarded, panel=panel), analysis.seed
+    checked = run_checks(*to_check) if guarded.rates else run_checks(*to_check, seen, lscm)
     checked.checks.update(learner_checks(lscm, guarded, learners))
     if analysis.placebos:
         fit = partial(_placebo, panel, analysis, guarded)
@@ -105,7 +105,8 @@ def _placebo(panel: xr.Dataset, analysis: Ave, guarded: AveFit, name: str) -> Sl
     design, _ = design_of(
         panel,
         analysis.model_copy(
-            update={"outcome": name, "by": None, "family": "gaussian", "exposure": None}
+            update={"outcome": name, "family": "auto"}
+            | dict.fromkeys(["by", "exposure", "at_risk"])
         ),
     )
     fits = quick_fit(design, analysis, guarded.is_curved, analysis.contrast)
@@ -131,21 +132,35 @@ def _learners(design: Design, analysis: Ave, lscm: AveFit) -> pd.DataFrame | Non
 
 
 def _calibration(
-    design: Design, analysis: Ave, adjustments: list[bool], guarded: AveFit
+    analysis: Ave, adjustments: list[bool], lscm: AveFit, guarded: AveFit
 ) -> Calibration:
-    learner = _stand_in(analysis, guarded.is_curved)
+    if not guarded.rates:
+        return _calibrate(guarded, analysis, adjustments, ["lscm", "guarded"])
+    # The lower rungs stay in the outcome's own units.
+    levels, rates = (
+        _calibrate(lscm, analysis, adjustments, ["lscm"]),
+        _calibrate(guarded, analysis, [], ["guarded"]),
+    )
+    return replace(
+        rates,
+        false_alarms=levels.false_alarms | rates.false_alarms,
+        least_effect=levels.least_effect | rates.least_effect,
+    )
 
+
+def _calibrate(fit: AveFit, analysis: Ave, adjustments: list[bool], rungs: list[Rung]) -> Calibration:
+    design, learner = fit.linear, _stand_in(analysis, fit.is_curved)
     sample = design.sample(MOST_VALUES)
     # Cells whose treatment never varies play no part in these rungs, unless they are controls.
     doses = overview(sample.treatment)
-    are_controls = guarded.assumption is not Assumption.COMMON_FACTORS or bool(design.rings)
+    are_controls = fit.assumption is not Assumption.COMMON_FACTORS or bool(design.rings)
     cells = np.flatnonzero((doses.high > doses.low) | are_controls)
     varying = sample.in_cells(cells)
     varying = varying.with_series(varying.series.map(np.ascontiguousarray))
 
     def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
         part = replace(varying, outcome=design.outcome.take(cells, axis=1))
-        return fit_rung(part, rung, resampling, learner, guarded.contrast).fits.test.ci()
+        return fit_rung(part, rung, resampling, learner, fit.contrast).fits.test.ci()
 
     def pooled(rung: Pooled, design: Design, resampling: Resampling) -> tuple[float, float] | None:
         return rung.test(design.outcome, resampling)[1].ci()
@@ -154,5 +169,5 @@ def _calibration(
         "adjusted" if adjust else "naive": partial(pooled, Pooled(sample, adjust))
         for adjust in adjustments
     }
-    intervals |= {"lscm": partial(per_cell, "lscm"), "guarded": partial(per_cell, "guarded")}
-    return calibrate(sample, guarded, intervals, analysis.calibration, _resampling(analysis))
+    intervals |= {rung: partial(per_cell, rung) for rung in rungs}
+    return calibrate(sample, fit, intervals, analysis.calibration, _resampling(analysis))

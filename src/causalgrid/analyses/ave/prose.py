@@ -4,6 +4,7 @@ from causalgrid.analyses.summary import Summary
 from causalgrid.config.analyses import Ave
 from causalgrid.errors import joined
 from causalgrid.estimators.ave.strategy import Assumption, Strategy
+from causalgrid.estimators.hazard import RATE_METHOD
 from causalgrid.results import format_number, format_p, percentage
 
 LEARNERS = {
@@ -14,7 +15,7 @@ LEARNERS = {
 
 
 def methods(summary: Summary, analysis: Ave) -> list[str]:
-    return [*_fit(summary, analysis), *_reach(analysis), _test(summary, analysis)]
+    return [*_fit(summary, analysis), *_reach(summary, analysis), _test(summary, analysis)]
 
 
 def reach(summary: Summary, analysis: Ave) -> list[str]:
@@ -27,7 +28,7 @@ def reach(summary: Summary, analysis: Ave) -> list[str]:
     sentences = [
         f"It speaks for the {summary.headline.cells_used:,} of {about.cells:,} cells in which the "
         f"treatment varies enough, and for the effect of {whose} not in it.",
-        *_percentage(summary, analysis),
+        *_percentage(summary),
     ]
     if Strategy(about.strategy).imputes and len(analysis.lags) == 1:
         sentences.append("A cell's effect is the mean over its treated periods.")
@@ -44,12 +45,15 @@ def _strategy(summary: Summary) -> list[str]:
     return sentences
 
 
-def _percentage(summary: Summary, analysis: Ave) -> list[str]:
+def _percentage(summary: Summary) -> list[str]:
     headline = summary.headline
-    return [percentage(headline.effect, headline.ci)] if analysis.family == "poisson" else []
+    if not summary.is_in_logs(headline.method):
+        return []
+    area = [str(headline.area)] if headline.area else []
+    return [percentage(headline.effect, headline.ci, summary.is_rate), *area]
 
 
-def _reach(analysis: Ave) -> list[str]:
+def _reach(summary: Summary, analysis: Ave) -> list[str]:
     sentences = []
     if len(analysis.lags) > 1:
         sentences.append("The treatment entered at all those lags together.")
@@ -58,7 +62,9 @@ def _reach(analysis: Ave) -> list[str]:
             f"The mean treatment in rings of neighbours, up to {analysis.spillover_km:g} km, "
             "entered beside the cell's own, and the effect is the sum of their coefficients."
         )
-    if analysis.family == "poisson":
+    if summary.is_rate:
+        sentences.append(RATE_METHOD)
+    if summary.is_in_logs(summary.headline_method):
         per = f", per unit of {analysis.exposure}" if analysis.exposure else ""
         sentences.append(
             f"The effect multiplies the outcome{per}: the fit was to its ratio to a Poisson "
@@ -70,7 +76,7 @@ def _reach(analysis: Ave) -> list[str]:
 def _weights(summary: Summary, analysis: Ave) -> str:
     stated = [
         *filter(None, [analysis.weights]),
-        *(["their mean outcome"] if analysis.family == "poisson" else []),
+        *(["their mean outcome"] if summary.is_in_logs(summary.headline_method) else []),
     ]
     given = " times ".join(stated)
     own = "how much their treatment varies"
@@ -83,7 +89,7 @@ def _weights(summary: Summary, analysis: Ave) -> str:
 
 def remarks(summary: Summary, analysis: Ave) -> list[str]:
     about, method, sentences = summary.about_cells, summary.headline_method, _sides(analysis)
-    sentences += [*_percentage(summary, analysis), *_strategy(summary)]
+    sentences += [*_percentage(summary), *_strategy(summary)]
     if about.is_curved and about.contrast:
         low, high = about.contrast
         sentences.append(

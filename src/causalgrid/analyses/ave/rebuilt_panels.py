@@ -71,7 +71,8 @@ def _fit(
         return variant.area**over_space * variant.length**over_time
 
     of_dose = size(design.treatment_name, design.treatment)
-    of_outcome = 1 if analysis.family == "poisson" else size(design.outcome_name, design.outcome)
+    is_in_logs = summary.is_in_logs(summary.headline_method)
+    of_outcome = 1 if is_in_logs else size(design.outcome_name, design.outcome)
     contrast = analysis.contrast and (
         analysis.contrast[0] * of_dose,
         analysis.contrast[1] * of_dose,

@@ -18,12 +18,10 @@ from causalgrid.estimators.ave.common_factors import QUIET, cell_trends, period_
 from causalgrid.estimators.ave.event_study import event_study
 from causalgrid.estimators.ave.imputation import Adoption, Imputation
 from causalgrid.estimators.ave.noise import (
-    Moments,
     NoiseModel,
+    clear_factors,
     cosines,
     fit_spectrum,
-    spectrum_beside_factors,
-    with_factors,
 )
 from causalgrid.estimators.ave.selection import Selection
 from causalgrid.estimators.ave.static import pooled_slope
@@ -86,7 +84,8 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
         if not has_factors:
             earlier = ramp(max(selection.level_z, selection.trend_z), *ONLY_THE_LAST)
             selected = max(selected, unusual * (1 - earlier))
-        if selected:
+        # Any part of it would leave Poisson with no test, so there it must be the main part.
+        if selected := selected * (selected >= 0.5 or not adoption.design.is_working):
             add(selected, Assumption.PAST_OUTCOMES, *selection.fits(adoption))
     has_past = adoption.before >= adoption.periods_before(len(with_trends.names))
     if unparallel > selected and np.sum(has_past & (parallel.shares > 0)) >= FEWEST_CLUSTERS:
@@ -136,12 +135,9 @@ def _noise_models(adoption: Adoption) -> tuple[NoiseModel, NoiseModel]:
     with_trends = plain
     if count >= FEWEST_CLUSTERS:
         yy = period_moments(design.series, fit, fit.precision, cells, ~adoption.adopts)[0].yy
-        moments = Moments(np.zeros(yy.shape), np.zeros(yy.shape), yy)
-        beside = NoiseModel.plain(spectrum_beside_factors(moments, count)[0])
-        found = with_factors(beside, moments, 0.0, count)
-        clear = np.flatnonzero(found.is_clear)[:MOST_FACTORS]
-        factors = {found.names[number]: found.columns[:, number] for number in clear}
-        with_trends = NoiseModel.plain(beside.spectrum) if factors else plain
+        spectrum, found = clear_factors(yy, count)
+        factors = dict([*found.items()][:MOST_FACTORS])
+        with_trends = NoiseModel.plain(spectrum) if factors else plain
         with_trends = with_trends.adding(cell_trends(design), True).adding(factors)
     return plain, replace(with_trends, spare=-1).adding({"trend": design.steps})
 

@@ -11,6 +11,7 @@ from causalgrid.estimators.ave.joint_slopes import MOST_ROWS, settled_slopes
 from causalgrid.estimators.ave.noise import (
     Moments,
     NoiseModel,
+    clear_factors,
     cost_of_factors,
     factor_extents,
     spectrum_beside_factors,
@@ -73,6 +74,10 @@ def noise_models(
         }
         trend = {"trend": design.steps} if len(design.steps) >= PERIODS_FOR_A_TREND else {}
         full, magnification = plain.adding(means | trend), 1.0
+        if design.is_working:
+            # Counts are noisy, and drivers multiply them, so drivers show better in the treatment.
+            of_dose = clear_factors(moments.xx, count)[1]
+            full = full.adding({f"{name} of the treatment": one for name, one in of_dose.items()})
         if "joint" in sums and len(extents := factor_extents(full, moments, slope, count)):
             given = partial(with_leading, full, extents)
             start = np.append(slope, np.zeros(len(design.terms) - 1))

@@ -55,8 +55,9 @@ def estimate_ave(
     fixed_effects: Names = (),
     cluster: Names | None = None,
     spillover_km: float | None = None,
-    family: str = "gaussian",
+    family: str = "auto",
     exposure: str | None = None,
+    at_risk: str | None = None,
 ) -> AveFit:
     """Estimate and test the average causal effect (AVE) of a treatment, from fits in each cell.
 
@@ -99,11 +100,14 @@ def estimate_ave(
     spillover_km : float, optional
         Cells within this distance act too, and `effect` is that of treating all cells. `terms` has
         the direct and the indirect effect, and `rings` the latter by distance.
-    family : {"gaussian", "poisson"}
+    family : {"auto", "gaussian", "poisson"}
         With "poisson", `effect` is the log of the factor by which the outcome's total changes, and
-        `percent` is the same as a percentage.
+        `percent` is the same as a percentage. By default it is "gaussian"; but for an event
+        raster, the guard fits the rate of loss in what stands [4]_, and `area` has the hectares.
     exposure : str, optional
         For Poisson, what the outcome is proportional to, such as population.
+    at_risk : str, optional
+        For another outcome that is lost only once, what stands as each period starts.
 
     Returns
     -------
@@ -118,6 +122,8 @@ def estimate_ave(
        error structure. Econometrica 74(4).
     .. [3] Borusyak, Jaravel and Spiess (2024). Revisiting event-study designs. Review of Economic
        Studies 91(6).
+    .. [4] Garcia and Heilmayr (2024). Impact evaluation with nonrepeatable outcomes: the case of
+       forest conservation. Journal of Environmental Economics and Management 125.
 
     Examples
     --------
@@ -131,11 +137,11 @@ def estimate_ave(
         raise CausalgridError(
             "constant_over is 'time', or 'space' with guard=False, learner='linear' and no weights."
         )
-    if across and (spillover_km or np.ndim(lag) or family != "gaussian"):
+    if across and (spillover_km or np.ndim(lag) or family == "poisson"):
         raise CausalgridError(
             "constant_over='space' takes no list of lags, spillover_km or family."
         )
-    if statistic and family != "gaussian":
+    if statistic and (family == "poisson" or at_risk):
         raise CausalgridError("statistic needs family='gaussian'.")
     if contrast is not None:
         if not (np.shape(contrast) == (2,) and -np.inf < contrast[0] < contrast[1] < np.inf):
@@ -161,8 +167,9 @@ def estimate_ave(
         fixed_effects,
         cluster,
         strategy,
-        family,
+        "gaussian" if statistic else family,
         exposure,
+        at_risk,
     )
     design = screened(with_reach(design, lags, leads, spillover_km))
     labels = group_labels(panel, by, outcome) if by else None
@@ -186,6 +193,7 @@ def fit_ave(
     asked = asking_for_parts(design) if has_parts else design
     fitted = fit_rung(asked, rung, resampling, learner, contrast, in_full=True)
     fits, test, contrast = fitted.fits, fitted.fits.test, fitted.contrast
+    area = fitted.area_effect()
     with one_blas_thread():
         curve = fitted.curve()
         parts = (
@@ -236,7 +244,8 @@ def fit_ave(
                 None,
                 [
                     test.note,
-                    percentage(fits.effect, ci) if fitted.linear else "",
+                    percentage(fits.effect, ci, bool(fitted.rates)) if fitted.linear else "",
+                    str(area or ""),
                     fits.reason,
                     fitted.note,
                     equal.note if equal else "",
@@ -250,7 +259,9 @@ def fit_ave(
         contrast=contrast,
         extrapolation=extrapolation,
         null=test.null,
-        design=design,
+        area=area,
+        rates=fitted.rates,
+        design=fitted.rates.design if fitted.rates else design,
         linear=fitted.linear or design,
         curve=curve,
         cells=pd.DataFrame(cells, index=None if is_across else design.cells, copy=False),

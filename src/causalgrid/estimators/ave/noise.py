@@ -162,6 +162,15 @@ def with_factors(model: NoiseModel, moments: Moments, slope: float, cells: int) 
     return _settled(model, moments.whitened(model.spectrum), slope, extents)
 
 
+def clear_factors(products: Floats, cells: int) -> tuple[Floats, dict[str, Floats]]:
+    """Of one variable's (frequency, frequency) products: the spectrum beside them, and each."""
+    moments = Moments(np.zeros(products.shape), np.zeros(products.shape), products)
+    beside = NoiseModel.plain(spectrum_beside_factors(moments, cells)[0])
+    found = with_factors(beside, moments, 0.0, cells)
+    columns = found.columns
+    return beside.spectrum, {found.names[n]: columns[:, n] for n in np.flatnonzero(found.is_clear)}
+
+
 def factor_extents(model: NoiseModel, moments: Moments, slope: float, cells: int) -> Floats:
     """How far each factor that stands out is to be removed."""
     most = min(_most_factors(len(model.spectrum), cells), model.room)

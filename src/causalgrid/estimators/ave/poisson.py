@@ -31,7 +31,7 @@ LEFT, MOST_STEPS = 0.05, 8
 NOTICEABLE = 0.05
 SELECTED = (
     "No test: cells were treated after unusual outcomes, which only the linear fit corrects for. "
-    "Take the outcome's log1p, and leave 'family' out."
+    "Take the log1p of the outcome, or of its rate, and leave 'family' out."
 )
 UNSETTLED = (
     "No estimate: no factor fits, as a few vast outcomes outweigh all others. Take the outcome's "
@@ -81,7 +81,8 @@ class Baseline:
             cells=np.broadcast_to(np.arange(shape[1]), shape),
         )
         weights = design.weights if self.level is not None else self.weights * capped(self.weights)
-        return replace(design, outcome=outcome, weights=weights, family="gaussian", exposure=None)
+        design = replace(design, family="gaussian", exposure=None, is_working=True)
+        return replace(design, outcome=outcome, weights=weights)
 
     @property
     def weights(self) -> Floats:

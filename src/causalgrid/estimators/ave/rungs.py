@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.ave.cells import Fits
+from causalgrid.estimators.ave.cells import Fits, Status
 from causalgrid.estimators.ave.curve import (
     POINTS,
     Statistic,
@@ -19,6 +19,7 @@ from causalgrid.estimators.ave.curve import (
     multiplied,
     statistics,
 )
+from causalgrid.estimators.ave.dose_paths import DosePaths
 from causalgrid.estimators.ave.guard import fit_guarded
 from causalgrid.estimators.ave.lscm import MOST_FOR_PRODUCTS, fit_lscm, permuted_lines
 from causalgrid.estimators.ave.nonlinear.basis import OUTERMOST, basis_of
@@ -26,12 +27,14 @@ from causalgrid.estimators.ave.nonlinear.curved import Curved
 from causalgrid.estimators.ave.nonlinear.guarded import GuardedCurve, curves_weight
 from causalgrid.estimators.ave.nonlinear.trial import tried_on
 from causalgrid.estimators.ave.poisson import fit_multiplied
-from causalgrid.estimators.ave.uncertainty import tested
+from causalgrid.estimators.ave.uncertainty import tested, widened
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.hazard import Rates
 from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.inference.resampling import Resampling
 from causalgrid.inference.result import TestResult, permutation_test
 from causalgrid.parallel.threads import one_blas_thread
+from causalgrid.results import AreaEffect
 
 Rung = Literal["lscm", "guarded", "across_cells"]
 Contrast = tuple[float, float]
@@ -41,6 +44,10 @@ DESCRIPTIONS = {
     "lscm": "within cells (Christiansen et al., 2022); assumes exchangeable periods",
     "guarded": "within cells, net of what they share over time",
 }
+NO_CURVE = (
+    "A treatment that stays on is compared with untreated cells, in which no learner can see its "
+    "curve, so this rung is linear."
+)
 CONTRAST = 0.1, 0.9
 # The doses' quantiles of a larger panel are those of a sample of its cells.
 MOST_DOSES = 2**22
@@ -59,6 +66,15 @@ class Fitted:
     curved: Curved | GuardedCurve | None = None
     note: str = ""
     linear: Design | None = None  # for Poisson, the working design that was fitted
+    rates: Rates | None = None  # for an outcome that is lost only once
+
+    def area_effect(self) -> AreaEffect | None:
+        if not self.rates or np.isnan(self.fits.effect):
+            return None
+        fits, further = self.fits, self.design.terms[1:]
+        slopes = np.array([fits.effect, *(fits.sums[term,].effect for term in further)])
+        cells = np.isin(fits.cells["status"], [Status.USED, Status.ALL_ZERO])
+        return self.rates.area_effect(slopes, fits.test.ci(self.resampling.alternative), cells)
 
     def curve(self) -> pd.DataFrame:
         if self.curved:
@@ -101,6 +117,10 @@ def fit_rung(
         raise CausalgridError(
             "A list of lags, 'spillover_km' and 'family: poisson' need 'learner: linear'."
         )
+    # A curve is fitted in levels. A lasting treatment has none, and is where levels mislead.
+    if design.at_risk and rung == "guarded" and (not learner.own or DosePaths.of(design).lasting):
+        fitted = _fit_rates(Rates.of(design), resampling, contrast, in_full)
+        return replace(fitted, note=f"{fitted.note} {NO_CURVE}".strip()) if learner.own else fitted
     with one_blas_thread():
         fit_line = partial(_fit_line, rung, resampling, in_full)
         if design.family == "poisson":
@@ -117,11 +137,7 @@ def fit_rung(
             return line
         weight = curves_weight(design, line.fits) if rung == "guarded" else 1
         if not weight:
-            note = (
-                "A treatment that stays on is compared with untreated cells, in which no learner "
-                "can see its curve, so this rung is linear."
-            )
-            return replace(line, learner=LINEAR.name, note=note)
+            return replace(line, learner=LINEAR.name, note=NO_CURVE)
         if len(design.steps) > MOST_FOR_PRODUCTS:
             raise CausalgridError(
                 f"A learner other than 'linear' is for at most {MOST_FOR_PRODUCTS:,} periods, and "
@@ -140,6 +156,18 @@ def fit_rung(
         note = f"As the treatment nearly stays on, a line has {1 - weight:.0%} of the weight."
         note = note if weight < 0.995 else ""
         return replace(line, fits=curved.fits(), contrast=contrast, curved=curved, note=note)
+
+
+def _fit_rates(
+    rates: Rates, resampling: Resampling, contrast: Contrast | None, in_full: bool
+) -> Fitted:
+    fitted = fit_rung(rates.design, "guarded", resampling, LINEAR, contrast, in_full)
+    fits = tested(fitted.fits, rates.fault) if rates.fault else fitted.fits
+    if fits.margins and rates.unevenness:
+        other = fit_rung(rates.if_uneven(rates.unevenness), "guarded", resampling).fits
+        shift = np.nan_to_num(abs(other.effect - fits.effect))
+        fits = widened(fits, 1 + shift / (fits.margins.half_width or np.inf))
+    return replace(fitted, fits=fits, note=rates.sentence, rates=rates)
 
 
 def _fit_line(rung: Rung, resampling: Resampling, in_full: bool, design: Design) -> Fits:

@@ -52,6 +52,7 @@ def specification_of(fitted: Fitted, weights: str | None) -> Specification:
         family=design.family,
         controls=controls,
         estimand=_estimand(fitted),
+        is_rate=design.is_rate,
     )
 
 

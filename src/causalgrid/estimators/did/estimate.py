@@ -15,6 +15,7 @@ from causalgrid.estimators.did.errors import Errors
 from causalgrid.estimators.did.imputation import fit_imputation
 from causalgrid.estimators.did.inference import from_scores
 from causalgrid.estimators.did.placebo import MOST_TREATED, from_placebos, needs_placebos
+from causalgrid.estimators.did.rates import of_rates
 from causalgrid.estimators.did.record import DidEstimate, record_of
 from causalgrid.estimators.did.sample import Sample, sample_of
 from causalgrid.estimators.did.synthetic import fit_synthetic
@@ -44,6 +45,8 @@ def estimate_did(
     cluster: Names | None = None,
     conley_km: float | None = None,
     weights: str | None = None,
+    family: str = "auto",
+    at_risk: str | None = None,
     seed: int = 0,
 ) -> DidEstimate:
     """Estimate the average effect on the treated, of a treatment that goes from 0 to 1 and stays.
@@ -73,6 +76,8 @@ def estimate_did(
         For Conley's errors, their reach.
     weights : str, optional
         A variable whose mean in each cell weights every stage, controls included.
+    family, at_risk : str, optional
+        As for `estimate_ave`: an event raster is taken as a rate, unless `family` is "gaussian".
     seed : int
         Of the draws for the simultaneous band and the placebos.
 
@@ -101,6 +106,7 @@ def estimate_did(
     """
     keys = {"kind": "did", "treatment": treatment, "outcome": outcome, "seed": seed}
     keys |= {"method": method, "controls": controls, "average": average, "weights": weights}
+    keys |= {"family": family, "at_risk": at_risk}
     lists = {"covariates": covariates, "fixed_effects": fixed_effects, "cluster": cluster}
     try:
         analysis = Did.model_validate(
@@ -111,7 +117,14 @@ def estimate_did(
         message = first["msg"].removeprefix("Value error, ")
         raise CausalgridError(": ".join([*map(str, first["loc"][:1]), message])) from None
     with one_blas_thread():
-        return headline_of(sample_of(panel, analysis))
+        return headline_of(prepared(panel, analysis))
+
+
+def prepared(panel: xr.Dataset, analysis: Did) -> Sample:
+    sample = sample_of(panel, analysis)
+    if sample.design.at_risk:
+        return of_rates(sample, lambda one: float(fit_headline(one)[1].headline.effect))
+    return sample
 
 
 def headline_of(sample: Sample) -> DidEstimate:

@@ -12,7 +12,7 @@ from causalgrid.estimators.did.bounds import TrendBounds, trend_bounds
 from causalgrid.estimators.did.contrast import Fitted
 from causalgrid.estimators.did.inference import Inference
 from causalgrid.estimators.did.sample import Sample
-from causalgrid.results import RowsEstimate, Specification, one_term
+from causalgrid.results import RowsEstimate, Specification, one_term, percentage
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,8 +72,15 @@ def record_of(
     is_counted = fitted.headline.shares.any(axis=0)
     undated = np.count_nonzero(is_counted & ~sample.is_dated)
     left_out = "; ".join(f"{count:,} {why}" for why, count in sample.dropped.items())
+    area, of_rates = None, []
+    if rates := sample.rates:
+        # A cell that lost nothing is in no fit, but is among those whose forest was at stake.
+        is_left_out = rates.design.cells.isin(whole.design.cells.difference(sample.design.cells))
+        area = rates.area_effect(np.array([effect]), test.ci(), ~is_left_out)
+        of_rates = [percentage(effect, test.ci(), True), str(area or ""), rates.sentence]
     sentences = [
         test.note,
+        *of_rates,
         reason,
         inference.sentence,
         "The standard error is the conventional one; the interval also allows for how few "
@@ -115,7 +122,10 @@ def record_of(
             weights=analysis.weights,
             controls=tuple(analysis.covariates),
             estimand=SCOPES[analysis.average],
+            family="poisson" if rates else "gaussian",
+            is_rate=bool(rates),
         ),
+        area=area,
         analysis=analysis,
         treated_cells=int(is_counted.sum()),
         dropped=sample.dropped,

@@ -13,6 +13,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.specification import TRENDS
 from causalgrid.estimators.design import Design, make_design
 from causalgrid.estimators.groupings import compacted
+from causalgrid.estimators.hazard import Rates
 from causalgrid.panel.implied import axis_named
 from causalgrid.panel.periods import UNEVEN, period_labels
 from causalgrid.panel.sample import IN_SAMPLE
@@ -31,6 +32,7 @@ class Sample:
     analysis: Did
     dropped: dict[str, int]  # rows, by reason
     by_role: dict[str, str]  # its terms with the axes as `cell` and `time`, as tables name them
+    rates: Rates | None = None  # of all cells, where the outcome has been made into a rate
 
     @property
     def periods(self) -> int:
@@ -104,7 +106,8 @@ class Sample:
 
 
 def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
-    keys = analysis.model_dump(include={"covariates", "weights", "fixed_effects", "cluster"})
+    stated = {"covariates", "weights", "fixed_effects", "cluster", "family", "at_risk"}
+    keys = analysis.model_dump(include=stated)
     design = make_design(panel, analysis.treatment, analysis.outcome, **keys)
     if (slots := design.outcome.size) > MOST_OBSERVATIONS:
         raise CausalgridError(
@@ -114,6 +117,8 @@ def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
     design = design.loaded(np.arange(len(design.cells)))
     _check_treatment(design)
     design = design.absorbing([name for name, v in design.covariates.items() if _is_constant(v)])
+    if risk := design.at_risk and design.at_risk.map(np.asarray):
+        design = replace(design, at_risk=risk, outcome=np.where(risk.standing == 0, 0, risk.lost))
     known = design.series.complete()
     for values in design.traits.values():
         known = known & np.isfinite(values)
@@ -122,7 +127,8 @@ def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
     dropped = {"with a missing value": slots - int(known.sum())} if slots > known.sum() else {}
     if known.any(axis=1).sum() < 2:
         raise CausalgridError("Fewer than two periods have a row with every value. Look for gaps.")
-    design = replace(design, outcome=np.where(known, design.outcome, np.nan))
+    risk = risk and risk.map(lambda values: np.where(known, values, np.nan))
+    design = replace(design, outcome=np.where(known, design.outcome, np.nan), at_risk=risk)
     design = design.in_periods(np.flatnonzero(known.any(axis=1)))
 
     is_treated, cells = design.treatment == 1, np.arange(len(design.cells))

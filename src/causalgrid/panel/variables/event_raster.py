@@ -41,14 +41,13 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
     scant |= tallying.unweighted(km2, amount, spec.min_coverage, ledger)
 
     def per_period(part: str, cells: slice) -> Floats:
-        lost, standing = _lost_and_standing(areas[cells], raster)
-        values, whole = (
-            _lost_and_standing(amounts[cells], raster) if spec.weights else (lost, standing)
-        )
-        missing = scant[cells, None] | ~covered | (spec.missing_when_empty & (standing == 0))
-        if spec.value == "share":
-            values, missing = values / np.where(whole > 0, whole, 1), missing | (whole == 0)
-        return np.where(missing, np.nan, {"at_risk": standing, "lost": lost}.get(part, values))
+        values, standing = _lost_and_standing(amounts[cells], raster)
+        missing = scant[cells, None] | ~covered
+        if part == "values" and spec.value == "share":
+            values = values / np.where(standing > 0, standing, np.nan)
+        elif part == "values" and spec.missing_when_empty:
+            missing = missing | (_lost_and_standing(areas[cells], raster)[1] == 0)
+        return np.where(missing, np.nan, standing if part == "at_risk" else values)
 
     ledger.drop("no data, or in an earlier tile", pixels[NO_DATA].round())
     ledger.drop("outside the mask", pixels[MASKED].round())
@@ -72,7 +71,7 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
         ledger,
         before=amounts[:, EARLIER],
         areas=parts,
-        pixel_km2=float(areas.sum() / (pixels.sum() or 1)),
+        area_units=(spec.units or "") if spec.weights else "km2",
     )
 
 

@@ -23,12 +23,12 @@ class Prepared:
     ledger: Ledger
     labels: str = ""  # where the values are codes, their names, one to a line
     before: Floats | None = None  # (cell,): the total of the events before the study, if any
-    areas: dict[str, Array] = field(default_factory=dict)  # km2 that go with it, by their suffix
-    pixel_km2: float | None = None
+    areas: dict[str, Array] = field(default_factory=dict)  # that go with it, by their suffix
+    area_units: str = "km2"
 
     def save(self, path: Path) -> None:
         about = {"units": self.units, "labels": self.labels, "ledger": asdict(self.ledger)}
-        text = json.dumps(about | {"pixel_km2": self.pixel_km2})
+        text = json.dumps(about | {"area_units": self.area_units})
         arrays: dict[str, Any] = {"values": self.values, "before": self.before, **self.areas}
         stored = {n: (("cell", "time")[: a.ndim], a) for n, a in arrays.items() if a is not None}
         xr.Dataset(stored, attrs={"about": text}).to_netcdf(path)

@@ -25,7 +25,9 @@ def ladder(view: View, figure: Figure) -> None:
         intervals(axes := figure.subplots(), estimates, rows, stressed=[len(rows) - 1])
         axes.set_xlabel(view.effect_label)
         return
-    row = figure.subplots(1, len(estimates), sharex=True, squeeze=False)[0]
+    row = figure.subplots(1, len(estimates), squeeze=False)[0]
+    for axes in row[1 : len(row) - view.summary.has_mixed_units]:
+        axes.sharex(row[0])
     for axes, (rung, estimate) in zip(row, estimates.items(), strict=True):
         is_headline = estimate is view.summary.headline
         colour = VERMILION if is_headline else BLUE
@@ -50,7 +52,10 @@ def ladder(view: View, figure: Figure) -> None:
         axes.set(ylim=(0, 1.2), yticks=[])
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    figure.supxlabel(f"{view.effect_label} (grey: estimates to expect were it zero)", fontsize=9)
+    label = view.effect_label
+    if view.summary.has_mixed_units:
+        label = f"effect on {view.label('outcome')}; the headline's is on its rate, in log points"
+    figure.supxlabel(f"{label} (grey: estimates to expect were it zero)", fontsize=9)
 
 
 def terms(view: View, figure: Figure) -> None:
@@ -82,7 +87,7 @@ def curve(view: View, figure: Figure) -> None:
     axes, below = figure.subplots(2, sharex=True, height_ratios=[3.5, 1])
     about, headline = view.summary.about_cells, view.summary.headline.method
     doses, ave = view.of_headline("dose"), view.of_headline("ave")
-    if headline != "lscm" and "lscm_ave" in view.fit:
+    if headline != "lscm" and "lscm_ave" in view.fit and not view.summary.is_rate:
         axes.plot(view.fit["lscm_dose"], view.fit["lscm_ave"], "--", color=BLUE, label="lscm")
     axes.plot(doses, ave, color=VERMILION, label=headline)
     for kind, label, strength in (("simultaneous_", "whole curve", 0.12), ("", "each dose", 0.2)):
@@ -99,7 +104,10 @@ def curve(view: View, figure: Figure) -> None:
         axes.axvspan(dose - step / 2, dose + step / 2, fc="0.92", zorder=0, label=label)
     if about.is_binary:
         below.set_xticks([0, 1])
-    axes.set_ylabel(f"mean {view.label('outcome')}")
+    label = view.label("outcome")
+    if view.summary.is_rate:
+        label = f"{view.summary.analysis.outcome} as an amount,\nwere what stands not to shrink"
+    axes.set_ylabel(f"mean {label}")
     below.set_xlabel(f"{view.label('treatment')}, set for all cells used")
     below.set_ylabel("cells that\nspan the dose")
     below.yaxis.set_major_locator(MaxNLocator(2, integer=True))
@@ -110,7 +118,7 @@ def power(view: View, figure: Figure) -> None:
     axes = figure.subplots()
     looks = {"naive": (GREY, ":"), "adjusted": (GREY, "-."), "lscm": (BLUE, "--")}
     assert view.summary.calibration
-    for rung in view.summary.calibration["false_alarms"]:
+    for rung in (r for r in view.summary.calibration["false_alarms"] if f"{r}_power" in view.fit):
         colour, dashes = looks.get(rung, (VERMILION, "-"))
         axes.plot(view.fit["planted"], view.fit[f"{rung}_power"], dashes, color=colour, label=rung)
     axes.axhline(ALPHA, color="black", linewidth=0.5, label="5%")
@@ -127,7 +135,7 @@ def event_study(view: View, figure: Figure) -> None:
         axes.plot(part["periods_since"], part["effect"], "o", color=colour, markersize=4)
     axes.axhline(0, color="black", linewidth=0.5)
     axes.set_xlabel(f"periods since {view.label('treatment')} began")
-    axes.set_ylabel(f"{view.label('outcome')}, above its prediction")
+    axes.set_ylabel(f"{view.outcome_label(view.summary.headline_method)},\nabove its prediction")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 

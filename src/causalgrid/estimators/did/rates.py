@@ -1,0 +1,31 @@
+"""A difference in differences in the rate of loss, for an outcome that is lost only once."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from causalgrid.errors import CausalgridError
+from causalgrid.estimators.ave.poisson import MOST_STEPS, UNSETTLED, Baseline
+from causalgrid.estimators.did.sample import Sample
+from causalgrid.estimators.hazard import Rates
+
+SETTLED = 1e-4  # log points
+
+
+def of_rates(sample: Sample, fit_effect: Callable[[Sample], float]) -> Sample:
+    """With Poisson's working outcome, at the factor which the method then finds again."""
+    rates = Rates.of(sample.design)
+    if rates.fault:
+        raise CausalgridError(rates.fault.replace("No test: ", f"{sample.analysis.outcome}: "))
+    baseline = Baseline.of(rates.design, "all")
+    for _ in range(2 * MOST_STEPS):
+        linear = replace(sample, design=baseline.linear(), rates=rates)
+        linear = linear.without(linear.weights == 0, "in cells that never lose any")
+        step = fit_effect(linear) - baseline.slopes[0]
+        if abs(step) < SETTLED:
+            return linear
+        slopes = baseline.slopes.copy()
+        slopes[0] += np.clip(step, -2, 2)
+        baseline = replace(baseline, slopes=slopes)
+    raise CausalgridError(UNSETTLED)
