@@ -5,6 +5,7 @@ python benchmarks/calibration_forest.py [PANELS] [FIRST_SEED] [PATTERN]
 
 import re
 import sys
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from causalgrid.simulate.forests import Forest, simulate_forest
 HALVING = np.log(0.5)
 PIXELS = {"side": 80, "pixels": 1, "park_side": 8}
 REAL = {"rise": 3, "uneven": 0.8, "shocks": 0.4, "onsets": (6, 10, 14)}
+REMOTE = Forest(
+    side=32, pixels=11_000, patch=10, inside=0.01, outside=0.01, remoteness=0.8, shocks=0.3
+)
+STAGGERED = replace(REMOTE, onsets=(6, 10, 14))
 CASES = {
     "pixels, 1% and 3%": (Forest(**PIXELS), {}),
     "pixels, 0.1% and 0.5%": (Forest(**PIXELS, inside=0.001, outside=0.005), {}),
@@ -29,6 +34,13 @@ CASES = {
     "`did`, pixels": (Forest(**PIXELS), {"did": True}),
     "`did`, 300 m, 1% and 5%, rising": (Forest(outside=0.05, rise=3), {"did": True}),
     "`did`, 10 km in patches, uneven": (Forest(pixels=110_000, patch=100, **REAL), {"did": True}),
+    "remote parks": (REMOTE, {}),
+    "remote parks, matched": (REMOTE, {"match": ["remoteness"]}),
+    "remote parks, `time[remoteness]`": (REMOTE, {"fixed_effects": "time[remoteness]"}),
+    "remote first, matched": (STAGGERED, {"match": ["remoteness"]}),
+    "remote first, matched on loss too": (STAGGERED, {"match": ["remoteness", "loss"]}),
+    "`did`, remote first": (STAGGERED, {"did": True}),
+    "`did`, remote first, matched": (STAGGERED, {"did": True, "match": ["remoteness"]}),
     "300 m, 1% and 3%, in levels": (Forest(), {"family": "gaussian"}),
 }
 

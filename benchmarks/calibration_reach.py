@@ -89,9 +89,9 @@ def measured(draw, keys, truth, seeds):
     if not (tested := ~np.isnan(low)).any():
         return ["0.00", "", f"{effect[:, 0].mean():+.3f}", "", "", "", ""]
     covered = np.sum((low <= 0) & (high >= 0), axis=0) / tested.sum(axis=0)
-    bias, width = effect.mean(axis=0), np.nanmedian(high[:, 0] - low[:, 0]) / 2
+    bias, width = np.nanmean(effect, axis=0), np.nanmedian(high[:, 0] - low[:, 0]) / 2
     numbers = [f"{tested[:, 0].mean():.2f}", f"{covered[0]:.3f}", f"{bias[0]:+.3f}", f"{width:.2f}"]
-    numbers.append(f"{width / (1.96 * effect[:, 0].std()):.1f}")
+    numbers.append(f"{width / (1.96 * np.nanstd(effect[:, 0])):.1f}")
     if len(truth) == 1:
         return [*numbers, "", ""]
     return [*numbers, f"{covered[1:].min():.3f}", f"{max(bias[1:], key=abs):+.3f}"]

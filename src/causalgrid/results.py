@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from causalgrid.estimators.ave.strategy import Assumption, Strategy
     from causalgrid.estimators.design import Design
     from causalgrid.estimators.hazard import Rates
+    from causalgrid.estimators.matching.record import Matching
     from causalgrid.panel.geometry import CellShapes
 
 HEADLINE = "guarded"
@@ -153,6 +154,7 @@ class Estimate:
     terms: pd.DataFrame | None = None  # by term: effect, standard_error, low, high, p_value
     specification: Specification | None = None
     area: AreaEffect | None = None  # for a rate of loss
+    matching: Matching | None = None  # with `match`: its `cells`, `pairs` and `balance`
 
     @property
     def percent(self) -> float | None:

@@ -247,3 +247,31 @@ def test_a_treatment_that_never_changes_is_sent_to_an_analysis_that_can_use_it(t
     assert (
         estimate_cate(panel, "park", "loss", "c0", "t", "linear").plot("predicted").axes[0].images
     )
+
+
+def one_sided(seed, rows=3000):
+    """Only low land is ever treated, and the effect on a 0/1 outcome is 0.1 or 0.3."""
+    rng = np.random.default_rng(seed)
+    height, wet = rng.uniform(0, 10, rows), rng.random(rows) < 0.5
+    x = (height < 3) & (rng.random(rows) < 0.5)
+    y = rng.random(rows) < 0.2 + 0.03 * height + x * (0.1 + 0.2 * wet)
+    return pd.DataFrame({"height": height, "wet": 1.0 * wet, "x": 1.0 * x, "y": 1.0 * y})
+
+
+def test_with_no_overlap_there_is_no_test_and_no_prediction_on_the_map():
+    frame = one_sided(0)
+    fit = estimate_cate(frame, "x", "y", ["height", "wet"], learner="linear")
+    assert (fit.ci, fit.p_value, fit.heterogeneity_p_value) == (None, None, None)
+    assert fit.groups["p_value"].isna().all()
+    assert np.isnan(fit.held_out[frame["height"] > 7]).all()
+    assert np.abs(fit.predict(frame.assign(height=1e4))).max() <= 1
+
+
+def test_the_effects_on_the_treated_need_only_their_own_likes():
+    frame = one_sided(0, 20_000)
+    keys = {"learner": "linear", "target": "treated", "by": "wet"}
+    fit = estimate_cate(frame, "x", "y", ["height", "wet"], **keys)
+    assert fit.ci[0] < 0.2 < fit.ci[1]
+    assert fit.groups["effect"].tolist() == pytest.approx([0.1, 0.3], abs=0.04)
+    assert fit.heterogeneity_p_value < 0.01
+    np.testing.assert_array_equal(np.isnan(fit.held_out), frame["x"] == 0)

@@ -9,7 +9,7 @@ rule draw:
         cells=paths.CELLS,
         drawn=results(paths.DRAWN_FOR_ALL + paths.DRAWN_FOR_CELLS, "Analyses", "{name}"),
     wildcard_constraints:
-        name=RUN.names(by_cell=True),
+        name=RUN.names(by_cell=True, mapped=True),
     params:
         settings=SETTINGS.draw,
     log:
@@ -26,7 +26,15 @@ use rule draw as draw_rows with:
     output:
         drawn=results(paths.DRAWN_FOR_ALL, "Analyses", "{name}"),
     wildcard_constraints:
-        name=RUN.names(by_cell=False),
+        name=RUN.names(by_cell=False, mapped=False),
+
+
+use rule draw as draw_mapped_rows with:
+    output:
+        cells=paths.CELLS,
+        drawn=results(paths.DRAWN_FOR_ALL, "Analyses", "{name}"),
+    wildcard_constraints:
+        name=RUN.names(by_cell=False, mapped=True),
 
 
 rule checksums:

@@ -18,7 +18,9 @@ from causalgrid.estimators.adjustment.cate import CateFit, by_meta_learner
 
 def analyse(panel: xr.Dataset, analysis: Cate, dag: object) -> Findings:
     rows = rows_of(panel, analysis)
-    fit = by_meta_learner(ate.nuisances(rows, analysis), analysis.method, analysis.by)
+    fit = by_meta_learner(
+        ate.nuisances(rows, analysis), analysis.method, analysis.by, analysis.target
+    )
     headline = ate.without_concerns(fit.average)
     return with_heterogeneity(summary_of(panel, rows, analysis, headline, [], headline.checks), fit)
 
@@ -32,7 +34,8 @@ def with_heterogeneity(summary: Summary, fit: CateFit) -> Findings:
         groups={summary.headline_method: groups},
         remarks=[*summary.remarks, check.message] if check.status == "pass" else summary.remarks,
     )
-    return summary, xr.Dataset({"predicted": ("cell", fit.data.rows.by_cell(fit.held_out))})
+    maps = {"predicted": fit.held_out, "propensity": fit.data.held_out_propensity}
+    return summary, xr.Dataset({n: ("cell", fit.data.rows.by_cell(v)) for n, v in maps.items()})
 
 
 def methods(summary: Summary, analysis: Cate) -> list[str]:

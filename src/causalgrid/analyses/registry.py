@@ -39,14 +39,41 @@ class Kind:
 
 
 def kind_of(analysis: Question) -> Kind:
+    """With what `match` and `keep` add to it, but for the sample itself."""
     kind: Kind = import_module(f"causalgrid.analyses.{analysis.kind}").KIND
-    if not analysis.keep:
-        return kind
+    if getattr(analysis, "match", None):
+        kind = _after_matching(kind)
+    return _telling(kind, sample.told_in) if analysis.keep else kind
+
+
+def _telling(kind: Kind, more: Callable[[Summary], list[str]]) -> Kind:
     return replace(
         kind,
-        methods=lambda summary, one: [*kind.methods(summary, one), *sample.told_in(summary)],
-        reach=lambda summary, one: [*kind.reach(summary, one), *sample.told_in(summary)],
+        methods=lambda summary, one: [*kind.methods(summary, one), *more(summary)],
+        reach=lambda summary, one: [*kind.reach(summary, one), *more(summary)],
     )
+
+
+def _after_matching(kind: Kind) -> Kind:
+    # Here, so that a study with no match does not load them.
+    from causalgrid.analyses import matching
+    from causalgrid.estimators.matching.match import with_matching
+
+    def analyse(panel: xr.Dataset, analysis: Any, dag: "Dag | None") -> Findings:
+        pairs, weighted = with_matching(panel, analysis)
+        found = kind.analyse(pairs.panel, weighted, dag)
+        return matching.recorded(*found, analysis, pairs.matching)
+
+    def screen(panel: xr.Dataset, analysis: Any) -> str:
+        pairs, weighted = with_matching(panel, analysis)
+        return f"{kind.screen(pairs.panel, weighted)}. {pairs.matching}"
+
+    def fit_part(panel: xr.Dataset, analysis: Any) -> object:
+        pairs, weighted = with_matching(panel, analysis)
+        return kind.fit_part(pairs.panel, weighted)
+
+    told = _telling(kind, matching.told_in)
+    return replace(told, analyse=analyse, screen=screen, fit_part=fit_part)
 
 
 def analyse(panel: xr.Dataset, analysis: Question, graph: dict[str, Any] | None) -> Findings:

@@ -17,12 +17,12 @@ from causalgrid.config.border import Border
 from causalgrid.config.did import Did
 from causalgrid.config.intervention import Intervention
 from causalgrid.config.learners import LearnerSpec, LightGbm, Linear, RandomForest
-from causalgrid.config.question import Question, fault_in_family
+from causalgrid.config.question import Matchable, Question, fault_in_family
 from causalgrid.config.regression import Regression
-from causalgrid.config.terms import variables_in
+from causalgrid.config.terms import variables_in, with_period_slopes
 
 
-class Ave(Question):
+class Ave(Matchable):
     fits_each_cell = True
 
     kind: Literal["ave"] = "ave"
@@ -34,7 +34,7 @@ class Ave(Question):
     spillover_km: PositiveFloat | None = None
     """Cells within this distance [act too](reach.md#spillovers); the effect is of treating all."""
     family: Literal["auto", "gaussian", "poisson"] = "auto"
-    """[`poisson`](reach.md#counts) gives log points. `auto` is gaussian, but for [rates](forest.md#rates)."""
+    """For [counts](reach.md#counts). `auto` is gaussian, but for [rates](forest.md#rates)."""
     at_risk: Text | None = None
     """What stands as each period starts, for an outcome that is [lost from it](forest.md#rates)."""
     exposure: Text | None = None
@@ -52,7 +52,7 @@ class Ave(Question):
     strategy: Literal["auto", "static", "feedback", "adoption"] = "auto"
     """How `guarded` is [fitted](methods.md#the-guard). By default the panel decides."""
     fixed_effects: OneOrMany[Text] = []
-    """For `guarded`, beyond cell and period: such as `province^time` or `"cell[time]"`."""
+    """For `guarded`, beyond cell and period: `province^time`, `"cell[time]"` or `"time[x]"`."""
     cluster: Annotated[OneOrMany[Text], Field(max_length=2)] = []
     """One or two of `cell`, `time`, a grouping or `a^b`. It can only widen `guarded`."""
     by: Text | None = None
@@ -80,7 +80,11 @@ class Ave(Question):
         ]
 
     def groupings(self) -> list[str]:
-        return [*filter(None, [self.by]), *variables_in([*self.fixed_effects, *self.cluster])]
+        stated = variables_in([*self.fixed_effects, *self.cluster])
+        return [*filter(None, [self.by]), *stated, *super().groupings()]
+
+    def for_matched_traits(self, names: list[str]) -> dict[str, list[str]]:
+        return {"fixed_effects": with_period_slopes(self.fixed_effects, names)}
 
     def fault_in_study(self, has_periods: bool, has_dag: bool) -> str:
         if has_periods:
@@ -104,8 +108,8 @@ class Ave(Question):
             self.learner.name != "linear" or self.compare_learners or self.constant_over != "time"
         ):
             raise ValueError(
-                "a list of lags, 'spillover_km', 'at_risk' and 'family: poisson' are for the linear "
-                "learner. Leave out 'learner', 'compare_learners' and 'constant_over'."
+                "a list of lags, 'spillover_km', 'at_risk' and 'family: poisson' are for the "
+                "linear learner. Leave out 'learner', 'compare_learners' and 'constant_over'."
             )
         if self.contrast and self.contrast[0] >= self.contrast[1]:
             raise ValueError("'contrast' is [low, high], and low must be the lower.")
@@ -179,6 +183,8 @@ class Adjusting(OnRows):
     """Of the outcome, and of the propensity score."""
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     """For cross-fitting. Where rows have places, they are made of blocks of the map."""
+    target: Literal["all", "treated"] = "all"
+    """The rows whose average effect it is."""
 
 
 class Ate(Adjusting):
@@ -186,8 +192,6 @@ class Ate(Adjusting):
     """The average effect, if the covariates hold every confounder. All methods are compared."""
     method: Literal["difference", "regression", "ipw", "matching", "aipw", "dml"] | None = None
     """The headline. By default aipw, or dml for a treatment that is not 0 or 1."""
-    target: Literal["all", "treated"] = "all"
-    """The rows whose average effect it is."""
 
 
 class Cate(Adjusting):
@@ -199,6 +203,10 @@ class Cate(Adjusting):
     """Of the outcome, the propensity score, and the effect."""
     by: Text | None = None
     """A variable whose groups each get their effect. By default, the fifths of the predictions."""
+
+    @property
+    def maps_cells(self) -> bool:
+        return True
 
     def groupings(self) -> list[str]:
         return [*super().groupings(), *filter(None, [self.by])]

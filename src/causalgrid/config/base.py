@@ -14,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     InstanceOf,
+    ValidationError,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
@@ -186,3 +187,17 @@ def _downloaded(url: str, sha256: str) -> Path:
     from causalgrid.config.downloads import download
 
     return download(url, sha256, PurePosixPath(urlparse(url).path).name or "download")
+
+
+Model = TypeVar("Model", bound=Section)
+
+
+def validated(model: type[Model], keys: Any, where: str = "") -> Model:
+    """From the arguments of a Python function."""
+    try:
+        return model.model_validate(keys)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ")
+        place = ".".join(filter(None, [where, *map(str, first["loc"][:1])]))
+        raise CausalgridError(f"{place}: {message}" if place else message) from None

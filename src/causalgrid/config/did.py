@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from causalgrid.config.base import OneOrMany, Text
-from causalgrid.config.question import Question, fault_in_family
+from causalgrid.config.question import Matchable, fault_in_family
 from causalgrid.config.terms import variables_in
 
 
-class Did(Question):
+class Did(Matchable):
     kind: Literal["did"]
     """[Difference in differences](did.md), for a treatment that goes from 0 to 1 and stays."""
     covariates: OneOrMany[Text] = []
@@ -29,7 +29,7 @@ class Did(Question):
     weights: Text | None = None
     """A variable whose mean in each cell weights every stage, controls included."""
     family: Literal["auto", "gaussian"] = "auto"
-    """`auto` is gaussian, but takes an `event_raster` as a [rate](forest.md#rates), in log points."""
+    """`auto` is gaussian, but takes an `event_raster` as a [rate](forest.md#rates)."""
     at_risk: Text | None = None
     """What stands as each period starts, for an outcome that is [lost from it](forest.md#rates)."""
 
@@ -40,7 +40,11 @@ class Did(Question):
         return [*super().required_variables(), *filter(None, [self.weights, self.at_risk])]
 
     def groupings(self) -> list[str]:
-        return variables_in(self.terms())
+        return [*variables_in(self.terms()), *super().groupings()]
+
+    def for_matched_traits(self, names: list[str]) -> dict[str, list[str]]:
+        more = [] if self.method == "synthetic" else names
+        return {"covariates": [*dict.fromkeys([*self.covariates, *more])]}
 
     def numbers_or_categories(self) -> list[str]:
         return self.covariates

@@ -11,6 +11,7 @@ from pydantic import (
 from causalgrid.config.base import OneOrMany, Section, Text
 from causalgrid.config.filters import Filters, names_in
 from causalgrid.config.learners import LightGbm, RandomForest
+from causalgrid.config.matching import MatchKeys
 
 
 class Question(Section):
@@ -30,6 +31,11 @@ class Question(Section):
     """[The sample](inputs.md#samples), by a variable, `cell`, `time`, `year` or `month`."""
     seed: NonNegativeInt = 0
     """The seed of the draws."""
+
+    @property
+    def maps_cells(self) -> bool:
+        """Whether it writes `cells.gpkg`."""
+        return self.fits_each_cell
 
     @property
     def identified_by(self) -> Literal["adjustment", "instruments", "mediators", "model"]:
@@ -92,6 +98,27 @@ class Question(Section):
             if roles.count(name) > 1:
                 raise ValueError(f"{name!r} is named twice. Give each variable one role.")
         return self
+
+
+class Matchable(Question):
+    """A kind that can compare each treated cell with controls like it."""
+
+    match: MatchKeys | None = None
+    """[Match](forest.md#matching) first: on these variables, or as [these keys](#match) say."""
+
+    @property
+    def maps_cells(self) -> bool:
+        return self.fits_each_cell or self.match is not None
+
+    def required_variables(self) -> list[str]:
+        return [*super().required_variables(), *(self.match.covariates if self.match else ())]
+
+    def groupings(self) -> list[str]:
+        return self.match.exact if self.match else []
+
+    def for_matched_traits(self, names: list[str]) -> dict[str, list[str]]:
+        """The keys by which the fit also allows for what still differs within the matches."""
+        return {}
 
 
 def fault_in_family(family: str, exposure: str | None, at_risk: str | None) -> str:

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from causalgrid.config.base import OneOrMany, Text
-from causalgrid.config.question import Question
+from causalgrid.config.question import Matchable
 from causalgrid.config.terms import parse_clusters, parse_grouping, parse_product, variables_in
 
 
-class Regression(Question):
+class Regression(Matchable):
     kind: Literal["regression"]
     """One [regression](regression.md) over all rows, with any fixed effects."""
     treatment: Annotated[OneOrMany[Text], Field(min_length=1)]  # type: ignore[assignment]
@@ -71,14 +71,14 @@ class Regression(Question):
         return [*super().required_variables(), *filter(None, [self.weights, self.exposure])]
 
     def groupings(self) -> list[str]:
-        return variables_in([*self.fixed_effects, *self.cluster])
+        return [*variables_in([*self.fixed_effects, *self.cluster]), *super().groupings()]
 
     def numbers_or_categories(self) -> list[str]:
         return _factors([*self.treatment, *self.covariates, *self.instruments])
 
     def model_keys(self) -> dict[str, Any]:
         """The arguments of `estimate_regression`."""
-        return self.model_dump(exclude={"kind", "seed", "keep"})
+        return self.model_dump(exclude={"kind", "seed", "keep", "match"})
 
     @model_validator(mode="after")
     def _sound_terms(self) -> Self:

@@ -54,6 +54,10 @@ def variables_in(terms: Iterable[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in ("cell", "time")]
 
 
+def with_period_slopes(fixed_effects: Iterable[str], names: Iterable[str]) -> list[str]:
+    return [*dict.fromkeys([*fixed_effects, *(f"time[{name}]" for name in names)])]
+
+
 def parse_product(term: str, variables: Container[object] = ()) -> tuple[str, ...]:
     """The variables that a term multiplies. One of the `variables` with this very name wins.
 

@@ -59,9 +59,7 @@ def calibrate(
         panels = int(np.clip(VALUES // design.outcome.size, FEWEST_PANELS, MOST_PANELS))
     intervals = {rung: np.tile([-np.inf, np.inf], (panels, 1)) for rung in rungs}
     advance = progress("calibrating", panels)
-    outcomes = _outcomes(
-        without_effect(design, fit), np.random.default_rng([resampling.seed, 1])
-    )
+    outcomes = _outcomes(without_effect(design, fit), np.random.default_rng([resampling.seed, 1]))
     for panel, outcome in zip(range(panels), outcomes, strict=False):
         draws = replace(resampling, permutations=PERMUTATIONS, seed=resampling.seed + panel)
         for rung, interval in rungs.items():

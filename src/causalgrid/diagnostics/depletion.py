@@ -17,7 +17,7 @@ def levels_check(outcome: str, advice: str) -> dict[str, Check]:
 
 
 def depletion_check(fit: AveFit) -> dict[str, Check]:
-    """No data on cells can show how uneven the rates are within them, so this tries a likely case."""
+    """Cells cannot show how uneven the rates are within them, so this tries a likely case."""
     assert fit.rates
     assert fit.ci
     other = fit_rung(fit.rates.if_uneven(1.0), "guarded", Resampling()).fits.effect

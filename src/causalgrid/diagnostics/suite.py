@@ -93,7 +93,10 @@ def run_checks(
     if guarded.rates:
         checks |= depletion_check(guarded)
     elif guarded.panel is not None and is_lost_once(guarded.panel, design.outcome_name):
-        checks |= levels_check(design.outcome_name, "Leave out 'family' and 'learner', and take the variable as it was built.")
+        checks |= levels_check(
+            design.outcome_name,
+            "Leave out 'family' and 'learner', and take the variable as it was built.",
+        )
     elif design.family != "poisson":
         checks |= counts_check(design.outcome_name, seen[design.outcome_name], guarded)
     design, not_run = guarded.linear, {}
@@ -115,7 +118,7 @@ def run_checks(
             wanted["groupings"] = partial(groupings_check, guarded.panel, design)
         rings = []
         if design.coordinates is not None and np.ptp(design.coordinates, axis=0).any():
-            neighbours = Neighbours(design)
+            neighbours = Neighbours(design.coordinates, design.crs)
             rings = around = neighbours.usual_rings(cells, design.reach_km)
             if not np.array_equal(cells, sampled):
                 around = neighbours.usual_rings(sampled, design.reach_km)

@@ -60,9 +60,9 @@ def _is_unchanged(outcome: Array, risk: AtRisk, is_an_amount: bool) -> bool:
     some = thinned(cells, periods, MOST_COMPARED)
     values, lost, standing = (np.asarray(v[:, some], float) for v in (outcome, *risk[:2]))
     if is_an_amount:
-        values, expected = values[:-1], standing[:-1] - standing[1:]
+        values, expected = values[:-1], [standing[:-1] - standing[1:]]
     else:
-        expected = lost / np.where(standing > 0, standing, np.nan)
-    compared = (np.abs(values) > 0) & ~np.isnan(expected)
-    # Not all, as a sample may skip periods.
-    return 2 * np.isclose(values, expected, 1e-6, 0)[compared].sum() >= compared.sum()
+        expected = [lost, lost / np.where(standing > 0, standing, np.nan)]
+    # Where periods are skipped, more goes between two than the first one lost.
+    gaps = [(values - one)[np.abs(values) > 0] / np.abs(values[np.abs(values) > 0]) for one in expected]
+    return any(not (gap > 1e-6).any() and 2 * np.sum(gap < -1e-6) <= gap.size for gap in gaps)

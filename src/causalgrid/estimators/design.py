@@ -53,6 +53,7 @@ class Design:
     periods: pd.Index  # of the outcome
     cells: pd.Index
     locations: Floats | None  # (cell, 2)
+    categories: tuple[str, ...] = ()  # the covariates that hold codes
     weights: Floats | None = None  # (cell,): how much each counts in the average
     lag: int = 0
     units: dict[str, str] = field(default_factory=dict)  # by variable
@@ -197,7 +198,13 @@ def make_design(
     treatments, covariates = as_list(treatments), as_list(covariates)
     _check_roles(panel, [*treatments, outcome, *covariates])
     _check_roles(panel, as_list(exposure or at_risk))
-    space = _space_dims(panel, outcome, treatments)
+    for role, name in [*(("treatment", name) for name in treatments), ("outcome", outcome)]:
+        if "time" not in panel.variables[name].dims:
+            raise CausalgridError(
+                f"The {role} {name!r} never varies over time, so no cell can be compared with "
+                f"itself. {ACROSS_CELLS}"
+            )
+    space = _space_dims(panel, outcome)
     time = panel.get_index("time")
     order = _time_order(time, lag)
     steps = time_steps(time[order])
@@ -214,12 +221,14 @@ def make_design(
 
     outcomes = series(outcome)[lag:]
     terms = as_list(fixed_effects), as_list(cluster)
-    groupings = groupings_of(*terms, grouping, panel, outcomes.shape)
+    groupings = groupings_of(*terms, grouping, panel, series(treatments[0])[: len(time) - lag])
     if (unknown := groupings.unknown()) is not None:
         outcomes = np.where(unknown, np.nan, outcomes)
     risk = None if family == "gaussian" else at_risk_of(panel, outcome, series, at_risk, exposure)
     if risk:
-        risk = risk.map(lambda v: v[lag:] if unknown is None else np.where(unknown, np.nan, v[lag:]))
+        risk = risk.map(
+            lambda v: v[lag:] if unknown is None else np.where(unknown, np.nan, v[lag:])
+        )
     timed = [name for name in covariates if "time" in panel.variables[name].dims]
     return Design(
         outcome_name=outcome,
@@ -229,14 +238,15 @@ def make_design(
         traits={name: np.asarray(flat(name, ())) for name in covariates if name not in timed},
         steps=((steps - steps[0]) / np.ptp(steps))[lag:],
         cells=_cell_index(panel, space),
-        weights=None if weights is None else _weights(weights, per_cell(panel, weights, outcome)),
+        weights=None if weights is None else mean_weights(panel, weights, outcome),
+        categories=tuple(name for name in covariates if "labels" in panel.variables[name].attrs),
         lag=lag,
         periods=time[order][lag:],
         units={
             n: str(panel.variables[n].attrs.get("units", ""))
             for n in (*treatments, outcome, *covariates)
         },
-        crs=str(panel.attrs.get("crs", "EPSG:4326" if "lon" in coordinate_names(panel) else "")),
+        crs=crs_of(panel),
         locations=_locations(panel, space),
         groupings=groupings,
         strategy=strategy,
@@ -279,6 +289,16 @@ def per_cell(panel: xr.Dataset, name: str, outcome: str) -> Array:
     return _flat(panel, name, sizes).reshape(sizes.get("time", 1), -1)
 
 
+def on_cells(panel: xr.Dataset, values: Floats, outcome: str) -> xr.Variable:
+    """From the order of a design's cells, back to the panel's own dimensions."""
+    space = _space_dims(panel, outcome)
+    return xr.Variable(space, values.reshape([panel.sizes[dim] for dim in space]))
+
+
+def crs_of(panel: xr.Dataset) -> str:
+    return str(panel.attrs.get("crs", "EPSG:4326" if "lon" in coordinate_names(panel) else ""))
+
+
 def _flat(panel: xr.Dataset, name: str, sizes: dict[Hashable, int]) -> Array:
     variable = panel.variables[name]
     if extra := set(variable.dims) - set(sizes):
@@ -290,15 +310,16 @@ def _flat(panel: xr.Dataset, name: str, sizes: dict[Hashable, int]) -> Array:
     return in_chunks_of(variable, along).set_dims(sizes).data.reshape(shape)
 
 
-def _weights(name: str, values: Array) -> Floats:
+def mean_weights(panel: xr.Dataset, name: str, outcome: str) -> Floats:
     """Each cell's mean over time, and 0 where it has none."""
+    values = per_cell(panel, name, outcome)
     seen = overview(values) if values.dtype.kind in "biuf" else None
     if not seen or (seen.low < 0).any() or not (seen.high > 0).any() or np.isinf(seen.high).any():
         raise CausalgridError(f"The weights {name!r} must be numbers from 0, and not all 0.")
     return np.nan_to_num(seen.mean)
 
 
-def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
+def check_names(panel: xr.Dataset, names: list[str]) -> None:
     if not isinstance(panel, xr.Dataset):
         raise CausalgridError(
             f"The panel must be an xarray.Dataset, not a {type(panel).__name__}. "
@@ -307,6 +328,11 @@ def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
     for name in names:
         if name not in panel.variables:
             raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.data_vars)}")
+
+
+def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
+    check_names(panel, names)
+    for name in names:
         if names.count(name) > 1:
             raise CausalgridError(
                 f"{name!r} is named twice among treatment, outcome and covariates. "
@@ -324,13 +350,7 @@ def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
         )
 
 
-def _space_dims(panel: xr.Dataset, outcome: str, treatments: Sequence[str] = ()) -> list[Hashable]:
-    for role, name in [*(("treatment", name) for name in treatments), ("outcome", outcome)]:
-        if "time" not in panel.variables[name].dims:
-            raise CausalgridError(
-                f"The {role} {name!r} never varies over time, so no cell can be compared with "
-                f"itself. {ACROSS_CELLS}"
-            )
+def _space_dims(panel: xr.Dataset, outcome: str) -> list[Hashable]:
     space: list[Hashable] = [dim for dim in panel.variables[outcome].dims if dim != "time"]
     if not (len(space) == 1 or set(space) in ({"y", "x"}, {"lat", "lon"})):
         raise CausalgridError(

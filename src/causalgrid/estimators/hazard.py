@@ -54,7 +54,8 @@ class Rates:
     def of(cls, design: Design) -> "Rates":
         assert design.at_risk
         lost, standing, units = design.at_risk
-        ends = [(np.nanmin(seen.low), np.nanmax(seen.high)) for seen in map(overview, _doses(design))]
+        seen = map(overview, design.treatments.values())
+        ends = [(float(np.nanmin(one.low)), float(np.nanmax(one.high))) for one in seen]
         parts = {"series": design.series._replace(outcome=lost), "standing": standing}
         tally = over_cells(partial(_describe, ends), "finding what is at risk", **parts)
         if tally.sums["impossible"]:
@@ -65,10 +66,12 @@ class Rates:
             )
         pool, run_out, alone = _pools(design, tally.cells)
         # An empty cell loses nothing, though its own variable may call that missing.
-        lost = mapped(lambda lost, standing: np.where(standing == 0, 0, lost), lost=lost, standing=standing)
+        lost = mapped(
+            lambda lost, standing: np.where(standing == 0, 0, lost), lost=lost, standing=standing
+        )
         pooled = AtRisk(lost, standing, units)
         if pool is not None:
-            pooled = AtRisk(*(_pool_means(pool, design.cell_weights, v) for v in (lost, standing)), units)
+            pooled = pooled.map(partial(_pool_means, pool, design.cell_weights))
         outcome = mapped(_undepleted, lost=lost, standing=pooled.standing)
         rates = replace(design, outcome=outcome, family="poisson", at_risk=None, is_rate=True)
         count = 0 if pool is None else len(np.unique(pool[design.cell_weights > 0]))
@@ -105,7 +108,7 @@ class Rates:
     def area_effect(
         self, slopes: Floats, ci: tuple[float, float] | None, cells: Bools
     ) -> AreaEffect | None:
-        """In these cells, against each dose at its lowest. `slopes` are of the design's treatments."""
+        """In these cells, against each dose at its lowest. `slopes` are as the design's terms."""
         if (per_unit := HECTARES.get(self.pooled.units)) is None:
             return None
         # The interval is of treating all cells, and so tells little of the rings' own effects.
@@ -115,14 +118,14 @@ class Rates:
             "adding up the area",
             series=self.design.series._replace(outcome=self.pooled.lost),
             standing=self.pooled.standing,
-            sizes=self.sizes * (cells & self.varies | bool(self.design.rings)) * (self.design.cell_weights > 0),
+            sizes=self.sizes
+            * (cells & self.varies | bool(self.design.rings))
+            * (self.design.cell_weights > 0),
         )
         change, *ends = (float(one) for one in per_unit * tally.sums["extra"])
-        return AreaEffect(change, (ends[0], ends[1]) if ends else None, float(per_unit * tally.sums["lost"]))
-
-
-def _doses(design: Design) -> list[Array]:
-    return [*design.treatments.values()]
+        return AreaEffect(
+            change, (ends[0], ends[1]) if ends else None, float(per_unit * tally.sums["lost"])
+        )
 
 
 def _first(standing: Floats) -> Floats:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from causalgrid.arrays import Array, Floats, Ints, inverse
+from causalgrid.arrays import Array, Bools, Floats, Ints, inverse
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.design import Design
 from causalgrid.parallel.overview import means_over
 from causalgrid.parallel.streaming import by_cells, gathered, kept_on_disk
 
@@ -40,17 +39,17 @@ class Ring:
 class Neighbours:
     """By the distance between centres: on the sphere for degrees, and else on the map."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, places: Floats | None, crs: str, key: str = "spillover_km") -> None:
         from scipy.spatial import KDTree  # here, because it takes long to load
 
-        if (places := design.coordinates) is None:
-            raise CausalgridError("'spillover_km' needs every cell's place. Give 'x' and 'y'.")
-        self.is_on_the_sphere, self.has_crs, points = False, bool(design.crs), places / 1000
-        if design.crs:
+        if places is None:
+            raise CausalgridError(f"'{key}' needs every cell's place. Give 'x' and 'y'.")
+        self.is_on_the_sphere, self.has_crs, points = False, bool(crs), places / 1000
+        if crs:
             from causalgrid.geodesy import CRS, metres_per_unit
 
-            crs = CRS(design.crs)
-            if crs.is_geographic:
+            system = CRS(crs)
+            if system.is_geographic:
                 lon, lat = np.radians(places.T)
                 flat = np.cos(lat)
                 points = EARTH_KM * np.column_stack(
@@ -58,7 +57,7 @@ class Neighbours:
                 )
                 self.is_on_the_sphere = True
             else:
-                points = points * metres_per_unit(crs)
+                points = points * metres_per_unit(system)
         self.tree = KDTree(points)
 
     def rings(self, edges_km: Sequence[float], cells: Ints | None = None) -> list[Ring]:
@@ -104,6 +103,11 @@ class Neighbours:
             return self.rings(self.usual_edges(), cells)
         further = float(f"{2 * beyond_km:.2g}")
         return self.rings([beyond_km, further] if self._is_local(further) else [beyond_km], cells)
+
+    def near(self, marked: Bools, km: float) -> Bools:
+        """Which cells are within this distance of a marked one."""
+        tree = type(self.tree)(self.tree.data[marked], balanced_tree=False)
+        return np.isfinite(tree.query(self.tree.data, distance_upper_bound=self._straight(km))[0])
 
     def _is_local(self, km: float) -> bool:
         return self.usual_count(km) <= min(0.8 * MOST_OF_THE_MAP * self.tree.n, MOST_CHECKED)

@@ -111,8 +111,10 @@ class Rows:
         """Each cell's mean, or for a table each row's value; NaN for those that are left out."""
         cell, period = self.dependence.cell, self.dependence.period
         if cell is not None and period is not None:
-            counts = np.bincount(cell, minlength=self._width)
-            return np.bincount(cell, values, self._width) / np.where(counts, counts, np.nan)
+            counts = np.bincount(cell, ~np.isnan(values), self._width)
+            return np.bincount(cell, np.nan_to_num(values), self._width) / np.where(
+                counts, counts, np.nan
+            )
         spread = np.full(len(self.kept), np.nan)
         spread[self.kept] = values
         return spread

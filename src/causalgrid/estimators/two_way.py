@@ -36,6 +36,8 @@ def sample_of(design: Design, absorbing: Literal["all", "cell", "none"] = "all")
         WEIGHTS: None if design.weights is None else design.weights[None],
         EXPOSURE: design.exposure,
     }
+    slopes = design.groupings.slopes
+    beside |= {f" {term}": np.nan_to_num(one.along) for term, one in slopes.items()}
     values |= {name: one for name, one in beside.items() if one is not None}
     where = steps_of(design.periods), design.coordinates, design.crs
     data = Data(
@@ -48,7 +50,9 @@ def sample_of(design: Design, absorbing: Literal["all", "cell", "none"] = "all")
         ),
         Effect("time", Grouping((" time",)), periods),
         *(
-            Effect(term, Grouping(()), Partition(factors, data.shape))
+            Effect(term, Grouping((" time",), f" {term}", slopes[term].degree), periods)
+            if term in slopes
+            else Effect(term, Grouping(()), Partition(factors, data.shape))
             for term, factors in design.groupings.fixed_effects.items()
         ),
     ][: {"all": None, "cell": 1, "none": 0}[absorbing]]

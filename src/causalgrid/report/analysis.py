@@ -23,7 +23,7 @@ def write_analysis(
     folder: Path,
     cells: Path | None,
 ) -> None:
-    """`cells` is the path of the GeoPackage, for an analysis that fits each cell."""
+    """`cells` is the path of the GeoPackage, for an analysis that has one."""
     view = View(summary, fit, make_canvas(panel, grid))
     with house_style():
         for title in names_in(view):

@@ -59,9 +59,12 @@ class Canvas:
 
     def mark(self, axes: Axes, chosen: Bools, label: str, others: str) -> None:
         """A map of two kinds of cell."""
-        tints = (255 * to_rgba_array([MISSING, BLUE])).astype(np.uint8)
-        self._draw(axes, tints[chosen.astype(int)])
-        _key(axes, {label: BLUE, others: MISSING})
+        self.classify(axes, 1 - chosen.astype(int), {label: BLUE, others: MISSING})
+
+    def classify(self, axes: Axes, codes: Ints, colours: dict[str, str]) -> None:
+        """A map of kinds of cell, by their places among the labelled colours."""
+        self._draw(axes, (255 * to_rgba_array([*colours.values()])).astype(np.uint8)[codes])
+        _key(axes, colours)
 
     def filled_in(self) -> "Canvas":
         """With a picture, in which each dot has the pixels near it."""

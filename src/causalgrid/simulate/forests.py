@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Array
 from causalgrid.simulate.fields import gaussian_fields
 
 PIXEL_KM2 = 0.0009
@@ -22,17 +22,19 @@ class Forest:
     patch: int = 1  # this many pixels are cleared together
     uneven: float = 0.0  # the s.d. of the cells' log rates, which is smooth over the map
     shocks: float = 0.0  # the same, for each period anew
-    remoteness: float = 0.0  # remote land is protected, and its log rate falls by this for each s.d.
+    remoteness: float = (
+        0.0  # remote land is protected, and its log rate falls by this for each s.d.
+    )
     onsets: tuple[int, ...] = (10,)
     park_side: int = 2  # in cells
 
 
 def simulate_forest(forest: Forest, seed: int, effect: float = 0.0) -> xr.Dataset:
-    """`park` multiplies the rate of `loss` by `exp(effect)`. `saved` is the km2 that this spares."""
+    """`park` multiplies the rate of `loss` by `exp(effect)`. `saved` is the km2 this spares."""
     rng, side, periods = np.random.default_rng(seed), forest.side, forest.periods
     blocks = -(-side // forest.park_side)
 
-    def on_cells(values: Floats) -> Floats:
+    def on_cells(values: Array) -> Array:
         return np.kron(values, np.ones((forest.park_side,) * 2))[:side, :side].ravel()
 
     remote = gaussian_fields(rng, (blocks, blocks), reach=1.5)

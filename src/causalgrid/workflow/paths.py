@@ -112,6 +112,7 @@ def jobs_of(study: Study) -> Iterator[tuple[str, Wildcards, list[str]]]:
             yield "split", {"name": name}, [PART_COUNT]
         yield "estimate", {"name": name}, [FIT, ESTIMATES]
         yield "robustness", {"name": name}, [SUMMARY]
-        of_cells = [CELLS, *DRAWN_FOR_CELLS] if analysis.fits_each_cell else []
+        of_cells = [CELLS] if analysis.maps_cells else []
+        of_cells += DRAWN_FOR_CELLS if analysis.fits_each_cell else []
         yield "draw", {"name": name}, [*DRAWN_FOR_ALL, *of_cells]
     yield "report", {}, [REPORT, PROVENANCE, *tables_of(study)]

@@ -39,10 +39,10 @@ class Run:
         self._folder: Folder | None = None  # as the run found it; a spawned job has none
         self._was_current: dict[str, bool] = {}
 
-    def names(self, by_cell: bool) -> str:
-        """A pattern for the names of the analyses that fit each cell, or of the others."""
-        analyses = self.plan.study.analyses.items()
-        names = (name for name, analysis in analyses if analysis.fits_each_cell == by_cell)
+    def names(self, by_cell: bool, mapped: bool) -> str:
+        """A pattern for the analyses that fit each cell or not, and have a GeoPackage or not."""
+        analyses, wanted = self.plan.study.analyses.items(), (by_cell, mapped)
+        names = (name for name, one in analyses if (one.fits_each_cell, one.maps_cells) == wanted)
         return "|".join(map(re.escape, names)) or "(?!)"
 
     def files(self, rule: str, wildcards: paths.Wildcards | None = None) -> list[str]:

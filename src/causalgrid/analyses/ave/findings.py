@@ -12,6 +12,7 @@ from causalgrid.analyses.summary import AboutCells, CalibrationSummary, Summary,
 from causalgrid.config.analyses import Ave
 from causalgrid.diagnostics.calibration import Calibration
 from causalgrid.diagnostics.suite import Checked
+from causalgrid.estimators.ave.specification import about_traits
 from causalgrid.io.provenance import versions
 from causalgrid.panel.periods import period_labels
 from causalgrid.parallel.overview import Overview
@@ -76,7 +77,9 @@ class Ladder:
             rings=table_rows(None if headline.rings is None else headline.rings.reset_index()),
             calibration=calibration,
         )
-        return replace(summary, remarks=remarks(summary, analysis))
+        pooling = headline.rates.sentence if headline.rates else ""
+        more = filter(None, [pooling, about_traits(design)])
+        return replace(summary, remarks=[*remarks(summary, analysis), *more])
 
     def arrays(self) -> xr.Dataset:
         headline = self.fits[-1]

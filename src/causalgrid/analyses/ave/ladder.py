@@ -148,7 +148,9 @@ def _calibration(
     )
 
 
-def _calibrate(fit: AveFit, analysis: Ave, adjustments: list[bool], rungs: list[Rung]) -> Calibration:
+def _calibrate(
+    fit: AveFit, analysis: Ave, adjustments: list[bool], rungs: list[Rung]
+) -> Calibration:
     design, learner = fit.linear, _stand_in(analysis, fit.is_curved)
     sample = design.sample(MOST_VALUES)
     # Cells whose treatment never varies play no part in these rungs, unless they are controls.

@@ -134,6 +134,8 @@ def _fit(summary: Summary, analysis: Ave) -> list[str]:
         )
     else:
         sentences.append(f"Fixed effects for {effects} were absorbed.")
+    if analysis.match and analysis.match.covariates:
+        sentences.append("Each variable that was matched on also had a slope in each period.")
     if about.assumption == Assumption.PAST_OUTCOMES:
         sentences.append(
             "As cells were treated after unusual outcomes (Ashenfelter, 1978), each period's "

@@ -14,6 +14,7 @@ from causalgrid.config.analyses import Ave
 from causalgrid.config.robustness import Variant
 from causalgrid.diagnostics.other_grids import Row, grid_check, location_check
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.matching.match import with_matching
 from causalgrid.parallel.overview import overview
 
 Panels = Iterable[xr.Dataset] | str  # or why there are none
@@ -59,7 +60,11 @@ def _fit(
     summary: Summary, analysis: Ave, variant: Variant, panel: xr.Dataset, traits: Mapping[str, Any]
 ) -> Row:
     changes = {"lag": [round(lag / variant.length) for lag in analysis.lags], "by": None}
-    design, _ = design_of(panel, analysis.model_copy(update=changes))
+    varied = analysis.model_copy(update=changes)
+    if varied.match:
+        pairs, varied = with_matching(panel, varied)
+        panel = pairs.panel
+    design, _ = design_of(panel, varied)
 
     def size(name: str, values: Array) -> float:
         """Of a variable in the variant, against its size in the study."""

@@ -1,25 +1,26 @@
 """How the effect differs between rows, and whether held-out rows bear that out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Bools, Floats
 from causalgrid.errors import CausalgridError, suggestion
-from causalgrid.estimators.adjustment.ate import by_method
+from causalgrid.estimators.adjustment.ate import by_method, chosen_method
 from causalgrid.estimators.adjustment.meta_learners import META_LEARNERS
 from causalgrid.estimators.adjustment.methods import Scored, has_many_places
 from causalgrid.estimators.adjustment.nuisances import Nuisances, nuisances_of
+from causalgrid.estimators.adjustment.overlap import without_a_like
 from causalgrid.estimators.design import Names, as_list
 from causalgrid.estimators.learners.on_rows import Predictor
 from causalgrid.estimators.rows import frame_of
 from causalgrid.inference.result import ALPHA
 from causalgrid.parallel.threads import one_blas_thread
-from causalgrid.results import AteEstimate, Check, format_p
+from causalgrid.results import AteEstimate, Check, format_p, one_term
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,6 +39,7 @@ def estimate_cate(
     seed: int = 0,
     *,
     by: str | None = None,
+    target: str = "all",
     folds: Any = 5,
     cluster: str | None = None,
     coordinates: Sequence[str] | None = None,
@@ -46,7 +48,7 @@ def estimate_cate(
 
     Parameters
     ----------
-    frame, treatment, outcome, covariates, learner, seed, folds, cluster, coordinates
+    frame, treatment, outcome, covariates, learner, seed, target, folds, cluster, coordinates
         As for `estimate_ate`. The treatment must be 0 or 1.
     method : {"s", "t", "x", "dr"}
         The meta-learner [1]_ [2]_.
@@ -79,13 +81,15 @@ def estimate_cate(
     options = learner, seed, folds, cluster, coordinates, as_list(by)
     with one_blas_thread():
         data = nuisances_of(frame, treatment, outcome, covariates, *options)
-        return by_meta_learner(data, method, by)
+        return by_meta_learner(data, method, by, target)
 
 
-def by_meta_learner(data: Nuisances, method: str, by: str | None) -> "CateFit":
+def by_meta_learner(data: Nuisances, method: str, by: str | None, target: str) -> "CateFit":
     if not (data.is_binary and data.covariates):
         raise CausalgridError("Effects by row need a treatment of 0 and 1, and some covariates.")
-    return CateFit(method, data, META_LEARNERS[method](data, np.ones(len(data.y), bool)), by)
+    chosen_method(data, "aipw", target)  # or refuse
+    model = META_LEARNERS[method](data, np.ones(len(data.y), bool))
+    return CateFit(method, data, model, by, target)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,6 +100,7 @@ class CateFit:
     data: Nuisances
     model: Predictor
     by: str | None = None
+    target: str = "all"
 
     def predict(self, frame: Any) -> Floats:
         """For each row; NaN where a covariate is missing, or is a category that was not seen."""
@@ -103,12 +108,38 @@ class CateFit:
         effects, known = np.full(len(inputs), np.nan), ~np.isnan(inputs).any(axis=1)
         if known.any():
             effects[known] = self.model(inputs[known])
-        return effects
+        return self._possible(effects)
 
-    @property
+    @cached_property
     def average(self) -> AteEstimate:
-        """By AIPW, with its diagnostics."""
-        return self._aipw[0]
+        """By AIPW, with its diagnostics. If overlap fails, untested, and of rows that have it."""
+        found = self._aipw[0]
+        if found.checks["overlap"].status != "fail":
+            return found
+        inside, effect = self.has_overlap, np.nan
+        if min(np.sum(inside & arm) for arm in self.data.arms) >= FEWEST_IN_AN_ARM:
+            effect = float(self._possible(self._gains[inside].sum() / self._mass[inside].sum()))
+        count = np.count_nonzero(inside * self._mass)
+        why = (
+            f"No test, as overlap fails. The estimate is for the {count:,} rows that have their "
+            "like in the other arm. Restrict the sample to where both arms occur"
+            f"{'.' if self.target == 'treated' else ', or set target to treated.'}"
+        )
+        return replace(
+            found,
+            effect=effect,
+            ci=None,
+            p_value=None,
+            standard_error=None,
+            terms=one_term(self.data.treatment_name, effect, None, None),
+            note=f"{why} {found.note}",
+            short_note=f"{why} {found.short_note}".strip(),
+        )
+
+    @cached_property
+    def has_overlap(self) -> Bools:
+        """Whether each used row has its like in the other arm."""
+        return ~without_a_like(self.data, self.data.held_out_propensity, self.target == "treated")
 
     effect = property(lambda self: self.average.effect)
     ci = property(lambda self: self.average.ci)
@@ -116,23 +147,27 @@ class CateFit:
 
     @cached_property
     def held_out(self) -> Floats:
-        """Each used row's effect, as the other folds predict it."""
+        """Each used row's effect, as other folds predict it; NaN off the target or the overlap."""
+        return np.where(self.has_overlap & (self._mass > 0), self._held_out, np.nan)
+
+    @cached_property
+    def _held_out(self) -> Floats:
         data, effects = self.data, np.empty(len(self.data.y))
-        self.average  # noqa: B018 (it refuses folds that cannot be fitted)
+        self._aipw  # noqa: B018 (it refuses folds that cannot be fitted)
         with one_blas_thread():
             for inside in (data.folds == fold for fold in range(data.folds.max() + 1)):
                 effects[inside] = META_LEARNERS[self.method](data, ~inside)(data.inputs[inside])
-        return effects
+        return self._possible(effects)
 
     @cached_property
     def heterogeneity_p_value(self) -> float | None:
         """Of the test that rows predicted to gain more do gain more."""
         # Each fold's rows also train the others' predictions, which doubles the variance.
-        scores = (self._ranks - self._ranks.mean()) * (self._gains - self._gains.mean())
-        errors = 2**0.5 * (scores - scores.mean())
         if self.average.p_value is None:
             return None
-        ranks, x = self._ranks - self._ranks.mean(), self.data.x
+        ranks, x = self._ranks - np.average(self._ranks, weights=self._mass), self.data.x
+        scores = ranks * (self._gains - self._gains.mean() * self._mass)
+        errors = 2**0.5 * (scores - scores.mean() * self._mass)
         dependence = self.data.rows.dependence.resting_on(ranks * self._weights, [x, ranks])
         return dependence.test(scores.sum(), errors, 0).p_value("greater")
 
@@ -140,9 +175,11 @@ class CateFit:
     def uplift(self) -> pd.DataFrame:
         """Were a `share` of the rows treated, best first: their mean effect (`uplift`), and the
         gain for each row of the whole (`qini`), beside that of a `random` choice."""
-        totals = np.cumsum(self._gains[np.argsort(-self._ranks, kind="stable")])
-        counts = np.ceil(np.arange(1, STEPS + 1) / STEPS * len(totals)).astype(int)
-        share, qini = counts / len(totals), totals[counts - 1] / len(totals)
+        order = np.argsort(-self._ranks, kind="stable")
+        totals, masses = (np.cumsum(one[order]) / len(order) for one in (self._gains, self._mass))
+        ends = np.searchsorted(masses, np.arange(1, STEPS + 1) / STEPS - 1e-9)
+        ends[-1] = len(order) - 1
+        share, qini = masses[ends], totals[ends]
         columns = {"uplift": qini / share, "qini": qini, "random": share * qini[-1]}
         return pd.DataFrame({"share": share, **columns})
 
@@ -154,7 +191,7 @@ class CateFit:
             if len(names) > MOST_GROUPS:
                 raise CausalgridError(f"{self.by!r} has over {MOST_GROUPS} values. Group it first.")
         else:
-            codes = (self._ranks * QUANTILES).astype(int)
+            codes = np.minimum(self._ranks * QUANTILES, QUANTILES - 1).astype(int)
             names = pd.Index(["lowest fifth", "2nd", "3rd", "4th", "highest fifth"])
         rows = [(str(name), *self._mean(codes == code)) for code, name in enumerate(names)]
         columns = ["group", "effect", "low", "high", "p_value", "rows_used"]
@@ -163,6 +200,8 @@ class CateFit:
     @property
     def heterogeneity(self) -> Check:
         p_value, table = self.heterogeneity_p_value, self.uplift.to_dict("records")
+        if self.average.checks["overlap"].status == "fail":
+            return Check("warn", "With no overlap, there is no test of whether effects differ.")
         if p_value is None:
             return Check(
                 "warn", "Too few clusters or places to test whether effects differ.", table
@@ -186,14 +225,24 @@ class CateFit:
     @cached_property
     def _aipw(self) -> tuple[AteEstimate, Scored]:
         with one_blas_thread():
-            return by_method(self.data, "aipw", "all")
+            return by_method(self.data, "aipw", self.target)
 
     @cached_property
     def _gains(self) -> Floats:
         """Noisy, but each row's has its effect as its mean."""
         scored = self._aipw[1]
         assert scored.scores is not None
-        return scored.effect + len(scored.scores) * scored.scores
+        return scored.effect * self._mass + len(scored.scores) * scored.scores
+
+    @cached_property
+    def _mass(self) -> Floats:
+        """Each row's weight in the target, with a mean of 1."""
+        x = self.data.x
+        return x / x.mean() if self.target == "treated" else np.ones(len(x))
+
+    def _possible(self, effects: Any) -> Any:
+        """No effect is larger than the outcome's whole range."""
+        return np.clip(effects, -np.ptp(self.data.y), np.ptp(self.data.y))
 
     @cached_property
     def _weights(self) -> Floats:
@@ -205,16 +254,25 @@ class CateFit:
     @cached_property
     def _ranks(self) -> Floats:
         """From 0 to 1 within each fold, since each fold's model has its own level."""
-        rounded = self.held_out / (np.abs(self.held_out).max() or 1)
-        by_fold = pd.Series(rounded.round(9)).groupby(self.data.folds)
-        return ((by_fold.rank() - 0.5) / by_fold.transform("size")).to_numpy()
+        rounded = (self._held_out / (np.abs(self._held_out).max() or 1)).round(9)
+        ranks = np.empty(len(rounded))
+        for inside in (self.data.folds == fold for fold in np.unique(self.data.folds)):
+            codes = np.unique(rounded[inside], return_inverse=True)[1]
+            masses = np.bincount(codes, self._mass[inside])
+            ranks[inside] = (np.cumsum(masses) - masses / 2)[codes] / (masses.sum() or 1)
+        return ranks
 
     def _mean(self, members: np.ndarray) -> tuple[Any, ...]:
+        if is_untested := self.average.checks["overlap"].status == "fail":
+            members = members & self.has_overlap
         count = int(members.sum())
         if min(np.sum(members & arm) for arm in self.data.arms) < FEWEST_IN_AN_ARM:
             return None, None, None, None, count
-        effect = float(self._gains[members].mean())
-        errors = (self._gains[members] - effect) / count
+        gains, mass = self._gains[members], self._mass[members]
+        effect = float(gains.sum() / mass.sum())
+        if is_untested:
+            return float(self._possible(effect)), None, None, None, count
+        errors = (gains - effect * mass) / mass.sum()
         dependence, x = self.data.rows.dependence.among(members), self.data.x[members]
         dependence = dependence.resting_on(x - x.mean(), [x])
         if not (dependence.fault or has_many_places(dependence)):

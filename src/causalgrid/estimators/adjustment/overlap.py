@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgrid.arrays import Floats
+from causalgrid.arrays import Bools, Floats
 from causalgrid.estimators.adjustment.nuisances import Nuisances
 from causalgrid.estimators.learners import linear
 from causalgrid.inference.result import WEAK_CONFOUNDER, robustness_value
@@ -55,13 +55,19 @@ def diagnose(
     return {"checks": checks, "balance": balance, "effective_rows": sizes, "robustness": strength}
 
 
+def without_a_like(data: Nuisances, propensity: Floats, on_treated: bool) -> Bools:
+    """The rows that have hardly any like them in the other arm, where that matters."""
+    usual = data.x.mean() / (1 - data.x.mean())
+    low, high = (odds / (1 + odds) for odds in (usual / LONG_ODDS, usual * LONG_ODDS))
+    return propensity > max(high, 0.95) if on_treated else (propensity < low) | (propensity > high)
+
+
 def _overlap(data: Nuisances, method: str, on_treated: bool) -> Check:
     raw, used = data.raw_propensity, data.propensity
     if method == "aipw":
         raw, used = data.held_out_propensity, data.bounded(data.held_out_propensity)
-    propensity, usual = raw.clip(0, 1), data.x.mean() / (1 - data.x.mean())
-    low, high = (odds / (1 + odds) for odds in (usual / LONG_ODDS, usual * LONG_ODDS))
-    lacking = np.mean((propensity < low) | (propensity > high))
+    propensity = raw.clip(0, 1)
+    lacking = np.mean(without_a_like(data, propensity, False))
     counts = [np.histogram(propensity[arm], len(BINS) - 1, (0, 1))[0].tolist() for arm in data.arms]
     rows = [
         {"chance_from": round(start, 3), "untreated": a, "treated": b}
@@ -81,7 +87,7 @@ def _overlap(data: Nuisances, method: str, on_treated: bool) -> Check:
         # The treated may still have their likes among a great many who are unlike them.
         is_grave = (
             not on_treated
-            or np.mean(propensity[data.treated] > max(high, 0.95)) > MOST_WITHOUT_A_LIKE
+            or np.mean(without_a_like(data, propensity, True)[data.treated]) > MOST_WITHOUT_A_LIKE
         )
         return Check("fail" if is_grave else "warn", message, rows)
     if np.any((used != raw) & ((raw < 0.5) == data.treated)):  # and so a weight was cut

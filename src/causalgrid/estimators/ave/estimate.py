@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from causalgrid.config.terms import with_period_slopes
 from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.estimators.ave.breakdown import asking_for_parts, breakdown
 from causalgrid.estimators.ave.cells import REASONS, Status
@@ -18,10 +19,16 @@ from causalgrid.estimators.ave.nonlinear.trial import cell_learner
 from causalgrid.estimators.ave.reach import lags_and_leads, with_reach
 from causalgrid.estimators.ave.rungs import DESCRIPTIONS, Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
-from causalgrid.estimators.ave.specification import errors_of, specification_of, term_of
+from causalgrid.estimators.ave.specification import (
+    about_traits,
+    errors_of,
+    specification_of,
+    term_of,
+)
 from causalgrid.estimators.ave.strategy import Strategy
-from causalgrid.estimators.design import Design, Names, make_design
+from causalgrid.estimators.design import Design, Names, as_list, make_design
 from causalgrid.estimators.learners.learner import LINEAR, Learner
+from causalgrid.estimators.matching.match import WEIGHTS, matched
 from causalgrid.inference.resampling import PERMUTATION_SCOPE, Resampling
 from causalgrid.inference.result import Alternative
 from causalgrid.panel.geometry import cell_shapes
@@ -58,6 +65,7 @@ def estimate_ave(
     family: str = "auto",
     exposure: str | None = None,
     at_risk: str | None = None,
+    match: Any = None,
 ) -> AveFit:
     """Estimate and test the average causal effect (AVE) of a treatment, from fits in each cell.
 
@@ -108,6 +116,8 @@ def estimate_ave(
         For Poisson, what the outcome is proportional to, such as population.
     at_risk : str, optional
         For another outcome that is lost only once, what stands as each period starts.
+    match : list of str or dict, optional
+        Variables on which each treated cell is first matched to controls; or the keys of `match`.
 
     Returns
     -------
@@ -157,6 +167,9 @@ def estimate_ave(
         raise CausalgridError("strategy, fixed_effects and cluster need guard=True.")
     resampling = Resampling(permutations, seed, alternative, period_block, cell_block)
     lags, leads = lags_and_leads(lag)
+    if pairs := match and matched(panel, treatment, outcome, match, weights):
+        panel, weights = pairs.panel, WEIGHTS
+        fixed_effects = with_period_slopes(as_list(fixed_effects), pairs.traits if guard else ())
     design = make_design(
         panel,
         treatment,
@@ -175,7 +188,8 @@ def estimate_ave(
     labels = group_labels(panel, by, outcome) if by else None
     rung: Rung = "across_cells" if across else "guarded" if guard else "lscm"
     fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic, weights)
-    return replace(fit, panel=panel, shapes=cell_shapes(panel, design.cells, design.locations))
+    fit = replace(fit, panel=panel, shapes=cell_shapes(panel, design.cells, design.locations))
+    return pairs.recorded_in(fit) if pairs else fit
 
 
 def fit_ave(
@@ -250,6 +264,7 @@ def fit_ave(
                     fitted.note,
                     equal.note if equal else "",
                     extrapolation,
+                    about_traits(design) if rung == "guarded" else "",
                 ],
             )
         ),

@@ -31,7 +31,9 @@ def with_reach(design: Design, lags: list[int], leads: list[int], km: float | No
     if km is not None:
         if not (isinstance(km, Real) and 0 < float(km) < np.inf):
             raise CausalgridError(f"'spillover_km' is a distance above 0, not {km!r}.")
-        design = with_rings(design, Neighbours(design).rings_within(km), design.treatment)
+        design = with_rings(
+            design, Neighbours(design.coordinates, design.crs).rings_within(km), design.treatment
+        )
     rings = range(len(design.rings) + 1)
     wanted = [Term(ring, lag) for lag in lags for ring in rings]
     return replace(with_terms(design, wanted), leads=(*leads,))

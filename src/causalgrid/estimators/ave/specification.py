@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from causalgrid.config.terms import parse_grouping
+from causalgrid.errors import joined
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.rungs import Fitted, Rung
 from causalgrid.estimators.ave.strategy import Assumption
@@ -18,6 +20,18 @@ def term_of(design: Design) -> str:
     if design.terms:
         return f"{design.treatment_name} (total)"
     return f"{design.treatment_name} (lag {design.lag})" if design.lag else design.treatment_name
+
+
+def about_traits(design: Design) -> str:
+    """That covariates which never change do nothing, and how to make them."""
+    terms = [parse_grouping(term).names for term in design.groupings.fixed_effects]
+    if not (idle := [name for name in design.traits if not any(name in t for t in terms)]):
+        return ""
+    term = f"{idle[0]}^time" if idle[0] in design.categories else f'"time[{idle[0]}]"'
+    return (
+        f"Each cell's level absorbs {joined(idle)}, which never changes, so adjusting for that "
+        f"does nothing. For an effect of its own in each period, add {term} to 'fixed_effects'."
+    )
 
 
 def errors_of(design: Design, rung: Rung) -> str:

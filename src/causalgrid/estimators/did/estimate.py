@@ -1,11 +1,12 @@
 """`estimate_did`, and the choice of its method."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from pydantic import ValidationError
 
+from causalgrid.config.base import validated
 from causalgrid.config.did import Did
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.design import Names, as_list
@@ -19,6 +20,7 @@ from causalgrid.estimators.did.rates import of_rates
 from causalgrid.estimators.did.record import DidEstimate, record_of
 from causalgrid.estimators.did.sample import Sample, sample_of
 from causalgrid.estimators.did.synthetic import fit_synthetic
+from causalgrid.estimators.matching.match import with_matching
 from causalgrid.parallel.threads import one_blas_thread
 
 METHODS = {
@@ -47,6 +49,7 @@ def estimate_did(
     weights: str | None = None,
     family: str = "auto",
     at_risk: str | None = None,
+    match: Any = None,
     seed: int = 0,
 ) -> DidEstimate:
     """Estimate the average effect on the treated, of a treatment that goes from 0 to 1 and stays.
@@ -78,6 +81,8 @@ def estimate_did(
         A variable whose mean in each cell weights every stage, controls included.
     family, at_risk : str, optional
         As for `estimate_ave`: an event raster is taken as a rate, unless `family` is "gaussian".
+    match : list of str or dict, optional
+        Variables on which each treated cell is first matched to controls; or the keys of `match`.
     seed : int
         Of the draws for the simultaneous band and the placebos.
 
@@ -108,16 +113,13 @@ def estimate_did(
     keys |= {"method": method, "controls": controls, "average": average, "weights": weights}
     keys |= {"family": family, "at_risk": at_risk}
     lists = {"covariates": covariates, "fixed_effects": fixed_effects, "cluster": cluster}
-    try:
-        analysis = Did.model_validate(
-            keys | {"conley_km": conley_km} | {key: as_list(one) for key, one in lists.items()}
-        )
-    except ValidationError as error:
-        first = error.errors()[0]
-        message = first["msg"].removeprefix("Value error, ")
-        raise CausalgridError(": ".join([*map(str, first["loc"][:1]), message])) from None
+    keys |= {"conley_km": conley_km, "match": match}
+    analysis = validated(Did, keys | {key: as_list(one) for key, one in lists.items()})
     with one_blas_thread():
-        return headline_of(prepared(panel, analysis))
+        if not match:
+            return headline_of(prepared(panel, analysis))
+        pairs, analysis = with_matching(panel, analysis)
+        return pairs.recorded_in(headline_of(prepared(pairs.panel, analysis)))
 
 
 def prepared(panel: xr.Dataset, analysis: Did) -> Sample:

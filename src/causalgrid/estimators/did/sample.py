@@ -159,7 +159,7 @@ def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
 def _by_role(term: str, panel: xr.Dataset) -> str:
     grouping = parse_grouping(term, panel.data_vars)
     if grouping.degree:
-        return TRENDS[grouping.degree]
+        return TRENDS[grouping.degree] if axis_named(panel, grouping.along) else term
     return "^".join(axis_named(panel, name) or name for name in grouping.factors)
 
 

@@ -13,9 +13,15 @@ import numpy as np
 from causalgrid.arrays import Array, Floats, Ints, inverse, sums_by
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.fixed_effects.within import REPEATS, CellEffects
-from causalgrid.estimators.groupings import Factors, Groupings, combined
+from causalgrid.estimators.groupings import (
+    MOST_ENTRIES,
+    Factors,
+    Groupings,
+    Trend,
+    combined,
+    compacted_values,
+)
 
-MOST_ENTRIES = 2**25  # of the normal equations of further fixed effects
 RIDGE = 1e-11  # dummies repeat each other, and any solution will do
 TOLERANCE, MOST_ITERATIONS = 1e-11, 20_000  # of conjugate gradients
 
@@ -27,11 +33,6 @@ class Cells(NamedTuple):
     weights: Array
     profile: Array
     onset: Array  # the first period that stays out of the fit
-
-
-class Trend(NamedTuple):
-    along: Floats  # (period, cell), or in `Levels` (profile, period)
-    degree: int
 
 
 def profiles_of(factors: Iterable[Ints], cells: int, most: int) -> Ints | None:
@@ -55,13 +56,19 @@ class Levels:
     def of(cls, groupings: Groupings, periods: int, cells: int) -> "Levels":
         """With period effects, and the further ones of the groupings."""
         terms, most = [*groupings.fixed_effects.values()], max(MOST_ENTRIES // periods**2, 1)
-        profile = profiles_of((codes for factors in terms for codes in factors), cells, most)
+        slopes = {
+            at: Trend(np.nan_to_num(one.along), one.degree)
+            for at, term in enumerate(groupings.fixed_effects)
+            if (one := groupings.slopes.get(term))
+        }
+        values = (compacted_values(one.along) for one in slopes.values())
+        profile = profiles_of([*(c for factors in terms for c in factors), *values], cells, most)
         if profile is None:
             raise CausalgridError(
                 f"'fixed_effects' parts the cells into more than {most:,} sets, which with "
                 f"{periods:,} periods is the most that are fitted. Use coarser groupings."
             )
-        return cls.on_profiles(profile, terms, periods)
+        return cls.on_profiles(profile, terms, periods, trends=slopes)
 
     @classmethod
     def on_profiles(

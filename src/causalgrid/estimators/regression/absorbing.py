@@ -7,8 +7,9 @@ import numpy as np
 from causalgrid.arrays import Array, Floats, Ints
 from causalgrid.config.terms import Grouping
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.fixed_effects.levels import MOST_ENTRIES, Levels, Trend, profiles_of
+from causalgrid.estimators.fixed_effects.levels import Levels, profiles_of
 from causalgrid.estimators.fixed_effects.within import CellEffects
+from causalgrid.estimators.groupings import MOST_ENTRIES, Trend
 from causalgrid.estimators.regression.data import Data
 from causalgrid.estimators.regression.partitions import Partition
 

@@ -1,9 +1,11 @@
 """`estimate_regression`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from causalgrid.estimators.design import Names, as_list
+from causalgrid.estimators.matching.match import WEIGHTS, matched
 from causalgrid.estimators.regression.coefficients import Coefficients, fit_coefficients
 from causalgrid.estimators.regression.first_stage import first_stage
 from causalgrid.estimators.regression.model import Model
@@ -32,6 +34,7 @@ def estimate_regression(
     errors: str = "auto",
     driscoll_kraay_lags: int | None = None,
     coordinates: Sequence[str] | None = None,
+    match: Any = None,
 ) -> RegressionEstimate:
     """Fit one regression to all the rows, with any fixed effects.
 
@@ -73,6 +76,8 @@ def estimate_regression(
         By default, the fourth root of the number of periods.
     coordinates : pair of str, optional
         A DataFrame's columns of x and y; for `conley_km`, longitude and latitude.
+    match : list of str or dict, optional
+        Variables on which each treated cell is first matched to controls; or the keys of `match`.
 
     Returns
     -------
@@ -114,8 +119,11 @@ def estimate_regression(
         driscoll_kraay_lags=driscoll_kraay_lags,
     )
     with one_blas_thread():
+        if pairs := match and matched(panel, model.treatment[0], outcome, match, weights):
+            panel, model = pairs.panel, replace(model, weights=WEIGHTS)
         problem = Problem.of(panel, model, as_list(coordinates))
-        return regress(problem, fit_coefficients(problem.sample))
+        fit = regress(problem, fit_coefficients(problem.sample))
+    return pairs.recorded_in(fit) if pairs else fit
 
 
 def regress(problem: Problem, found: Coefficients) -> RegressionEstimate:

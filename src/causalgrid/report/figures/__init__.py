@@ -52,6 +52,12 @@ def _listing(check: str) -> Callable[[View], float]:
     return lambda view: _by_rows(len(view.rows(check)))
 
 
+def _of_predictions(view: View) -> float:
+    if "predicted" not in view.fit or view.fit["predicted"].isnull().all():
+        return 0
+    return 4.8 if view.canvas else 2.6
+
+
 def _of_terms(view: View) -> float:
     count = len(view.summary.term_rows)
     return _by_rows(min(count, MOST_TERMS)) if count > 1 and not view.is_by_cell else 0
@@ -116,11 +122,12 @@ FIGURES = {
     ),
     "grid": Drawing(checks.grid, _listing("grid"), NARROW),
     "overlap": Drawing(adjusting.overlap, _of("overlap", 2.4), NARROW),
+    "matches": Drawing(
+        adjusting.matches, lambda v: 4.2 if v.canvas and "match_role" in v.fit else 0
+    ),
     "balance": Drawing(adjusting.balance, lambda view: min(7, _listing("balance")(view)), NARROW),
     "uplift": Drawing(adjusting.uplift, _of("heterogeneity", 3)),
-    "predicted": Drawing(
-        adjusting.predicted, lambda v: (4.8 if v.canvas else 2.6) if "predicted" in v.fit else 0
-    ),
+    "predicted": Drawing(adjusting.predicted, _of_predictions),
     "location": Drawing(checks.location, _listing("location"), NARROW),
 }
 

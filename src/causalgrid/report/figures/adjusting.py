@@ -4,9 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from causalgrid.analyses.matching import roles_in
 from causalgrid.estimators.adjustment.overlap import BINS, UNBALANCED
+from causalgrid.estimators.matching.record import LEFT_OUT, Role
 from causalgrid.report.facts import shortened
-from causalgrid.report.maps import DIVERGING
+from causalgrid.report.maps import DIVERGING, MISSING, SEQUENTIAL
 from causalgrid.report.style import BLUE, GREY, VERMILION
 from causalgrid.report.view import View
 
@@ -21,12 +23,30 @@ def balance(view: View, figure: Figure) -> None:
     axes.plot(rows["before"], places, "o", color=GREY, fillstyle="none", label="before")
     axes.plot(rows["after"], places, "o", color=VERMILION, markersize=4, label="after")
     axes.set_yticks(places, [shortened(name, 30) for name in rows["covariate"]])
-    is_binary = view.summary.about.is_binary
+    is_binary = view.summary.about.is_binary or "matches" in view.summary.checks
     label = (
         "treated less untreated (standard deviations)" if is_binary else "correlation with the dose"
     )
     axes.set(xlabel=label, ylim=(len(places) - 0.5, -0.5))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def matches(view: View, figure: Figure) -> None:
+    """Where the matched cells are, and the treated ones that found no match."""
+    assert view.canvas
+    roles, weights = roles_in(view.fit), view.fit["match_weight"].to_numpy()
+    kinds = {
+        "treated, matched": (roles == Role.MATCHED, VERMILION),
+        "treated, no match": (np.isin(roles, LEFT_OUT), "black"),
+        "control": (roles == Role.CONTROL, BLUE),
+        "buffer": (roles == Role.IN_BUFFER, "#f0e442"),
+        "not used": (np.ones(len(roles), bool), MISSING),
+    }
+    kinds = {label: kind for label, kind in kinds.items() if kind[0].any()}
+    codes, axes = np.argmax([where for where, _ in kinds.values()], axis=0), figure.subplots(1, 2)
+    view.canvas.classify(axes[0], codes, {label: colour for label, (_, colour) in kinds.items()})
+    of_controls = np.where(roles == Role.CONTROL, weights, np.nan)
+    view.canvas.paint(axes[1], of_controls, "a control's weight", SEQUENTIAL, "no control")
 
 
 def overlap(view: View, figure: Figure) -> None:
@@ -59,7 +79,7 @@ def predicted(view: View, figure: Figure) -> None:
     effects, label = view.fit["predicted"].to_numpy(), f"predicted {view.effect_label}"
     axes = [*figure.subplots(1, 2, width_ratios=[1.4, 1])] if view.canvas else [figure.subplots()]
     if view.canvas:
-        view.canvas.paint(axes[0], effects, label, DIVERGING, blank="not counted")
+        view.canvas.paint(axes[0], effects, label, DIVERGING, blank="no overlap, or not counted")
         axes[1].set_box_aspect(0.9)
     known = effects[~np.isnan(effects)]
     reach = max(np.ptp(known), 1e-6 * np.abs(known).max(), 1e-12) / 100

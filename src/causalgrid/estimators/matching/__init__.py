@@ -1,0 +1,1 @@
+"""Matching cells before a fit takes differences."""
