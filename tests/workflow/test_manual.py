@@ -77,6 +77,17 @@ def with_real_files(folder):
     return folder
 
 
+def with_made_up_parks(folder):
+    """On a real clip of Global Forest Change."""
+    shutil.copytree(SHARED / "files/hansen", folder / "hansen")
+    rng = np.random.default_rng(0)
+    corners = rng.permutation(np.argwhere(np.ones((5, 6))))[:8] * 0.009 + [-71.736, 18.633]
+    parks = shapely.box(*corners.T, *(corners.T + 0.007))
+    write_shapes(folder / "parks.gpkg", parks, founded=rng.integers(2009, 2017, len(parks)))
+    write_shapes(folder / "roads.gpkg", [shapely.LineString([(-71.74, 18.64), (-71.69, 18.67)])])
+    return folder
+
+
 def check_part_of_a_config(text, folder):
     """Within the default study, which gets a variable for rain."""
     config = yaml.safe_load((folder / "my-study/config.yaml").read_text())
@@ -89,10 +100,15 @@ SET_UP = {
     "tutorial": with_files,
     "running": with_a_small_study,
     "recipes": with_real_files,
+    "forest": with_made_up_parks,
     "regression": with_castle,
     "families": with_families,
 }
-MARKS = {"recipes": [needs_shared, pytest.mark.long], "regression": [needs_shared]}
+MARKS = {
+    "recipes": [needs_shared, pytest.mark.long],
+    "regression": [needs_shared],
+    "forest": [needs_shared],
+}
 
 
 @pytest.mark.parametrize(

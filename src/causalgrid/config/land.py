@@ -33,6 +33,10 @@ class Transition(MaskedRaster):
     value: Literal["area", "share"] = "area"
     """The km2 that change, or their share of the area of `from` at the start of the period."""
 
+    def areas(self) -> list[str]:
+        """As for an `event_raster`. Land can come back, so what stands does not tell what went."""
+        return ["at_risk", "lost"]
+
     @model_validator(mode="after")
     def _a_change(self) -> Self:
         if not (self.source or self.to):

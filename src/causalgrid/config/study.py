@@ -127,11 +127,11 @@ class Study(Section):
         return self.robustness.variants(self.grid, self.time)
 
     def areas(self) -> dict[str, str]:
-        """The names of the areas at risk and lost, each with that of its `event_raster`."""
+        """The names of the areas at risk and lost, each with the variable that brings it."""
         return {
             f"{name}_{suffix}": name
             for name, variable in self.variables.items()
-            if isinstance(variable, EventRaster)
+            if isinstance(variable, EventRaster | Transition)
             for suffix in variable.areas()
         }
 
@@ -294,7 +294,7 @@ class Study(Section):
                 raise ValueError(f"variables.{name}: the panel has its own {name!r}. Rename yours.")
         for name in self.areas().keys() & self.variables.keys():
             raise ValueError(
-                f"variables.{name}: the event_raster {self.areas()[name]!r} brings its own "
+                f"variables.{name}: the variable {self.areas()[name]!r} brings its own "
                 f"{name!r}. Use that, or rename yours."
             )
         for key, names in (("variables", self.variables), ("analyses", self.analyses)):

@@ -22,7 +22,7 @@ from causalgrid.diagnostics.two_way import two_way_check
 from causalgrid.diagnostics.wording import NotRun
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.at_risk import is_lost_once
-from causalgrid.estimators.ave.estimate import fit_ave
+from causalgrid.estimators.ave.estimate import lscm_beside
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.neighbours import Neighbours
 from causalgrid.inference.resampling import Resampling
@@ -83,7 +83,7 @@ def run_checks(
 ) -> Checked:
     """The design's `overviews`, and its LSCM fit, are made unless they are at hand."""
     design = guarded.design
-    seen, lscm = seen or overviews(design), lscm or fit_ave(design, "lscm", Resampling(seed=seed))
+    seen, lscm = seen or overviews(design), lscm or lscm_beside(design, Resampling(seed=seed))
     further = [*design.treatments][1:]
     means = {name: one.mean for name, one in seen.items() if name not in further} | design.traits
     checks = identification_checks(guarded, design.lag)

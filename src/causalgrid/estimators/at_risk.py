@@ -64,5 +64,7 @@ def _is_unchanged(outcome: Array, risk: AtRisk, is_an_amount: bool) -> bool:
     else:
         expected = [lost, lost / np.where(standing > 0, standing, np.nan)]
     # Where periods are skipped, more goes between two than the first one lost.
-    gaps = [(values - one)[np.abs(values) > 0] / np.abs(values[np.abs(values) > 0]) for one in expected]
+    gaps = [
+        (values - one)[np.abs(values) > 0] / np.abs(values[np.abs(values) > 0]) for one in expected
+    ]
     return any(not (gap > 1e-6).any() and 2 * np.sum(gap < -1e-6) <= gap.size for gap in gaps)

@@ -17,7 +17,7 @@ from causalgrid.diagnostics.residualised import MOST_VALUES
 from causalgrid.diagnostics.suite import overviews, run_checks
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import Fits, Slope
-from causalgrid.estimators.ave.estimate import fit_ave
+from causalgrid.estimators.ave.estimate import fit_ave, lscm_beside
 from causalgrid.estimators.ave.groups import group_labels
 from causalgrid.estimators.ave.nonlinear.cross_validation import cross_validate
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
@@ -50,10 +50,8 @@ def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | Non
 def fit_cells(design: Design, labels: pd.Series | None, analysis: Ave) -> dict[str, AveFit]:
     """The rungs that take the learner. They are the part that several jobs can share."""
     how = _resampling(analysis), cell_learner(analysis.learner), labels, analysis.contrast
-    rungs: list[Rung] = ["guarded", "lscm"]
-    return each(
-        {rung: partial(fit_ave, design, rung, *how, weights=analysis.weights) for rung in rungs}
-    )
+    rungs = {"guarded": partial(fit_ave, design, "guarded"), "lscm": partial(lscm_beside, design)}
+    return each({rung: partial(fit, *how, weights=analysis.weights) for rung, fit in rungs.items()})
 
 
 def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:

@@ -23,6 +23,7 @@ from causalgrid.estimators.ave.noise import (
     cosines,
     fit_spectrum,
 )
+from causalgrid.estimators.ave.reach import first_term_only
 from causalgrid.estimators.ave.selection import Selection
 from causalgrid.estimators.ave.static import pooled_slope
 from causalgrid.estimators.ave.strategy import Assumption
@@ -117,8 +118,8 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
 
 def _follows_a_dip(exposed: Adoption) -> bool:
     """Whether a cell's own treatment does. By then, its neighbours' may long have reached it."""
-    (own, dose), *others = exposed.design.treatments.items()
-    design = replace(exposed.design, treatments={own: dose}, terms=(), sums=(), rings=())
+    (_, dose), *others = exposed.design.treatments.items()
+    design = first_term_only(exposed.design)
     beside = {name: values + dose for name, values in others}
     adoption = Adoption(replace(design, covariates=design.covariates | beside), exposed.paths)
     with_trends = _noise_models(adoption)[1]

@@ -144,6 +144,8 @@ def shares_of(design: Design, cells: Cells, guard: bool, by: Floats | float = 1.
             "beside the other regressors. Use fewer covariates, or more periods."
         )
     rivals = ["the covariates"] if design.covariates else []
+    if design.terms:
+        rivals.append("its other lags and rings")
     if guard:
         rivals.append("a common trend")
     raise CausalgridError(

@@ -16,7 +16,7 @@ from causalgrid.estimators.ave.curve import Statistic, thin_ends
 from causalgrid.estimators.ave.equal_weights import equal_weights
 from causalgrid.estimators.ave.groups import fit_groups, group_labels
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
-from causalgrid.estimators.ave.reach import lags_and_leads, with_reach
+from causalgrid.estimators.ave.reach import first_term_only, lags_and_leads, with_reach
 from causalgrid.estimators.ave.rungs import DESCRIPTIONS, Contrast, Rung, fit_rung
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.ave.specification import (
@@ -190,6 +190,18 @@ def estimate_ave(
     fit = fit_ave(design, rung, resampling, chosen, labels, contrast, statistic, weights)
     fit = replace(fit, panel=panel, shapes=cell_shapes(panel, design.cells, design.locations))
     return pairs.recorded_in(fit) if pairs else fit
+
+
+def lscm_beside(design: Design, resampling: Resampling, *options: Any, **keys: Any) -> AveFit:
+    """As `fit_ave`, for the rung below the guard, which must not stop the headline."""
+    try:
+        return fit_ave(design, "lscm", resampling, *options, **keys)
+    except CausalgridError:
+        if not design.terms:
+            raise
+    fit = fit_ave(first_term_only(design), "lscm", resampling, *options, **keys)
+    why = "No cell alone can tell the lags and rings apart, so this is of its own treatment."
+    return replace(fit, note=f"{why} {fit.note}".strip())
 
 
 def fit_ave(

@@ -43,6 +43,11 @@ def terms_in(design: Design) -> Terms:
     return design.terms or (Term(0, design.lag),)
 
 
+def first_term_only(design: Design) -> Design:
+    own = {design.treatment_name: design.treatment}
+    return replace(design, treatments=own, terms=(), sums=(), rings=())
+
+
 def doses_of(design: Design) -> dict[Term, Array]:
     first, *others = design.treatments.values()
     return dict(zip(terms_in(design), [first, *(one + first for one in others)], strict=True))

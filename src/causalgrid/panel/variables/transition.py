@@ -1,5 +1,6 @@
 """Variables of kind `transition`: land that changes class from one map to the next."""
 
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -53,7 +54,7 @@ def prepare_transition(spec: Transition, grid: Grid, periods: Periods) -> Prepar
     overlay, ledger = Overlay(grid), Ledger("pixels")
     masking = Masking(spec.mask, overlay) if spec.mask else None
     rows, pixels, in_scant = zeros(len(periods), len(grid)), np.zeros(BINS), 0.0
-    size, at_start = max(1, VALUES_PER_BATCH // len(grid)), np.ones(len(grid))
+    size, at_start = max(1, VALUES_PER_BATCH // len(grid)), zeros(len(periods), len(grid))
 
     def batch_of(later: int) -> object:
         return later // size, [tile.lattice for tile, _ in stack.mosaics[later]]
@@ -63,10 +64,9 @@ def prepare_transition(spec: Transition, grid: Grid, periods: Periods) -> Prepar
         km2, counts = _tallies(spec, stack.mosaics, laters, overlay, masking)
         for later, areas, count in zip(laters, km2, counts, strict=True):
             scant = too_little_data(areas[:, MASKED:].sum(axis=1), grid, spec.min_coverage)
-            if spec.value == "share" and period_of.get(later - 1) != period_of[later]:
-                at_start = areas[:, STAYS:].sum(axis=1)
-                at_start[at_start == 0] = np.nan
-            rows[period_of[later]] += np.where(scant, np.nan, areas[:, CHANGES] / at_start)
+            if period_of.get(later - 1) != period_of[later]:
+                at_start[period_of[later]] = areas[:, STAYS:].sum(axis=1)
+            rows[period_of[later]] += np.where(scant, np.nan, areas[:, CHANGES])
             pixels += count.sum(axis=0)
             in_scant += count[scant, OTHER_CLASS:].sum()
     if pixels[MASKED] and not pixels[OTHER_CLASS:].any():
@@ -84,10 +84,21 @@ def prepare_transition(spec: Transition, grid: Grid, periods: Periods) -> Prepar
         ledger.notes.append(
             f"Periods that lack their own map or the one before, and are missing: {lacking:,}."
         )
-    values = by_cells(
-        lambda cells: np.where(covered, rows[:, cells].T, np.nan), len(grid), len(periods)
+
+    def per_period(part: str, cells: slice) -> Floats:
+        lost, standing = np.where(covered, rows[:, cells].T, np.nan), at_start[:, cells].T
+        if part == "at_risk":  # land that comes back within a period can go again
+            return np.maximum(standing, lost)
+        is_share = part == "values" and spec.value == "share"
+        return lost / np.where(standing > 0, standing, np.nan) if is_share else lost
+
+    parts = {
+        part: by_cells(partial(per_period, part), len(grid), len(periods))
+        for part in ("values", *spec.areas())
+    }
+    return Prepared(
+        parts.pop("values"), "km2" if spec.value == "area" else "1", ledger, areas=parts
     )
-    return Prepared(values, "km2" if spec.value == "area" else "1", ledger)
 
 
 def _tallies(
