@@ -3,11 +3,14 @@
 python benchmarks/calibration_forest.py [PANELS] [FIRST_SEED] [PATTERN]
 """
 
+import logging
 import re
 import sys
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
+from real_panels import DATA
 
 import causalgrid as cg
 from causalgrid.simulate.forests import Forest, simulate_forest
@@ -19,6 +22,39 @@ REMOTE = Forest(
     side=32, pixels=11_000, patch=10, inside=0.01, outside=0.01, remoteness=0.8, shocks=0.3
 )
 STAGGERED = replace(REMOTE, onsets=(6, 10, 14))
+
+
+@cache
+def real_clip(km):
+    hansen = DATA / "files/hansen"
+    cover = {"path": f"{hansen}/*treecover2000*.tif"}
+    loss = {"kind": "event_raster", "path": f"{hansen}/*lossyear*.tif", "mask": cover | {"min": 25}}
+    return cg.build_panel(
+        {
+            "region": [-71.737, 18.632, -71.690, 18.687],
+            "grid": {"cell_size_km": km},
+            "time": {"start": 2001, "end": 2023, "step": "year"},
+            "variables": {"loss": loss, "cover": {"kind": "raster", **cover}},
+        }
+    ).transpose("time", "cell")
+
+
+def with_parks(km, seed, effect=0.0):
+    """Real loss, whose rate is multiplied in made-up parks of half a km."""
+    panel, rng = real_clip(km), np.random.default_rng(seed)
+    places = np.column_stack([panel["x"], panel["y"]]) // 500
+    block = np.unique(places, axis=0, return_inverse=True)[1]
+    founded = np.where(rng.random(999) < 0.3, rng.integers(8, 17, 999), 99)[block]
+    park = 1.0 * (np.arange(panel.sizes["time"])[:, None] >= founded)
+    real = np.nan_to_num((panel["loss"] / panel["loss_at_risk"]).to_numpy())
+    rates, first = real * np.exp(effect * park), panel["loss_at_risk"].to_numpy()[0]
+    standing = first * np.cumprod(np.vstack([np.ones(len(first)), 1 - rates[:-1]]), axis=0)
+    saved = np.nansum(first * (np.prod(1 - rates, axis=0) - np.prod(1 - real, axis=0)))
+    new = {"loss": standing * rates, "loss_at_risk": standing}
+    new = {name: panel[name].copy(data=values) for name, values in new.items()}
+    return panel.assign(**new, park=(("time", "cell"), park)).assign_attrs(saved=saved)
+
+
 CASES = {
     "pixels, 1% and 3%": (Forest(**PIXELS), {}),
     "pixels, 0.1% and 0.5%": (Forest(**PIXELS, inside=0.001, outside=0.005), {}),
@@ -43,15 +79,22 @@ CASES = {
     "`did`, remote first, matched": (STAGGERED, {"did": True, "match": ["remoteness"]}),
     "300 m, 1% and 3%, in levels": (Forest(), {"family": "gaussian"}),
 }
+if DATA.is_dir():
+    CASES |= {
+        "real loss, 100 m": (0.1, {}),
+        "real loss, 250 m": (0.25, {}),
+        "real loss, 250 m, matched": (0.25, {"match": ["cover", "loss"]}),
+        "`did`, real loss, 250 m": (0.25, {"did": True}),
+    }
 
 
 def measured(forest, keys, seeds):
     keys = dict(keys)
     estimate = cg.estimate_did if keys.pop("did", False) else cg.estimate_ave
-    rows = []
+    draw, rows = partial(simulate_forest if isinstance(forest, Forest) else with_parks, forest), []
     for seed in seeds:
-        null = estimate(simulate_forest(forest, seed), "park", "loss", **keys)
-        panel = simulate_forest(forest, seed, HALVING)
+        null = estimate(draw(seed), "park", "loss", **keys)
+        panel = draw(seed, HALVING)
         fit = estimate(panel, "park", "loss", **keys)
         saved = -fit.area.hectares / (100 * panel.saved) if fit.area else np.nan
         rows.append([null.p_value, fit.p_value, fit.effect, *(fit.ci or (None, None)), saved])
@@ -66,11 +109,12 @@ def measured(forest, keys, seeds):
         f"{np.mean(effect[tested]) - HALVING:+.3f}",
         f"{np.nanmedian(high - low) / 2:.2f}",
         f"{np.mean(p_value <= 0.05):.2f}",
-        f"{np.median(saved):.2f}",
+        f"{np.nanmedian(saved):.2f}",
     ]
 
 
 if __name__ == "__main__":
+    logging.disable()
     count, first, pattern = [*sys.argv[1:], *(200, 900_000, "")[len(sys.argv) - 1 :]]
     print("| case | tested | alarms | coverage | bias | half width | power | hectares |")
     print("| --- " * 8 + "|")

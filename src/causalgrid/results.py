@@ -62,9 +62,15 @@ def as_percent(log_points: float) -> float:
     return 100 * expm1(min(log_points, 700))
 
 
+def format_percent(log_points: float) -> str:
+    return f"{format_number(as_percent(log_points))}%"
+
+
 def percentage(effect: float, ci: tuple[float, float] | None, is_rate: bool = False) -> str:
-    ends = f" ({as_percent(ci[0]):+.3g}% to {as_percent(ci[1]):+.3g}%)" if ci else ""
-    change = f"{as_percent(effect):+.3g}%{ends}"
+    if isnan(effect):
+        return ""
+    ends = f" ({format_percent(ci[0])} to {format_percent(ci[1])})" if ci else ""
+    change = f"{format_percent(effect)}{ends}"
     what = "the rate of loss in what stands" if is_rate else "the outcome"
     return f"The effect is in log points: one more unit changes {what} by {change}."
 

@@ -52,6 +52,10 @@ class Groupings:
         }
         return Groupings(cut(self.fixed_effects), self.trend_degree, cut(self.clusters), slopes)
 
+    def without_slopes(self) -> "Groupings":
+        levels = {term: one for term, one in self.fixed_effects.items() if term not in self.slopes}
+        return Groupings(levels, self.trend_degree, self.clusters)
+
     def unknown(self) -> Array | None:
         """Where a grouping has no value, if that is anywhere."""
         terms = *self.fixed_effects.values(), *self.clusters.values()

@@ -50,7 +50,7 @@ def _percentage(summary: Summary) -> list[str]:
     if not summary.is_in_logs(headline.method):
         return []
     area = [str(headline.area)] if headline.area else []
-    return [percentage(headline.effect, headline.ci, summary.is_rate), *area]
+    return [*filter(None, [percentage(headline.effect, headline.ci, summary.is_rate)]), *area]
 
 
 def _reach(summary: Summary, analysis: Ave) -> list[str]:

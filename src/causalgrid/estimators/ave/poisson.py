@@ -18,6 +18,7 @@ from causalgrid.estimators.ave.cells import Fits, Status
 from causalgrid.estimators.ave.dose_paths import capped
 from causalgrid.estimators.ave.uncertainty import tested
 from causalgrid.estimators.design import Design
+from causalgrid.estimators.regression.absorbing import MOST_ITERATED
 from causalgrid.estimators.regression.coefficients import fit_coefficients
 from causalgrid.estimators.regression.poisson import Expectation
 from causalgrid.estimators.series import Series, missing_with
@@ -29,13 +30,14 @@ from causalgrid.parallel.overview import overview
 LEFT, MOST_STEPS = 0.05, 8
 # The note names a cut in the largest cells' weights from this share of the total.
 NOTICEABLE = 0.05
+CELLS_PER_SLOPE = 100  # of equal weight
 SELECTED = (
     "No test: cells were treated after unusual outcomes, which only the linear fit corrects for. "
-    "Take the log1p of the outcome, or of its rate, and leave 'family' out."
+    "Take the log1p of the outcome, or of its rate, with 'family: gaussian'."
 )
 UNSETTLED = (
-    "No estimate: no factor fits, as a few vast outcomes outweigh all others. Take the outcome's "
-    "log1p, and leave 'family' out."
+    "No estimate: no factor fits, as a few cells and periods hold nearly all of the outcome. Use "
+    "a larger region, or 'family: gaussian'."
 )
 
 
@@ -53,15 +55,22 @@ class Baseline:
 
     @classmethod
     def of(cls, design: Design, absorbing: Literal["all", "cell", "none"]) -> "Baseline":
-        # The guard's own fit removes the cells' trends.
-        without_trends = replace(design, groupings=replace(design.groupings, trend_degree=0))
-        fit = fit_coefficients(sample := sample_of(without_trends, absorbing)).fit
+        known = missing_with(design.outcome, design.treatment, *design.series.controls)
+        means = np.nan_to_num(overview(known).mean)
+        # The guard's own fit removes the cells' trends; and the periods' slopes, where few cells
+        # hold the outcome, and some predictions would be absurd.
+        groupings, weights = replace(design.groupings, trend_degree=0), means * design.cell_weights
+        is_sparse = weights.sum() ** 2 < CELLS_PER_SLOPE * len(groupings.slopes) * (
+            weights @ weights
+        )
+        if is_sparse or design.outcome.size > MOST_ITERATED:
+            groupings = groupings.without_slopes()
+        sample = sample_of(replace(design, groupings=groupings), absorbing)
+        fit = fit_coefficients(sample).fit
         expected = fit.linearise
         assert isinstance(expected, Expectation)
         effects = np.where(fit.census.counts > 0, expected.effects, np.nan)
         level = -float(expected.slopes @ sample.origin[:-1]) if absorbing == "none" else None
-        known = missing_with(design.outcome, design.treatment, *design.series.controls)
-        means = np.nan_to_num(overview(known).mean)
         profile = sample.absorbing.levels.profile
         return cls(design, expected.slopes, level, effects, profile, sample.separated, means)
 
@@ -115,7 +124,7 @@ def fit_multiplied(
         slopes[: len(steps)] += steps / max(reach / 2, 1)
         baseline = replace(baseline, slopes=slopes)
     else:
-        fits = tested(replace(fits, effect=np.nan), UNSETTLED)
+        fits = tested(replace(fits, effect=np.nan, event_study=None), UNSETTLED)
     is_zero: Bools = overview(design.outcome).high == 0
     cells = fits.cells | {"status": np.where(is_zero, Status.ALL_ZERO, fits.cells["status"])}
     reason = f"{fits.reason} {_about_the_largest(baseline, fits)}".strip()

@@ -146,6 +146,9 @@ def fit_headline(sample: Sample) -> tuple[str, Fitted, str]:
         return analysis.method, METHODS[analysis.method](sample), ""
     if analysis.controls == "never_treated" and sample.adopts.all():
         raise CausalgridError("No cell is never treated. Leave out 'controls'.")
+    if sample.rates and not analysis.controls:
+        why = "The method is imputation, as one period's loss is too uneven to be the baseline."
+        return "imputation", fit_imputation(sample), why
     is_few = sample.adopts.sum() <= MOST_TREATED
     if is_few and sample.onset.min() >= FEWEST_PERIODS_MATCHED:
         with suppress(CausalgridError):

@@ -28,4 +28,5 @@ def of_rates(sample: Sample, fit_effect: Callable[[Sample], float]) -> Sample:
         slopes = baseline.slopes.copy()
         slopes[0] += np.clip(step, -2, 2)
         baseline = replace(baseline, slopes=slopes)
-    raise CausalgridError(UNSETTLED)
+    advice = "" if sample.analysis.method == "imputation" else " Or set 'method: imputation'."
+    raise CausalgridError(UNSETTLED + advice)

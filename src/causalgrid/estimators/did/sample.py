@@ -137,7 +137,7 @@ def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
     categories = tuple(name for name in design.traits if "labels" in panel[name].attrs)
     by_role = {term: _by_role(term, panel) for term in analysis.terms()}
     sample = Sample(design, onset, is_dated, categories, analysis, dropped, by_role)
-    sample = sample.without(sample.weights == 0, "in cells with no weight")
+    sample = sample.without(sample.weights == 0, "in cells with no weight, or no match")
     before = np.sum(sample.known & ~sample.treated, axis=0)
     sample = sample.without(before == 0, "in cells that are never seen untreated")
     name = analysis.treatment
