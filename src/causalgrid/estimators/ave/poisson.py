@@ -13,10 +13,10 @@ from typing import Literal
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats, Ints, inverse
+from causalgrid.arrays import Bools, Floats, Ints, inverse, ramp
 from causalgrid.estimators.ave.cells import Fits, Status
 from causalgrid.estimators.ave.dose_paths import capped
-from causalgrid.estimators.ave.uncertainty import tested
+from causalgrid.estimators.ave.uncertainty import tested, widened
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.regression.absorbing import MOST_ITERATED
 from causalgrid.estimators.regression.coefficients import fit_coefficients
@@ -30,6 +30,7 @@ from causalgrid.parallel.overview import overview
 LEFT, MOST_STEPS = 0.05, 8
 # The note names a cut in the largest cells' weights from this share of the total.
 NOTICEABLE = 0.05
+FEW_CELLS = 150, 250  # of equal weight, through which the score test ceases to matter
 CELLS_PER_SLOPE = 100  # of equal weight
 SELECTED = (
     "No test: cells were treated after unusual outcomes, which only the linear fit corrects for. "
@@ -125,10 +126,37 @@ def fit_multiplied(
         baseline = replace(baseline, slopes=slopes)
     else:
         fits = tested(replace(fits, effect=np.nan, event_study=None), UNSETTLED)
+    if is_guarded and fits.margins:
+        fits = _as_cautious_as_the_score_test(baseline, fits, fit_line)
     is_zero: Bools = overview(design.outcome).high == 0
-    cells = fits.cells | {"status": np.where(is_zero, Status.ALL_ZERO, fits.cells["status"])}
+    why = [design.cell_weights == 0, is_zero], [Status.NO_WEIGHT, Status.ALL_ZERO]
+    cells = fits.cells | {"status": np.select(*why, fits.cells["status"])}
     reason = f"{fits.reason} {_about_the_largest(baseline, fits)}".strip()
     return linear, replace(fits, cells=cells, reason=reason)
+
+
+def _as_cautious_as_the_score_test(
+    baseline: Baseline, fits: Fits, fit_line: Callable[[Design], Fits]
+) -> Fits:
+    """Where few cells hold the outcome, the residuals shrink with a chance fall in it.
+
+    So the fit is made again at the effect in the interval that is nearest to 0.
+    """
+    assert fits.margins
+    half = fits.margins.half_width
+    if not (half and (need := 1 - ramp(1 / (fits.shares @ fits.shares), *FEW_CELLS))):
+        return fits
+    null = float(np.clip(0, fits.effect - half, fits.effect + half))
+    linear = replace(baseline, slopes=np.append(null, baseline.slopes[1:])).linear()
+    score = fit_line(replace(linear, sums=()))
+    if not (score.margins and score.margins.half_width):
+        return fits
+    # In half widths, and kept from 0, where their ratio would be noise.
+    wald, found = (
+        np.hypot((one.effect - null) / width, 0.25)
+        for one, width in ((fits, half), (score, score.margins.half_width))
+    )
+    return widened(fits, 1 + need * (np.clip(wald / found, 1, 2) - 1))
 
 
 def _about_the_largest(baseline: Baseline, fits: Fits) -> str:

@@ -19,14 +19,17 @@ def of_rates(sample: Sample, fit_effect: Callable[[Sample], float]) -> Sample:
     if rates.fault:
         raise CausalgridError(rates.fault.replace("No test: ", f"{sample.analysis.outcome}: "))
     baseline = Baseline.of(rates.design, "all")
+    moved = last = 0.0
     for _ in range(2 * MOST_STEPS):
         linear = replace(sample, design=baseline.linear(), rates=rates)
         linear = linear.without(linear.weights == 0, "in cells that never lose any")
         step = fit_effect(linear) - baseline.slopes[0]
         if abs(step) < SETTLED:
             return linear
-        slopes = baseline.slopes.copy()
-        slopes[0] += np.clip(step, -2, 2)
+        # By the secant, as whole steps overshoot where losses are few.
+        steepness = np.clip((last - step) / moved, 0.25, 10) if moved else 1
+        slopes, moved, last = baseline.slopes.copy(), np.clip(step / steepness, -2, 2), step
+        slopes[0] += moved
         baseline = replace(baseline, slopes=slopes)
     advice = "" if sample.analysis.method == "imputation" else " Or set 'method: imputation'."
     raise CausalgridError(UNSETTLED + advice)
