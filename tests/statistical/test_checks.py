@@ -78,7 +78,8 @@ def test_smoke_has_a_total_ten_times_its_direct_effect(most_values, monkeypatch)
     assert effects["the cell itself"] == pytest.approx(EFFECT, abs=0.12)
     # Some of the smoke leaves the map, so the yardstick is a plain regression on the same rings.
     x, y = (panel[name].to_numpy().reshape(19, -1) for name in ("treatment", "outcome"))
-    around = Neighbours(make_design(panel, "treatment", "outcome")).usual_rings(np.arange(1600), 0)
+    design = make_design(panel, "treatment", "outcome")
+    around = Neighbours(design.coordinates, design.crs).usual_rings(np.arange(1600), 0)
     rings = [ring.members for ring in around]
     doses = [x, *((ring @ x.T).T / np.ravel(ring.sum(axis=1)) for ring in rings)]
     within = [(v - v.mean(0) - v.mean(1, keepdims=True) + v.mean()).ravel() for v in doses]

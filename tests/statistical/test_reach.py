@@ -113,7 +113,8 @@ def test_on_uneven_areas_the_total_is_that_of_treating_them_all():
     assert not near.any(axis=1).all()  # some have no neighbour
     found = fit(panel, spillover_km=40)
     assert found.effect == pytest.approx(0.4 + near.any(axis=1).mean(), abs=0.001)
-    rings = Neighbours(make_design(panel, *ROLES)).rings_within(40)
+    design = make_design(panel, *ROLES)
+    rings = Neighbours(design.coordinates, design.crs).rings_within(40)
     assert sum(ring.members.sum() for ring in rings) == near.sum()
     renamed = cg.as_panel(frame.assign(cell=frame["cell"] * 7 % 151), x="lon", y="lat")
     assert fit(renamed, spillover_km=40).ci == pytest.approx(found.ci)

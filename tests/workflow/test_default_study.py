@@ -70,9 +70,9 @@ def test_the_cells_and_tables_agree_with_the_summary(study):
     used = cells[cells["used"]]
     assert (cells["weight"].min(), used["weight"].sum()) == (0, pytest.approx(1))
     assert used["effect"] @ used["weight"] == pytest.approx(guarded["effect"])
-    equal = pd.read_csv(folder / "tables/equal_weights.csv")
-    assert used["effect"].mean() == pytest.approx(equal["effect"].item())
     with xr.open_dataset(study[0] / "results/panel.nc") as panel:
+        lost = 100 * panel["forest_loss"].sum("time")[cells["used"].to_numpy()].sum()
+        assert guarded["area"]["lost"] == pytest.approx(lost.item())
         np.testing.assert_allclose(cells.area / 1e6, panel["area_km2"])
     assert pd.read_csv(folder / "tables/ladder.csv")["effect"][3] == pytest.approx(
         guarded["effect"]

@@ -12,6 +12,7 @@ from causalgrid.config import (
     frame,
     graph,
     learners,
+    matching,
     rasters,
     robustness,
     variables,
@@ -39,6 +40,7 @@ CHAPTERS: dict[str, dict[type[base.Section], str]] = {
         variables.PlainTable: "table",
         graph.Graph: "dag",
         robustness.Robustness: "robustness",
+        matching.Match: "match",
     },
     "Variables from files": dict.fromkeys(get_args(FileVariable), "")
     | {rasters.RasterFiles: "Any raster"},

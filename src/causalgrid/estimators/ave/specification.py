@@ -29,8 +29,8 @@ def about_traits(design: Design) -> str:
         return ""
     term = f"{idle[0]}^time" if idle[0] in design.categories else f'"time[{idle[0]}]"'
     return (
-        f"Each cell's level absorbs {joined(idle)}, which never changes, so adjusting for that "
-        f"does nothing. For an effect of its own in each period, add {term} to 'fixed_effects'."
+        f"Each cell's level absorbs what never changes, so adjusting for {joined(idle)} does "
+        f"nothing. For an effect of its own in each period, add {term} to 'fixed_effects'."
     )
 
 
