@@ -40,13 +40,14 @@ CHAPTERS: dict[str, dict[type[base.Section], str]] = {
         variables.PlainTable: "table",
         graph.Graph: "dag",
         robustness.Robustness: "robustness",
-        matching.Match: "match",
     },
     "Variables from files": dict.fromkeys(get_args(FileVariable), "")
     | {rasters.RasterFiles: "Any raster"},
     "Derived variables": {derived.Derived: "Any derived variable"}
     | dict.fromkeys(get_args(DerivedVariable), ""),
-    "Analyses": {analyses.Question: "Any analysis"} | dict.fromkeys(analyses.MODELS.values(), ""),
+    "Analyses": {analyses.Question: "Any analysis"}
+    | dict.fromkeys(analyses.MODELS.values(), "")
+    | {matching.Match: "match"},
     "Learners": dict.fromkeys(get_args(learners.NamedLearner)[1:], ""),
 }
 TAGS = "kind", "name"
