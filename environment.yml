@@ -25,11 +25,12 @@ dependencies:
   - psutil>=6.0
   - pyarrow>=19
   - pydantic>=2.14
-  - pyogrio>=0.11
+  - pyogrio>=0.12
   - pyproj>=3.7
   - pyyaml>=6.0.3
   - rasterio>=1.4
   - rdata>=1.0
+  - requests>=2.32
   - scikit-learn>=1.6
   - scipy>=1.15
   - shapely>=2.1

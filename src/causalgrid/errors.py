@@ -16,13 +16,18 @@ class CausalgridError(ValueError):
     """A fault in a config, a file or a design. Its message says where, what, and what to do."""
 
 
+class OpenQuestion(CausalgridError):
+    """A column can be read in two ways, and only the user can say which is right."""
+
+
 @contextmanager
 def located(where: object) -> Iterator[None]:
     """Put `where` in front of the message of any user's error raised inside."""
     try:
         yield
     except CausalgridError as error:
-        raise CausalgridError(f"{where}: {error}") from None
+        kind = OpenQuestion if isinstance(error, OpenQuestion) else CausalgridError
+        raise kind(f"{where}: {error}") from None
 
 
 @contextmanager

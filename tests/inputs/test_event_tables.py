@@ -47,10 +47,7 @@ def renamed(x, y):
 SAVED = {
     "clean": CLEAN,
     "semicolons and decimal commas": EVENTS.to_csv(index=False, sep=";", decimal=","),
-    "dots between thousands": EVENTS.to_csv(index=False, sep=";", decimal=",").replace(
-        "1200", "1.200"
-    ),
-    "commas between thousands": CLEAN.replace("1200", '"1,200"'),
+    "spaces between thousands": CLEAN.replace("1200", "1\u202f200"),
     "tabs": EVENTS.to_csv(index=False, sep="\t"),
     "bars": EVENTS.to_csv(index=False, sep="|"),
     "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),

@@ -34,7 +34,7 @@ def test_ids_stay_text_and_join(table, first):
     assert ledger["dropped"] == {
         "id not in the grid": 1,
         "in no whole period of the study": 1,
-        "no value": 1,
+        "no value ('..')": 1,
     }
     assert table("code,year,gdp\n" + rows, fill="linear")[0][0].tolist() == [1, 2, 3]
 

@@ -207,7 +207,7 @@ def test_any_text_gives_dates_or_a_message(texts, date_format):
 )
 def test_numbers_are_read_as_written(hundredths, marks):
     texts = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in hundredths]
-    numbers = parse_numbers(pa.chunked_array([texts]), None, None)
+    numbers = parse_numbers(pa.chunked_array([texts]), None)
     np.testing.assert_array_equal(numbers, np.divide(hundredths, 100))
 
 
@@ -215,7 +215,7 @@ def test_numbers_are_read_as_written(hundredths, marks):
 @given(st.lists(JUMBLES | st.none(), max_size=3), st.sampled_from([None, ".", ","]))
 def test_any_text_gives_numbers_or_a_message(texts, decimal):
     try:
-        numbers = parse_numbers(pa.chunked_array([texts], pa.string()), decimal, None)
+        numbers = parse_numbers(pa.chunked_array([texts], pa.string()), decimal)
     except CausalgridError:
         return
     assert len(numbers) == len(texts)

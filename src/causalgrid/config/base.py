@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from glob import glob
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlparse
 
 from pydantic import (
@@ -86,6 +86,14 @@ def _beside_config(path: str, info: ValidationInfo) -> str:
     return str(Path((info.context or {}).get("folder", ""), os.path.expanduser(path)))  # noqa: PTH111
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"{name!r} is no encoding. Use such as cp1252 or utf-16.") from None
+    return name
+
+
 Name = Annotated[str, AfterValidator(_usable_name)]
 Location = Annotated[str, AfterValidator(_beside_config)]
 # The loader leaves every value as it was typed, so 01001 and NO stay text.
@@ -127,6 +135,10 @@ class Source(Section):
     """The CRS of the coordinates, where the file does not say or is wrong."""
     layer: Text | None = None
     """The layer, sheet or zipped file to read, where there is a choice."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """That of a text table or a Shapefile, if it is not UTF-8: `cp1252`, `latin-1`, `utf-16`..."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of a table, where numbers such as 1,234 leave it open."""
 
     @model_validator(mode="before")
     @classmethod

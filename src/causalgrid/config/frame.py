@@ -124,6 +124,11 @@ Region = Annotated[
     Discriminator(lambda given: "<box>" if isinstance(given, list | tuple) else "<file>"),
 ]
 
+Areas = Annotated[
+    Annotated[Location, Tag("<text>")] | Annotated[Source, Tag("<file>")],
+    Discriminator(lambda given: "<file>" if isinstance(given, dict | Source) else "<text>"),
+]
+
 
 class GridSpec(Section):
     """Give one of `cell_size_km`, `cell_size_degrees` and `areas`. A cell belongs to the study if
@@ -139,8 +144,8 @@ class GridSpec(Section):
     """Squares in longitude and latitude. At 0.5, the cells and their ids are PRIO-GRID's."""
     shift: Annotated[float, Field(ge=0, lt=1)] = 0
     """Moves the cells north and east by this share of their size."""
-    areas: Location | None = None
-    """A file of your own cells, such as districts or [plots](inputs.md#points-and-plots)."""
+    areas: Areas | None = None
+    """Your own cells, such as districts or [plots](inputs.md#points-and-plots): a path, or keys."""
     buffer_km: PositiveFloat | None = None
     """Each cell is the land within this distance of a point, line or plot. These may overlap."""
     may_overlap: bool = False
@@ -162,7 +167,7 @@ class GridSpec(Section):
     @classmethod
     def _areas_in_memory(cls, given: Any) -> Any:
         match given:
-            case {"areas": (InMemory() as data) | {"data": InMemory() as data}, **others}:
+            case {"areas": InMemory() as data, **others}:
                 return {"data": data, **others}
         return given
 
@@ -185,4 +190,6 @@ class GridSpec(Section):
     def sources(self) -> list[Source]:
         if self.data:
             return [Source(data=[self.data])]
+        if isinstance(self.areas, Source):
+            return [self.areas.model_copy(update={"layer": self.areas.layer or self.layer})]
         return [Source(path=[self.areas], layer=self.layer)] if self.areas else []

@@ -13,7 +13,7 @@ from causalgrid.config.study import Study
 from causalgrid.errors import CausalgridError, located, suggestion
 
 MOST_FAULTS, LONGEST_MESSAGE = 5, 600
-MOST_VALUES = 1_000_000
+MOST_VALUES, MOST_CHARACTERS = 1_000_000, 5_000_000
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -31,8 +31,12 @@ class _TextLoader(yaml.SafeLoader):
     }
 
     def construct_document(self, node: yaml.Node) -> Any:
-        if _size(node, {}) > MOST_VALUES:
-            raise CausalgridError(f"with its aliases, it has over {MOST_VALUES:,} values.")
+        values, characters = _size(node, {})
+        if values > MOST_VALUES or characters > MOST_CHARACTERS:
+            raise CausalgridError(
+                f"with its aliases, it has over {MOST_VALUES:,} values or {MOST_CHARACTERS:,} "
+                "characters. Use fewer aliases, and a glob for a long list of files."
+            )
         return super().construct_document(node)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
@@ -49,11 +53,14 @@ class _TextLoader(yaml.SafeLoader):
         return node
 
 
-def _size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+def _size(node: yaml.Node, known: dict[yaml.Node, tuple[int, int]]) -> tuple[int, int]:
+    """Its values and characters, with each alias written out."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1, len(node.value)
     if node not in known:
-        inner = node.value if isinstance(node, yaml.CollectionNode) else []
-        nodes = chain.from_iterable(inner) if isinstance(node, yaml.MappingNode) else inner
-        known[node] = 1 + sum(_size(one, known) for one in nodes)
+        is_mapping = isinstance(node, yaml.MappingNode)
+        sizes = [_size(one, known) for one in (chain(*node.value) if is_mapping else node.value)]
+        known[node] = 1 + sum(size[0] for size in sizes), sum(size[1] for size in sizes)
     return known[node]
 
 

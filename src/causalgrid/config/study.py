@@ -228,7 +228,7 @@ class Study(Section):
     def axis_names(self) -> tuple[list[str], list[str]]:
         """Those of the cells, and those of the periods."""
         cell = self.panel.cell if self.panel else self.grid.id if self.grid else None
-        time = self.panel.time if self.panel else None
+        time = self.panel.time_column if self.panel else None
         return ["cell", *filter(None, [cell])], ["time", *filter(None, [time])]
 
     def check_uses(self, known: Collection[str], in_the_dag: Collection[str] = ()) -> None:

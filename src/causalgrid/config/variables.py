@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import PositiveFloat, Tag, model_validator
+from pydantic import Field, PositiveFloat, Tag, model_validator
 
 from causalgrid.config.base import OneOrMany, Section, Source, Text
 from causalgrid.config.filters import BY_SHAPE, Condition, Filters, each_filter
@@ -24,9 +24,20 @@ class Filtered(Source):
 
 class Spelled(Section):
     date_format: Text | None = None
-    """How dates are written, such as `%d/%m/%Y`, or `excel` for day numbers."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark, where numbers such as 1,234 leave it open."""
+    """How dates are written, such as `%d/%m/%Y`; `excel`; `seconds` or `milliseconds` from 1970."""
+    missing: OneOrMany[Text] = []
+    """[Marks](inputs.md#marks-for-zero-and-missing) for no value, such as `X` or `-999`."""
+    zero: OneOrMany[Text] = []
+    """Marks that stand for 0, such as `'-'`."""
+
+    @model_validator(mode="after")
+    def _one_meaning_each(self) -> Self:
+        if both := {*map(str.lower, self.missing)} & {*map(str.lower, self.zero)}:
+            raise ValueError(f"{min(both)!r} is under both 'missing' and 'zero'. Remove one.")
+        return self
+
+
+DateColumns = Annotated[OneOrMany[Text], Field(min_length=1, max_length=3)]
 
 
 class OverTime(Section):
@@ -53,8 +64,8 @@ class EventColumns(Section):
     """Longitude or easting."""
     y: Text | None = None
     """Latitude or northing."""
-    time: Text | None = None
-    """The date, or the first day on which the event may have happened."""
+    time: DateColumns | None = None
+    """The date, or the first day on which the event may have happened; or `[year, month, day]`."""
     end: Text | None = None
     """The last day on which it may have happened."""
 
@@ -235,10 +246,10 @@ class Length(DatedFeatures):
 class TableColumns(Section):
     id: Text
     """The id of the cell."""
-    value: Text
-    """The number to take."""
-    time: Text | None = None
-    """The year, month or date, if the value changes."""
+    value: Text | None = None
+    """The number to take. Needed, unless the table is `wide`."""
+    time: DateColumns | None = None
+    """The year, month or date, if the value changes; or several columns, as in `[year, month]`."""
 
 
 class AreaTable(Filtered, Spelled, OverTime):
@@ -247,6 +258,14 @@ class AreaTable(Filtered, Spelled, OverTime):
     kind: Literal["table"]
     columns: TableColumns
     """Which column is which."""
+    wide: bool = False
+    """The values stand in a column for each year, month or date, as in the World Bank's tables."""
+
+    @model_validator(mode="after")
+    def _has_values(self) -> Self:
+        if not (self.wide or self.columns.value):
+            raise ValueError("give 'columns.value'; or, for a column for each year, 'wide: true'.")
+        return self
 
 
 class Polygons(Filtered, Spelled):
@@ -291,7 +310,12 @@ class ReadyPanel(PlainTable):
 
     cell: Text | None = None
     """The column of cell ids."""
-    time: Text | None = None
-    """The column of periods."""
+    time: DateColumns | None = None
+    """The column of periods, or several, as in `[year, month]`."""
     uneven_periods: bool = False
     """Accept periods that are not evenly spaced, such as elections. Lags are then refused."""
+
+    @property
+    def time_column(self) -> str | None:
+        """The name by which analyses may also call the periods."""
+        return self.time[0] if self.time and len(self.time) == 1 else None

@@ -115,7 +115,7 @@ def _stands_out(shifts: Floats) -> bool:
 
 def _cell_name(design: Design, cell: int) -> str:
     name = design.cells[cell]
-    return f"({', '.join(map('{:g}'.format, name))})" if isinstance(name, tuple) else str(name)
+    return f"({', '.join(map('{:.10g}'.format, name))})" if isinstance(name, tuple) else str(name)
 
 
 def _region_name(places: Floats, cells: Ints) -> str:

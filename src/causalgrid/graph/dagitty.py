@@ -21,6 +21,7 @@ ROLES = {
     "outcome": ("outcome", "target", "o"),
     "adjusted": ("adjusted", "a"),
 }
+ANSWERS = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
 DEEPEST = 50
 
 
@@ -117,10 +118,13 @@ class _Parser:
             start, key = self.at, self._name("an attribute, or ]").lower()
             value = self._name() if self._take("=") else None
             role = next((role for role, words in ROLES.items() if key in words), None)
+            role = "latent" if key == "observed" else role  # as DoWhy marks its nodes
             if role and is_edge:
                 self._fail(f"[{key}] follows an edge. Give the node a line of its own", start)
             if role:
-                self.found.roles[role] += [] if value in ("0", "false") else nodes
+                if (answer := ANSWERS.get((value or "yes").lower())) is None:
+                    self._fail(f"{key} is yes or no, and not {value!r}", start)
+                self.found.roles[role] += nodes if answer != (key == "observed") else []
             elif key == "pos" and not is_edge:
                 self.found.positions |= dict.fromkeys(nodes, self._position(value or "", start))
             elif key in ("selected", "s"):

@@ -5,12 +5,15 @@ from unicodedata import normalize
 
 import pandas as pd
 
-from causalgrid.errors import CausalgridError
+from causalgrid.errors import OpenQuestion
+
+# Spaces of no width, soft hyphens, and marks of the direction of writing.
+UNSEEN = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"))
 
 
 def as_seen(name: object) -> str:
     """Without the differences that a reader cannot see."""
-    return " ".join(normalize("NFKC", str(name)).split())
+    return " ".join(normalize("NFKC", str(name).translate(UNSEEN)).split())
 
 
 def loosely(name: object) -> str:
@@ -32,7 +35,7 @@ def refuse_lookalikes(categories: Iterable[object], column: str) -> None:
     first: dict[str, object] = {}
     for category in categories:
         if (other := first.setdefault(loosely(category), category)) != category:
-            raise CausalgridError(
+            raise OpenQuestion(
                 f"{column!r} has both {other!r} and {category!r}. Spell them alike if they are "
                 "one category, or else further apart."
             )

@@ -45,7 +45,7 @@ def slices_of_bounds(start: Floats, stop: Floats, calendar: str = "standard") ->
 
 
 def slices_of_stamps(stamps: Floats, calendar: str = "standard") -> Slices:
-    """A stamp anywhere in a day, month or year stands for that day, month or year."""
+    """A stamp anywhere in a day, month, quarter, half-year or year stands for all of it."""
     distinct, back = np.unique(stamps, return_inverse=True)
     gaps, months = np.diff(distinct), _months(distinct, calendar)
     if len(gaps) and gaps.min() >= SHORTEST_MONTH and np.diff(months).all():
@@ -67,10 +67,10 @@ def _whole_months(months: Ints, day: Floats) -> tuple[Ints, int]:
     apart = np.gcd.reduce(np.diff(months))
     if apart % 12 == 0:
         return months - months % 12, 12
-    if apart == 3 and (day < 1).all():
-        return months, 3
-    if apart == 3 and months[0] % 3:
-        return months - months % 3, 3
+    if apart in (3, 6) and (day < 1).all():
+        return months, apart
+    if apart in (3, 6) and months[0] % apart:
+        return months - months % apart, apart
     return months, 1
 
 

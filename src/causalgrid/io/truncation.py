@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 from causalgrid.errors import NO_ROOM, CausalgridError
 
 REMEDY = "Download or copy it again."
+ENCODING = "Set 'encoding' to the file's own, such as cp1252, latin-1 or utf-16."
 
 
 @contextmanager
@@ -20,6 +21,8 @@ def decoding() -> Iterator[None]:
         yield
     except CausalgridError:
         raise
+    except UnicodeError as error:
+        raise CausalgridError(f"its text cannot be decoded ({error}). {ENCODING}") from None
     except (OSError, ValueError, RuntimeError, struct.error, BadZipFile, expat.ExpatError) as error:
         if getattr(error, "errno", None) in NO_ROOM:
             raise

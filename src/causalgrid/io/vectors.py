@@ -1,5 +1,7 @@
 """Vector files: their layers, attributes and shapes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +14,9 @@ from causalgrid.config.base import Source
 from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.geodesy import Shapes
 from causalgrid.io.crs import choose_crs
-from causalgrid.io.truncation import check_vector
+from causalgrid.io.truncation import ENCODING, check_vector
 
-SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".gdb", ".gml")
+SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".topojson", ".fgb", ".kml", ".gdb", ".gml")
 
 
 @dataclass(frozen=True)
@@ -24,24 +26,54 @@ class Features:
     crs: CRS
 
 
-def read_features(path: Path, source: Source, most: int | None = None) -> Features:
+def layers_in(path: str) -> list[str]:
     import pyogrio  # here, because it takes long to load and many jobs read no vectors
 
-    check_vector(path)
-    try:
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+    with _reading():
+        return [name for name, kind in pyogrio.list_layers(path) if kind]
+
+
+def read_features(path: str, source: Source, most: int | None = None) -> Features:
+    """`path` is GDAL's name for the file."""
+    import pyogrio
+
+    check_vector(Path(path))
+    which = {"layer": choose_part("layer", layers_in(path), source.layer), "max_features": most}
+    with _reading():
+        # As text, since GDAL would move times with different offsets to UTC, and to another day.
         about, table = pyogrio.read_arrow(
-            path, layer=choose_part("layer", layers, source.layer), max_features=most
+            path, encoding=source.encoding, datetime_as_string=True, **which
         )
+        column = about["geometry_name"] or "wkb_geometry"
+        try:
+            shapes = shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")
+        except NotImplementedError:  # curves, which only this reader turns into straight edges
+            shapes = shapely.from_wkb(pyogrio.raw.read(path, columns=[], **which)[2], "fix")
+    crs = choose_crs(source.crs, about["crs"])
+    return Features(table.drop_columns(column), clean_shapes(shapes), crs)
+
+
+def attributes_at(features: Features, positions: list[int]) -> pa.Table:
+    try:
+        (table := features.attributes.select(positions)).validate(full=True)
+    except pa.ArrowInvalid:
+        raise CausalgridError(f"its text is not UTF-8. {ENCODING}") from None
+    return table
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    import pyogrio
+
+    try:
+        yield
+    except UnicodeError:
+        raise CausalgridError(f"its text is not UTF-8. {ENCODING}") from None
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, OSError) as error:
         raise CausalgridError(
             f"this cannot be read as a vector file ({str(error).partition(';')[0]}). "
             "Check that it is complete, and for a Shapefile that its .shx and .dbf are beside it."
         ) from None
-    column = about["geometry_name"] or "wkb_geometry"
-    shapes = shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")
-    crs = choose_crs(source.crs, about["crs"])
-    return Features(table.drop_columns(column), clean_shapes(shapes), crs)
 
 
 def clean_shapes(shapes: Shapes) -> Shapes:

@@ -84,7 +84,9 @@ def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset,
 
     check_inputs(study, more)
     if study.ready:
-        return finish(study.derived_variables(), *ready_panel(study.ready), None)
+        # Without analyses, there is no telling which columns the user is after.
+        ready = ready_panel(study.ready, all_needed=not study.uses())
+        return finish(study.derived_variables(), *ready, None)
     assert study.grid
     periods = periods_of(study.time)
     grid = build_grid(study.region, study.grid, len(periods))
@@ -94,11 +96,11 @@ def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset,
     return CellShapes(grid.geometry, grid.crs).attached_to(panel), entries
 
 
-def ready_panel(spec: PlainTable) -> tuple[xr.Dataset, Entries]:
+def ready_panel(spec: PlainTable, all_needed: bool = False) -> tuple[xr.Dataset, Entries]:
     from causalgrid.panel.ready.read import read_ready
 
     with located("panel" if isinstance(spec, ReadyPanel) else "table"):
-        panel, ledgers = read_ready(spec)
+        panel, ledgers = read_ready(spec, all_needed)
     return panel, {name: ledger.as_dict() for name, ledger in ledgers.items()}
 
 

@@ -1,5 +1,6 @@
 """The account of one variable's input: everything read is either used or dropped for a reason."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat
 
@@ -27,6 +28,12 @@ class Ledger:
         """Clear `kept` where `fails`, counting each row under the first reason that drops it."""
         self.drop(reason, np.count_nonzero(kept & fails))
         kept &= ~fails
+
+    def count_marks(self, missing: Mapping[str, int], zero: Mapping[str, int]) -> None:
+        """Drop the rows that have no value, by what they hold instead; and note the marks for 0."""
+        for mark, count in sorted(missing.items()):
+            self.drop(f"no value ({mark!r})" if mark else "no value", count)
+        self.notes += [f"Marks {mark!r} that were read as 0: {n:,}." for mark, n in zero.items()]
 
     def as_dict(self) -> dict[str, Any]:
         counts = {"read": self.read, "used": self.used, "dropped": self.dropped}

@@ -11,6 +11,7 @@ from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.screening import screened
 from causalgrid.estimators.design import Design, per_cell
+from causalgrid.io.spelling import refuse_lookalikes
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.resuming import each
 
@@ -33,7 +34,9 @@ def group_labels(panel: xr.Dataset, by: str, outcome: str) -> pd.Series:
             "Group it first, for example with a variable of kind threshold."
         )
     if "labels" in panel[by].attrs:
-        return labels.map(dict(enumerate(panel[by].attrs["labels"].split("\n"))))
+        labels = labels.map(dict(enumerate(panel[by].attrs["labels"].split("\n"))))
+    if labels.dtype.kind == "O":
+        refuse_lookalikes(labels.dropna().unique(), by)
     return labels
 
 
@@ -57,7 +60,7 @@ def fit_groups(
 
     found = each({str(code): partial(row, code) for code in range(len(names))}).values()
     rows = [
-        {"group": f"{name:g}" if isinstance(name, float) else str(name), **numbers}
+        {"group": f"{name:.15g}" if isinstance(name, float) else str(name), **numbers}
         for name, numbers in zip(names, found, strict=True)
     ]
     if ungrouped := np.count_nonzero(codes < 0):

@@ -66,7 +66,7 @@ def _groups(values: np.ndarray, name: str, labels: list[str]) -> tuple[Ints, lis
         names = [f"{part[0]:.4g} to {part[-1]:.4g}" for part in parts]
         codes = np.append(third, -1)[codes]
     else:
-        names = [labels[int(v)] if labels else f"{v:g}" if is_number else str(v) for v in levels]
+        names = [labels[int(v)] if labels else f"{v:.15g}" if is_number else str(v) for v in levels]
     if not 2 <= len(names) <= MOST_GROUPS:
         raise CausalgridError(
             f"by: {name!r} makes {len(names):,} groups. Give a variable that makes 2 to "

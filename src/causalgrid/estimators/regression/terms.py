@@ -10,6 +10,7 @@ import numpy as np
 from causalgrid.arrays import Array, Floats
 from causalgrid.config.terms import parse_product
 from causalgrid.errors import CausalgridError
+from causalgrid.estimators.encoding import check_not_dates
 from causalgrid.estimators.regression.data import Data
 from causalgrid.estimators.regression.model import Model
 from causalgrid.panel.periods import UNEVEN
@@ -130,6 +131,8 @@ class _Categories:
             has_outcome = has_outcome.any(axis=axis, keepdims=True)
         found = np.asarray(np.unique(np.where(has_outcome, values, np.nan)), float)
         found = found[~np.isnan(found)]
+        if labels is not None and name not in self.model.categories:
+            check_not_dates(name, labels)
         if labels is not None and len(found) > max(np.prod(self.data.shape) / 3, 2):
             raise CausalgridError(
                 f"{name!r} is text with {len(found):,} values. Make it numbers, or merge its "

@@ -22,10 +22,21 @@ SPELLINGS = [
     ("%m %d %Y", "%m %d %y"),
     ("%y %m %d",),
 ]
-COARSE = ("%Y", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "%Ym%m", "%Y%m", "%Yq%m")
+COARSE = ("%Y", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "%Ym%m", "%Y%m", "%Yq%m", "%Yh%m")
+MONTHS_IN = {"%Yq%m": 3, "%Yh%m": 6}  # a quarter, and a half-year
 DIGITS = {"%Y": 4, "%Y%m": 6, "%Y%m%d": 8}
 EXCEL_ORIGIN = np.datetime64("1899-12-30")
-LAST_EXCEL_DAY = 2_958_465
+# For dates that are counts: their origin, the counts in a day, and the digits that give them away.
+COUNTS = {
+    "excel": (EXCEL_ORIGIN, 1, r"\d{5}(?:[.,]\d+)?"),
+    "seconds": (np.datetime64("1970-01-01"), 86_400, r"\d{9,10}(?:\.\d+)?"),
+    "milliseconds": (
+        np.datetime64("1970-01-01"),
+        86_400_000,
+        r"\d{11,13}(?:\.0)?|\d\.\d+[eE]\+?1[12]",
+    ),
+}
+MOST_DAYS = 2_900_000
 # Two-digit years stand for the hundred years up to this one.
 LAST_SHORT_YEAR = 2049
 
@@ -57,10 +68,12 @@ def parse_dates(text: pa.ChunkedArray, date_format: str | None = None) -> Spans:
     """
     # Dates repeat, so each is parsed once.
     values, rows = distinct_values(text)
-    if date_format == "excel":
-        days = pd.to_numeric(values.to_pandas(), errors="coerce").to_numpy(float)
-        days = np.floor(np.where((days >= 0) & (days <= LAST_EXCEL_DAY), days, np.nan))
-        start = EXCEL_ORIGIN + days.astype("timedelta64[D]")
+    if date_format in COUNTS:
+        origin, per_day, _ = COUNTS[date_format]
+        counts = values.to_pandas().str.replace(",", ".")
+        days = np.floor(pd.to_numeric(counts, errors="coerce").to_numpy(float) / per_day)
+        is_date = days >= (EXCEL_ORIGIN - origin).astype(int)
+        start = origin + np.where(is_date & (abs(days) < MOST_DAYS), days, np.nan).astype("m8[D]")
         return Spans(start, start + DAY)[rows]
     if date_format and "%H" in date_format:
         return _in_format(values.to_pandas().str.strip(), date_format)[rows]
@@ -83,19 +96,22 @@ def distinct_values(text: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 def _in_any_spelling(written: pd.Series) -> Spans:
     values = (
         written.str.lower()
-        .str.replace(r"^(\d{4})\.0$", r"\1", regex=True)
+        .str.replace(r"^([12])[,.]?(\d{3})(?:\.0)?$", r"\1\2", regex=True)
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", "", regex=True)
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", r"\1", regex=True)
         .str.replace(r"([a-z]{3})[a-z]+", r"\1", regex=True)
         .str.replace("[-/.,_\\s\u00a0\u2010-\u2015]+", " ", regex=True)
         .str.replace(r" ?([qm])(\d)", r"\1\2", regex=True)
+        .str.replace(r"^(\d{4}) ?[hs]([12])$", r"\1h\2", regex=True)
         .str.strip()
     )
-    if (serial := values.str.fullmatch(r"\d{5}(?: \d+)?")).mean() > 0.5:
-        raise CausalgridError(
-            f"{written[serial].iloc[0]!r} is a number, not a date. If it is Excel's count of "
-            "days, set 'date_format' to excel."
-        )
+    for name, (_, _, digits) in COUNTS.items():
+        if (is_count := written.str.fullmatch(digits)).sum() > (written != "").sum() / 2:
+            what = "Excel's count of days" if name == "excel" else f"{name} since 1970"
+            raise CausalgridError(
+                f"{written[is_count].iloc[0]!r} is a number, not a date. If it is {what}, set "
+                f"'date_format' to {name}."
+            )
     plain = _in_formats(values, SPELLINGS[0])
     if plain.known.all():
         return plain
@@ -143,11 +159,11 @@ def _in_format(values: pd.Series, date_format: str) -> Spans:
     if "%y" in date_format:
         stamps = stamps.where(stamps.dt.year <= LAST_SHORT_YEAR, stamps - pd.DateOffset(years=100))
     start = stamps.to_numpy().astype("datetime64[D]")
-    if date_format == "%Yq%m":
+    if date_format in MONTHS_IN:
         year = start.astype("datetime64[Y]").astype("datetime64[M]")
-        quarter = start.astype("datetime64[M]") - year
-        months = np.timedelta64(3, "M")
-        first = np.where(quarter <= months, year + 3 * quarter, np.datetime64("NaT", "M"))
+        months = np.timedelta64(MONTHS_IN[date_format], "M")
+        later = MONTHS_IN[date_format] * (start.astype("datetime64[M]") - year)
+        first = np.where(later < np.timedelta64(12, "M"), year + later, np.datetime64("NaT", "M"))
         return Spans(first.astype(start.dtype), (first + months).astype(start.dtype))
     return spans_from(start, date_format)
 

@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from causalgrid.errors import CausalgridError
 from causalgrid.io.tables.header import best_header, is_tags
+from causalgrid.io.truncation import ENCODING
 
 HEAD_BYTES = 2**17
 HEAD_ROWS = 200
@@ -35,7 +36,7 @@ def find_layout(opener: Opener, wanted: Collection[str]) -> Layout:
     with opener() as stream:
         head = stream.read(HEAD_BYTES).decode("utf-8-sig", errors="replace")
     if "\0" in head:
-        raise CausalgridError("this is not UTF-8 text. Save it as 'CSV UTF-8'.")
+        raise CausalgridError(f"this is not UTF-8 text. {ENCODING}")
     if not head.strip():
         raise CausalgridError("the file is empty. Check how it was saved or downloaded.")
     lines = io.StringIO(head, newline=None).read().split("\n")[:HEAD_ROWS]
@@ -85,7 +86,9 @@ def read_columns(opener: Opener, layout: Layout, positions: list[int]) -> tuple[
                 ),
             )
     except pa.ArrowInvalid as error:
-        remedy = "Save it as 'CSV UTF-8'." if "UTF8" in str(error) else "Look for a stray quote."
+        remedy = (
+            f"It is not UTF-8. {ENCODING}" if "UTF8" in str(error) else "Look for a stray quote."
+        )
         raise CausalgridError(f"this cannot be read as a table ({error}). {remedy}") from None
     if ragged:
         _check_last_row(opener, layout, ragged)

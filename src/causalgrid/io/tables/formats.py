@@ -2,45 +2,79 @@
 
 import io
 import json
-import zipfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import shapely
 
 from causalgrid.config.base import InMemory, Input, Source
 from causalgrid.errors import CausalgridError
-from causalgrid.io import vectors
+from causalgrid.geodesy import LONLAT
+from causalgrid.io import containers, vectors
 from causalgrid.io.crs import choose_crs
-from causalgrid.io.tables.columns import Table
+from causalgrid.io.tables.columns import Notation, Table
 from causalgrid.io.tables.delimited import HEAD_ROWS, Opener, find_layout, read_columns
 from causalgrid.io.tables.header import best_header, is_tags
-from causalgrid.io.tables.numbers import evident_decimal
 from causalgrid.io.truncation import decoding
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".xlsx", ".parquet", ".dta")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".tab",
+    ".dat",
+    ".xlsx",
+    ".parquet",
+    ".geoparquet",
+    ".dta",
+)
+GEOJSON_COLUMN = ".geo"  # of Earth Engine's exports
 
 
 def open_table(path: Input, source: Source, wanted: Collection[str]) -> Table:
     """`wanted` are names that the header may hold, which tell it from a title above it."""
+    table = _open(path, source, wanted)
+    marks = ([m.strip().lower() for m in getattr(source, key, ())] for key in ("missing", "zero"))
+    table.notation = Notation(source.decimal, *marks)
+    return table
+
+
+def geojson_features(table: Table, source: Source) -> Callable[[], vectors.Features] | None:
+    """The shapes of a table that holds them as text."""
+    if GEOJSON_COLUMN not in table.names:
+        return None
+
+    @cache
+    def features() -> vectors.Features:
+        with decoding():
+            text = table.fetch([table.names.index(GEOJSON_COLUMN)])[0][0].to_numpy()
+        shapes = vectors.clean_shapes(shapely.from_geojson(text, on_invalid="ignore"))
+        return vectors.Features(pa.table({}), shapes, choose_crs(source.crs, LONLAT))
+
+    return features
+
+
+def _open(path: Input, source: Source, wanted: Collection[str]) -> Table:
     if isinstance(path, InMemory):
         from causalgrid.io.tables.frames import open_frame  # here, because it loads geopandas
 
         return open_frame(path.value, source.crs)
-    suffix, opener = path.suffix.lower(), partial(pa.input_stream, str(path))
+    suffix, member = containers.inner_suffix(path), None
     with decoding():
-        if suffix == ".zip":
-            member = _zipped_member(path, source.layer)
+        if suffix in containers.ZIPS:
+            member, layer = _zipped_member(path, source.layer)
             suffix = PurePosixPath(member).suffix.lower()
-            path, source = Path(f"{path}!{member}"), source.model_copy(update={"layer": None})
-            opener = partial(_unzipped, opener.args[0], member)
+            source = source.model_copy(update={"layer": layer})
+        containers.check_unpacked_size(path, member)
+        opener = partial(containers.open_stream, path, member)
         if suffix in vectors.SUFFIXES:
-            return open_vector(path, source)
+            return _vector(containers.gdal_path(path, member), source)
         if suffix in (".parquet", ".geoparquet"):
             return _parquet(opener, source)
         if suffix == ".dta":
@@ -54,33 +88,43 @@ def open_table(path: Input, source: Source, wanted: Collection[str]) -> Table:
                 "this is a raster, where a table or a vector file is needed. Rasters are for the "
                 "kinds raster and event_raster; a region may also be [west, south, east, north]."
             )
-        return _delimited(opener, wanted)
+        return _delimited(opener, source.encoding, wanted)
 
 
-def open_vector(path: Path, source: Source) -> Table:
+def _vector(path: str, source: Source) -> Table:
     features = cache(partial(vectors.read_features, path, source))
     names = vectors.read_features(path, source, most=1).attributes.column_names
-    return Table(names, lambda at: (features().attributes.select(at), True), features=features)
+    return Table(names, lambda at: (vectors.attributes_at(features(), at), True), features=features)
 
 
-def _zipped_member(path: Path, chosen: str | None) -> str:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
-    data = [name for name in names if name.lower().endswith(TABLE_SUFFIXES + vectors.SUFFIXES)]
+def _zipped_member(path: Path, chosen: str | None) -> tuple[str, str | None]:
+    """The file that `layer` names, or the one that has such a layer or sheet; and that layer."""
+    data = containers.members(path, TABLE_SUFFIXES + vectors.SUFFIXES)
+    if chosen in data:
+        return str(chosen), None
     # Archives often carry a Readme.txt beside the data.
     likely = [name for name in data if not name.lower().endswith(".txt")] or data
-    return vectors.choose_part("table", data if chosen else likely, chosen)
+    holding = [
+        name
+        for name in (likely if chosen else ())
+        if name.lower().endswith((".xlsx", ".xlsm"))
+        or (
+            name.lower().endswith(vectors.SUFFIXES)
+            and (len(likely) == 1 or chosen in vectors.layers_in(containers.gdal_path(path, name)))
+        )
+    ]
+    if len(holding) == 1:
+        return holding[0], chosen
+    return vectors.choose_part("table", data if chosen else likely, chosen), None
 
 
-def _unzipped(path: str, member: str) -> pa.NativeFile:
-    return pa.PythonFile(zipfile.ZipFile(path).open(member), "r")
+def _delimited(raw: Opener, encoding: str | None, wanted: Collection[str]) -> Table:
+    def opener() -> pa.NativeFile:
+        return pa.transcoding_input_stream(raw(), encoding or "utf-8", "utf-8")
 
-
-def _delimited(opener: Opener, wanted: Collection[str]) -> Table:
     layout = find_layout(opener, wanted)
-    decimal = evident_decimal(cell for row in layout.sample for cell in row)
     fetch = partial(read_columns, opener, layout)
-    return Table(layout.names, fetch, layout.rows_before_data + 1, decimal)
+    return Table(layout.names, fetch, layout.rows_before_data + 1, layout.delimiter)
 
 
 def _parquet(opener: Opener, source: Source) -> Table:
@@ -93,8 +137,12 @@ def _parquet(opener: Opener, source: Source) -> Table:
         column = json.loads(about)["primary_column"]
         crs = choose_crs(source.crs, json.loads(about)["columns"][column].get("crs", "EPSG:4326"))
 
+        @cache
         def features() -> vectors.Features:
-            shapes = shapely.from_wkb(file.read([column])[0].to_numpy())
+            import geopandas  # here, because it takes long to load
+
+            with decoding():  # as WKB, or in any of GeoArrow's layouts
+                shapes = np.array(geopandas.read_parquet(opener(), columns=[column]).geometry)
             return vectors.Features(pa.table({}), vectors.clean_shapes(shapes), crs)
 
         table.features = features

@@ -1,31 +1,16 @@
 """Numbers from text: decimal commas, thousands marks, and the usual words for missing."""
 
-import re
-from collections.abc import Iterable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalgrid.arrays import Floats
-from causalgrid.errors import CausalgridError
+from causalgrid.errors import CausalgridError, OpenQuestion
 from causalgrid.io.tables.dates import distinct_values
 
-MISSING = [
-    "",
-    "na",
-    "n/a",
-    "nan",
-    "null",
-    "none",
-    "#n/a",
-    ".",
-    "..",
-    "...",
-    "-",
-    "\u2013",
-    "\u2014",
-]
+MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", ".", "..", "...", "\u2026", ":")
+# Some statistics offices print these for an exact zero, and others for no value.
+DASHES = ("-", "--", "\u2013", "\u2014", "\u2212")
 ROWS_TO_TRY = 100
 _SPACING = "[ \u00a0\u202f'\u2019]"
 
@@ -39,35 +24,43 @@ def _form(decimal: str) -> str:
 FORMS = {decimal: _form(decimal) for decimal in ".,"}
 
 
-def evident_decimal(texts: Iterable[str]) -> str | None:
-    """The decimal mark, if some values can be read only with it and none only with the other.
+def parse_numbers(text: pa.ChunkedArray, decimal: str | None, delimiter: str = ",") -> Floats:
+    """NaN where there is no number. Only the column's own values tell its decimal mark.
 
-    >>> evident_decimal(["1,234", "12,5"]), evident_decimal(["1,234"])
-    (',', None)
+    >>> parse_numbers(pa.chunked_array([["1.234", "12,5"]]), None).tolist()
+    [1234.0, 12.5]
     """
-    fits = ([mark for mark in FORMS if re.match(FORMS[mark], text.strip())] for text in texts)
-    marks = {fit[0] for fit in fits if len(fit) == 1}
-    return marks.pop() if len(marks) == 1 else None
-
-
-def parse_numbers(text: pa.ChunkedArray, given: str | None, elsewhere: str | None) -> Floats:
-    """NaN where there is no number. `elsewhere` is the decimal mark of the other columns."""
-    if "," not in (given, elsewhere):
+    if decimal != ",":
         try:
             _floats(text[:ROWS_TO_TRY])  # Arrow takes long to fail on a whole column of words
-            return _floats(text)
+            values = _floats(text)
+            if decimal or delimiter == "," or _shows_a_point(text[:ROWS_TO_TRY]):
+                return values
         except pa.ArrowInvalid:
             pass
     distinct, rows = distinct_values(text)
-    return _spelled_numbers(pa.chunked_array([distinct]), given, elsewhere)[rows]
+    return _spelled_numbers(pa.chunked_array([distinct]), decimal, delimiter)[rows]
 
 
-def _spelled_numbers(text: pa.ChunkedArray, given: str | None, elsewhere: str | None) -> Floats:
+def parse_degrees(text: pa.ChunkedArray) -> Floats:
+    """No longitude or latitude has thousands, so any comma in one is its decimal mark."""
+    try:
+        _floats(text[:ROWS_TO_TRY])
+        return _floats(text)
+    except pa.ArrowInvalid:
+        return parse_numbers(pc.replace_substring(text, ",", "."), ".")
+
+
+def _shows_a_point(text: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.invert(pc.match_substring_regex(text, FORMS[","]))).as_py())
+
+
+def _spelled_numbers(text: pa.ChunkedArray, given: str | None, delimiter: str) -> Floats:
     text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC"))
     # A typographer's minus, and an accountant's: (1.5) or 1.5-
     text = pc.replace_substring_regex(text, "^(?:\u2212(.+)|\\((.+)\\)|(.+)-)$", r"-\1\2\3")
     fits = {mark: pc.match_substring_regex(text, form) for mark, form in FORMS.items()}
-    decimal = given or _column_decimal(text, fits, elsewhere)
+    decimal = given or _column_decimal(text, fits, delimiter)
     text = pc.if_else(fits[decimal], text, None)
     text = pc.replace_substring_regex(text, rf"^\+|{_SPACING}|[{'.,'.replace(decimal, '')}]", "")
     return _floats(pc.replace_substring(text, ",", "."))
@@ -77,9 +70,7 @@ def _floats(text: pa.ChunkedArray) -> Floats:
     return np.array(pc.cast(text, pa.float64()).to_numpy())
 
 
-def _column_decimal(
-    text: pa.ChunkedArray, fits: dict[str, pa.ChunkedArray], elsewhere: str | None
-) -> str:
+def _column_decimal(text: pa.ChunkedArray, fits: dict[str, pa.ChunkedArray], delimiter: str) -> str:
     dots = text.filter(pc.and_not(fits["."], fits[","]))
     commas = text.filter(pc.and_not(fits[","], fits["."]))
     if len(dots) and len(commas):
@@ -89,10 +80,15 @@ def _column_decimal(
         )
     if len(dots) or len(commas):
         return "." if len(dots) else ","
-    open_cases = text.filter(pc.and_(fits[","], pc.match_substring(text, ",")))
-    if len(open_cases) and not elsewhere:
-        raise CausalgridError(
-            f"in {open_cases[0].as_py()!r}, the comma may mark decimals or thousands. "
+    either = text.filter(fits[","])
+    with_comma, with_dot = (either.filter(pc.match_substring(either, mark)) for mark in ",.")
+    # Semicolons part the columns where a comma marks decimals. And a program that writes three
+    # decimals writes them for every number.
+    is_mixed = delimiter != "," and len(with_dot) < len(either.filter(pc.not_equal(either, "0")))
+    if len(with_comma) or (len(with_dot) and (delimiter == ";" or is_mixed)):
+        example, mark = (with_comma[0], "comma") if len(with_comma) else (with_dot[0], "dot")
+        raise OpenQuestion(
+            f"in {example.as_py()!r}, the {mark} may mark decimals or thousands. "
             "Set 'decimal' to ',' or '.'."
         )
-    return elsewhere or "."
+    return "."

@@ -22,9 +22,10 @@ def read_areas(
     source: Source, id_column: str, buffer_km: float | None
 ) -> tuple[np.ndarray, Shapes, CRS]:
     """Ids, shapes and their CRS, in the order of the ids."""
+    source.only_input()
     (layer,) = read_layers(source, Ledger("areas"), [id_column])
     with located(layer.path.name):
-        ids = layer.table.text(layer.table.require(id_column)).to_numpy().astype(str)
+        ids = layer.table.labels(layer.table.require(id_column)).to_numpy(False).astype(str)
         filled = layer.kept | (ids != "")  # empty rows are no areas
         ids, shapes, placed = ids[filled], layer.shapes[filled], layer.kept[filled]
         shapes, crs = shapes if buffer_km else polygons_only(shapes), layer.crs

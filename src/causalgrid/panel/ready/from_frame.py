@@ -1,8 +1,10 @@
 """A panel from a DataFrame, by the code that reads one from a file."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
@@ -20,13 +22,15 @@ CENTROID = "centroid x", "centroid y"
 def as_panel(
     frame: pd.DataFrame,
     cell: str = "cell",
-    time: str = "time",
+    time: str | Sequence[str] = "time",
     x: str | None = None,
     y: str | None = None,
     *,
     crs: Any = None,
     date_format: str | None = None,
     decimal: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    zero: str | Sequence[str] | None = None,
     uneven_periods: bool = False,
 ) -> xr.Dataset:
     """Turn a long table, with a row for each cell and period, into a panel.
@@ -36,7 +40,8 @@ def as_panel(
     frame : pandas.DataFrame or geopandas.GeoDataFrame
         In any order of rows. It is not changed.
     cell, time : str
-        The columns, or levels of the index, that hold each row's unit and period.
+        The columns, or levels of the index, that hold each row's unit and period. `time` may be
+        several, as in ["year", "month"].
     x, y : str, optional
         The columns of longitudes and latitudes, or of eastings and northings. For a
         GeoDataFrame, the default is the centroid of each shape.
@@ -46,6 +51,8 @@ def as_panel(
         How periods are written, such as "%d/%m/%Y", where that can be read in two ways.
     decimal : {".", ","}, optional
         The decimal mark of numbers that are held as text.
+    missing, zero : str or list of str, optional
+        The marks that stand for no value, and for 0, such as "-".
     uneven_periods : bool
         Accept periods that are not evenly spaced, such as elections. Lags are then refused.
 
@@ -64,7 +71,7 @@ def as_panel(
     """
     if not isinstance(frame, pd.DataFrame):
         raise CausalgridError(f"as_panel takes a DataFrame, not a {type(frame).__name__}.")
-    others = {*frame.columns, *frame.index.names} - {cell, time, x, y}
+    others = {*frame.columns, *frame.index.names} - {cell, x, y, *np.atleast_1d(time)}
     own = {name: other for name, other in STAND_INS.items() if name in others}
     frame, shapes = frame.rename(columns=own).rename_axis(index=own), None
     if has_shapes(frame):
@@ -74,6 +81,7 @@ def as_panel(
             centres = shapely.centroid(frame.geometry.to_numpy())
             frame = frame.assign(**{x: shapely.get_x(centres), y: shapely.get_y(centres)})
     keys = {"data": frame, "cell": cell, "time": time, "x": x, "y": y, "crs": crs}
+    keys |= {"missing": missing, "zero": zero}
     keys |= {"date_format": date_format, "decimal": decimal, "uneven_periods": uneven_periods}
     panel = _with_own_names(build_panel({"panel": keys}), own)
     return shapes.attached_to(panel) if shapes else panel
@@ -83,7 +91,7 @@ def _cell_shapes(frame: gpd.GeoDataFrame, cell: str, crs: Any) -> CellShapes:
     with located("as_panel"):
         table = open_frame(frame, None)
         table.load([column := table.require(cell)])
-    ids = pd.Index(table.text(column).to_pandas())
+    ids = pd.Index(table.labels(column).to_pandas())
     first = ~ids.duplicated()
     shapes = frame.geometry[first].set_axis(ids[first])
     return CellShapes(shapes.copy, crs)

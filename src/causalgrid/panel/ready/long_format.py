@@ -1,181 +1,195 @@
 """A ready panel from a table with a row for each cell and period, or for each unit."""
 
-import re
-from collections.abc import Collection
 from contextlib import suppress
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from causalgrid.arrays import Bools, Floats, Ints
-from causalgrid.config.study import RESERVED
 from causalgrid.config.variables import PlainTable, ReadyPanel
-from causalgrid.errors import CausalgridError, listing, located
+from causalgrid.errors import CausalgridError, OpenQuestion, listing
 from causalgrid.geodesy import LONLAT
+from causalgrid.io.spelling import loosely, refuse_lookalikes
 from causalgrid.io.tables.columns import Table
-from causalgrid.io.tables.formats import open_table
-from causalgrid.io.tables.header import plain
 from causalgrid.panel.ledger import Ledger
-from causalgrid.panel.limits import check_size
+from causalgrid.panel.limits import check_filled, check_size
 from causalgrid.panel.periods import period_labels, time_order, time_steps
+from causalgrid.panel.ready.columns import Columns, open_columns
 from causalgrid.panel.variables.prepared import as_codes, coded_variable
+from causalgrid.parallel.progress import log
 
-TAKEN = set(RESERVED) - {"area_km2"}
 # Text that changes over time, and has more values than this, is notes and no grouping.
 MOST_CATEGORIES = 10_000
+OWN_NAME = "the panel has its own variable of this name"
 
 
-def table_names(spec: PlainTable, wanted: Collection[str], or_text: Collection[str]) -> list[str]:
-    """Its variables. Those that are `wanted` are seen to hold numbers, `or_text` for some."""
-    table, keys, columns = _open(spec)
-    used = {name: column for name, column in columns.items() if name in wanted}
-    if taken := used.keys() & _taken(keys):
-        raise CausalgridError(f"no variable may be called {listing(taken)}. Rename that column.")
-    rows = np.ones(table.load([*keys.values(), *used.values()] or table.names[:1]), bool)
-    for name, column in used.items():
-        if ("cell" in keys and name not in or_text) or not _is_text(table, column):
-            table.measures(column, spec.decimal, rows)
-    return [*columns, *keys.keys() - {"cell", "time"}]
-
-
-def _open(spec: PlainTable) -> tuple[Table, dict[str, str], dict[str, str]]:
-    """The table, the columns that place each row, and the other columns by variable name."""
-    given = {"x": spec.x, "y": spec.y}
-    if isinstance(spec, ReadyPanel):
-        given |= {"cell": spec.cell or "cell", "time": spec.time or "time"}
-    table = open_table(spec.only_input(), spec, [*filter(None, given.values())])
-    keys: dict[str, str] = {}
-    for key, name in given.items():
-        with located(f"for '{'panel' if 'cell' in given else 'table'}.{key}'"):
-            keys |= {key: table.require(name)} if name else {}
-    others = [name for name in table.names if name.strip() and name not in keys.values()]
-    # NetCDF takes no name with a slash, or that starts with a sign.
-    names = [re.sub(r"^\W|[/\x00-\x1f]", "_", name.strip()) for name in others]
-    if twice := {name for name in names if names.count(name) > 1}:
-        raise CausalgridError(f"more than one column is called {listing(twice)}. Rename them.")
-    return table, keys, dict(zip(names, others, strict=True))
-
-
-def _load(spec: PlainTable) -> tuple[Table, dict[str, str], dict[str, str], Bools]:
-    """As `_open`, with every column read, and the rows that are not blank."""
-    table, keys, columns = _open(spec)
-    table.load([*keys.values(), *columns.values()])
-    rows = table.filled_rows()
-    if not rows.any():
-        raise CausalgridError("there are no rows in it.")
-    return table, keys, columns, rows
-
-
-def _taken(keys: Collection[str]) -> set[str]:
-    """A plain table may have its own `x`, `y` and `time`."""
-    return TAKEN if "cell" in keys else {"cell", "spatial_ref", *keys}
-
-
-def _is_text(table: Table, column: str) -> bool:
-    """A column of categories, and not one of numbers with a slip."""
-    filled = ~table.blank(column)
-    return bool(pd.to_numeric(table.text(column).to_pandas()[filled], "coerce").isna().mean() > 0.5)
-
-
-def read_rows(spec: PlainTable) -> tuple[xr.Dataset, dict[str, Ledger]]:
+def read_rows(spec: PlainTable, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
     """A plain table, with a cell for each row."""
-    table, keys, columns, rows = _load(spec)
+    columns = open_columns(spec)
+    table, rows = columns.table, columns.load()
     panel = xr.Dataset(coords={"cell": np.flatnonzero(rows) + (table.first_row or 0)})
-    for axis, column in keys.items():
-        panel.coords[axis] = "cell", table.measures(column, spec.decimal, rows)[rows]
-    ledgers = {name: Ledger("rows", read=int(rows.sum())) for name in columns}
-    for name, ledger in ledgers.items():
-        if name in _taken(keys):
-            ledger.drop("the panel has its own variable of this name", ledger.read)
+    for axis in columns.keys:
+        panel.coords[axis] = "cell", columns.coordinates(axis, rows)[rows]
+    ledgers = {name: Ledger("rows", read=int(rows.sum())) for name in columns.variables}
+    for name, column in columns.variables.items():
+        ledger = ledgers[name]
+        if name in columns.taken:
+            ledger.drop(OWN_NAME, ledger.read)
             continue
         try:
-            panel[name] = "cell", table.measures(columns[name], spec.decimal, rows)[rows]
+            panel[name] = "cell", _measures(table, column, rows, ledger)[rows]
         except CausalgridError as error:
-            if not _is_text(table, columns[name]):
-                _drop_as_faulty(ledger, error)
+            if isinstance(error, OpenQuestion) or not columns.is_text(column):
+                _leave_out(ledger, error, all_needed)
                 continue
-            text = table.text(columns[name]).to_pandas().mask(table.blank(columns[name]))
+            text = table.text(column).to_pandas().mask(table.blank(column))
             panel[name] = coded_variable(text[rows])
-        ledger.drop("no value", int(panel[name].isnull().sum()))
-    return _with_crs(panel, spec), ledgers
+            ledger.drop("no value", int(panel[name].isnull().sum()))
+    return _with_crs(panel, columns), ledgers
 
 
-def _drop_as_faulty(ledger: Ledger, error: CausalgridError) -> None:
-    ledger.drop("the column is not all numbers", ledger.read)
-    ledger.notes.append(str(error).partition(". Correct")[0])
+def _measures(table: Table, column: str, rows: Bools, ledger: Ledger) -> Floats:
+    values = table.measures(column, rows)
+    kinds = np.isnan(values), table.is_zero_mark(column)
+    ledger.count_marks(*(table.marks(column, rows & marked) for marked in kinds))
+    return values
 
 
-def _with_crs(panel: xr.Dataset, spec: PlainTable) -> xr.Dataset:
-    is_in_degrees = spec.x and plain(spec.x).startswith(("lon", "lng"))
-    return panel.assign_attrs(crs=LONLAT.to_wkt()) if is_in_degrees else panel
+def _leave_out(ledger: Ledger, error: CausalgridError, all_needed: bool) -> None:
+    is_open = isinstance(error, OpenQuestion)
+    if is_open and all_needed:
+        raise error
+    reason = "can be read in two ways" if is_open else "is not all numbers"
+    ledger.drop(f"the column {reason}", ledger.used)
+    ledger.notes.append(str(error))
 
 
-def read_table(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
-    table, keys, columns, rows = _load(spec)
-    ids = table.text(keys["cell"]).to_pandas()
+def _with_crs(panel: xr.Dataset, columns: Columns) -> xr.Dataset:
+    return panel.assign_attrs(crs=LONLAT.to_wkt()) if columns.in_degrees else panel
+
+
+def read_table(spec: ReadyPanel, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
+    columns = open_columns(spec)
+    table, rows, account = columns.table, columns.load(), Ledger("rows")
+    ids, account.read = table.labels(columns.keys["cell"]).to_pandas(), int(rows.sum())
     if (nameless := rows & (ids == "").to_numpy()).any():
         raise CausalgridError(
-            f"{table.quote(keys['cell'], nameless)} is blank. Give every row a cell."
+            f"{table.quote(columns.keys['cell'], nameless)} is blank. Give every row a cell."
         )
+    places = _places(columns, ids, rows, account)
     cell, cells = pd.factorize(ids[rows], sort=True)
-    period, times = _periods(table, keys["time"], rows, spec)
+    period, times = _periods(table, columns.dates, rows, spec)
     check_size(len(cells), len(times), "Are 'cell' and 'time' the right columns?")
-    slots = cell * len(times) + period
-    if len(twice := np.flatnonzero(np.bincount(slots) > 1)):
-        written = period_labels(times)
-        named = (f"{cells[slot // len(times)]} in {written[slot % len(times)]}" for slot in twice)
-        raise CausalgridError(f"there are two rows for {listing(named, 5)}. Keep one of each.")
+    check_filled(len(cell), len(cells), len(times), len(columns.variables))
+    _check_rows(cell, cells, period, times, columns.keys["cell"])
 
     def spread(values: Floats) -> Floats:
         wide = np.full((len(cells), len(times)), np.nan)
-        wide.flat[slots] = values[rows]
+        wide[cell, period] = values[rows]
         return wide
 
     panel = xr.Dataset(coords={"cell": cells.to_numpy(object), "time": times})
-    for axis in sorted(keys.keys() & {"x", "y"}):
-        wide = spread(table.measures(keys[axis], spec.decimal, rows))
-        low, high = np.fmin.reduce(wide, axis=1), np.fmax.reduce(wide, axis=1)
-        if (faulty := ~np.isclose(low, high, rtol=1e-6)).any():
-            raise CausalgridError(f"{listing(cells[faulty], 5)} must have one {keys[axis]} each.")
-        panel.coords[axis] = "cell", low
-
-    ledgers = {name: Ledger("rows", read=int(rows.sum())) for name in columns}
-    for name, ledger in ledgers.items():
-        if name in TAKEN:
-            ledger.drop("the panel has its own variable of this name", ledger.read)
+    for axis, values in places.items():
+        panel.coords[axis] = "cell", values.loc[cells].to_numpy()
+    ledgers = {name: deepcopy(account) for name in columns.variables}
+    for name, column in columns.variables.items():
+        ledger = ledgers[name]
+        if name in columns.taken:
+            ledger.drop(OWN_NAME, ledger.used)
             continue
         try:
-            wide = spread(table.measures(columns[name], spec.decimal, rows))
+            wide = spread(_measures(table, column, rows, ledger))
+        except OpenQuestion as error:
+            _leave_out(ledger, error, all_needed)
         except CausalgridError as error:
-            text = table.text(columns[name]).to_pandas().replace("", None)
-            if (text[rows].groupby(cell).nunique() <= 1).all():  # such as each cell's province
-                panel[name] = coded_variable(text[rows].groupby(cell).first())
-                ledger.drop("no value", text[rows].isna().sum())
-            elif _is_text(table, columns[name]) and text.nunique() <= MOST_CATEGORIES:
+            text = table.labels(column).to_pandas().replace("", None)
+            try:
+                names = _each_cells_name(text[rows], cell, column)
+            except OpenQuestion as question:
+                _leave_out(ledger, question, all_needed)
+                continue
+            if names is not None:  # such as each cell's province
+                panel[name] = coded_variable(names)
+            elif columns.is_text(column) and text.nunique() <= MOST_CATEGORIES:
                 codes, labels = as_codes(text)
                 panel[name] = ("cell", "time"), spread(codes), {"labels": labels}
-                ledger.drop("no value", text[rows].isna().sum())
             else:
-                _drop_as_faulty(ledger, error)
-            continue
-        ledger.drop("no value", ledger.read - np.count_nonzero(~np.isnan(wide)))
-        low, high = np.fmin.reduce(wide, axis=1), np.fmax.reduce(wide, axis=1)
-        is_constant = ledger.used == ledger.read and (low == high).all()
-        panel[name] = ("cell", low) if is_constant else (("cell", "time"), wide)
-    return _with_crs(panel, spec), ledgers
+                _leave_out(ledger, error, all_needed)
+                continue
+            ledger.drop("no value", text[rows].isna().sum())
+        else:
+            low, high = np.fmin.reduce(wide, axis=1), np.fmax.reduce(wide, axis=1)
+            is_constant = ledger.used == account.used and (low == high).all()
+            panel[name] = ("cell", low) if is_constant else (("cell", "time"), wide)
+    return _with_crs(panel, columns), ledgers
 
 
-def _periods(table: Table, column: str, rows: Bools, spec: ReadyPanel) -> tuple[Ints, np.ndarray]:
+def _places(columns: Columns, ids: pd.Series, rows: Bools, ledger: Ledger) -> pd.DataFrame:
+    """`x` and `y` by id. A cell without them leaves `rows`, or no test could allow for space."""
+    axes = {axis: columns.coordinates(axis, rows)[rows] for axis in "xy" if axis in columns.keys}
+    if not axes:
+        return pd.DataFrame()
+    by_id = pd.DataFrame(axes).groupby(ids[rows].to_numpy())
+    low, high = by_id.min(), by_id.max()
+    for axis in axes:
+        if (faulty := ~np.isclose(low[axis], high[axis], rtol=1e-6, equal_nan=True)).any():
+            raise CausalgridError(
+                f"{listing(low.index[faulty], 5)} must have one {columns.keys[axis]} each."
+            )
+    if len(unplaced := low.index[low.isna().any(axis=1)]) > len(low) / 2:
+        raise CausalgridError("most cells have blank coordinates. Fill them in, or remove x and y.")
+    if len(unplaced):
+        ledger.sift(rows, "its cell has no coordinates", ids.isin(unplaced).to_numpy())
+        ledger.notes.append(f"Cells left out for blank coordinates: {listing(unplaced, 5)}.")
+        log.warning(ledger.notes[-1])
+    return low
+
+
+def _check_rows(cell: Ints, cells: pd.Index, period: Ints, times: np.ndarray, column: str) -> None:
+    slots = np.sort(cell * len(times) + period)
+    if len(twice := np.unique(slots[1:][np.diff(slots) == 0])):
+        written = period_labels(times)
+        named = (f"{cells[slot // len(times)]} in {written[slot % len(times)]}" for slot in twice)
+        raise CausalgridError(
+            f"there are two rows for {listing(named, 5)}. Keep one of each; or set 'time' to all "
+            "the columns of the date, as in [year, month]."
+        )
+    # Codes may differ in case alone. But two that never share a period are one cell, mistyped.
+    alike = pd.Series(cells.str.lower().str.rstrip("."))
+    if not (is_alike := alike.duplicated(keep=False).to_numpy()).any():
+        return
+    rows = pd.DataFrame({"name": alike.to_numpy()[cell], "period": period})[is_alike[cell]]
+    apart = ~rows.duplicated().groupby(rows["name"]).any()
+    refuse_lookalikes(cells[alike.isin(apart.index[apart])], column)
+
+
+def _each_cells_name(text: pd.Series, cell: Ints, column: str) -> pd.Series | None:
+    """None if the text changes over time, in more than its spelling."""
+    by_cell = text.groupby(cell)
+    if not (changes := by_cell.nunique().to_numpy() > 1).any():
+        return by_cell.first()
+    if len(spellings := text[changes[cell]].dropna().unique()) <= MOST_CATEGORIES:
+        loose = text[changes[cell]].map({name: loosely(name) for name in spellings})
+        if (loose.groupby(cell[changes[cell]]).nunique() <= 1).all():
+            refuse_lookalikes(spellings, column)
+    return None
+
+
+def _periods(
+    table: Table, names: list[str], rows: Bools, spec: ReadyPanel
+) -> tuple[Ints, np.ndarray]:
     """Each row's period, and the periods: whole numbers such as 1, 2, 3, dates, or labels."""
+    column, is_plain = names[0], len(names) == 1 and not spec.date_format
     row, counts = pd.factorize(table.text(column).to_pandas()[rows])
-    is_whole = not spec.date_format and counts.str.fullmatch(r"-?\d{1,4}").all()
+    is_whole = is_plain and counts.str.fullmatch(r"-?\d{1,4}").all()
     if is_whole and (numbers := counts.astype(int).to_numpy()).min() < 1500:
         return pd.factorize(numbers[row], sort=True)
-    spans = table.dates(column, spec.date_format)
+    spans = table.dates_in(names, spec.date_format)
     if not (undated := rows & ~spans.known).any():
         return pd.factorize(spans.start[rows].astype("datetime64[s]"), sort=True)
-    if not spec.date_format:
+    if is_plain:
         with suppress(CausalgridError):  # the message below names the row
             return _labelled_periods(table.columns[column].to_pandas()[rows])
     raise CausalgridError(

@@ -23,7 +23,7 @@ BESIDE_OWN_X_OR_Y = {"lon": "lon", "longitude": "lon", "lat": "lat", "latitude":
 
 def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
     with open_dataset(spec.only_input()) as dataset:
-        given = {spec.cell: "cell", spec.time: "time", spec.x: "x", spec.y: "y"}
+        given = {spec.cell: "cell", spec.time_column: "time", spec.x: "x", spec.y: "y"}
         if absent := [
             name for name in given if name and name not in {*dataset.variables, *dataset.dims}
         ]:

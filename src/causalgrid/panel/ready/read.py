@@ -13,28 +13,32 @@ from causalgrid.io.rasters.cubes import is_cube, open_dataset
 from causalgrid.panel.implied import with_column_names
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import UNEVEN, period_labels, time_steps
-from causalgrid.panel.ready.long_format import read_rows, read_table, table_names
+from causalgrid.panel.ready.columns import table_names
+from causalgrid.panel.ready.long_format import read_rows, read_table
 from causalgrid.panel.ready.netcdf import read_cube
 
 
-def ready_names(spec: PlainTable, wanted: Collection[str], or_text: Collection[str]) -> list[str]:
+def ready_names(
+    spec: PlainTable, wanted: Collection[str], or_text: Collection[str], groupings: Collection[str]
+) -> list[str]:
     """The names that analyses may use."""
     path = spec.only_input()
     with located(path.name):
         if is_cube(path):
             with open_dataset(path) as dataset:
                 return [*map(str, dataset.variables)]
-        return table_names(spec, wanted, or_text)
+        return table_names(spec, wanted, or_text, groupings)
 
 
-def read_ready(spec: PlainTable) -> tuple[xr.Dataset, dict[str, Ledger]]:
+def read_ready(spec: PlainTable, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
+    """A column that leaves a question open is an error if `all_needed`, and else left out."""
     path = spec.only_input()
     with located(path.name):
         if not isinstance(spec, ReadyPanel):
-            panel, ledgers = read_rows(spec)
+            panel, ledgers = read_rows(spec, all_needed)
         else:
-            panel, ledgers = (read_cube if is_cube(path) else read_table)(spec)
-            panel = with_column_names(panel, cell=spec.cell, time=spec.time)
+            panel, ledgers = read_cube(spec) if is_cube(path) else read_table(spec, all_needed)
+            panel = with_column_names(panel, cell=spec.cell, time=spec.time_column)
             if not spec.uneven_periods:
                 _check_no_period_absent(panel.get_index("time"))
         if spec.crs:

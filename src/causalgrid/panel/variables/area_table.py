@@ -1,9 +1,12 @@
 """Variables of kind `table`: a number for each cell, or for each cell and date, joined by id."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from causalgrid.arrays import Ints
+from causalgrid.arrays import Days, Floats, Ints
 from causalgrid.config.base import Input
 from causalgrid.config.filters import names_in
 from causalgrid.config.variables import AreaTable
@@ -11,6 +14,7 @@ from causalgrid.errors import CausalgridError, listing, located
 from causalgrid.io.stamps import slices_of_dates
 from causalgrid.io.tables.columns import Table
 from causalgrid.io.tables.formats import open_table
+from causalgrid.io.tables.wide import TIME, VALUE, melted, period_columns
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import Periods, period_labels
@@ -19,14 +23,23 @@ from causalgrid.panel.variables.prepared import Prepared
 from causalgrid.panel.variables.timeline import Timeline
 
 SPAN = 1000  # more days than any date stands for
+VALUES_PER_BATCH = 2**22
 
 
-def open_area_table(path: Input, spec: AreaTable) -> tuple[Table, list[str]]:
-    """The table, and its columns of ids, values, any dates, and filters."""
+def open_area_table(path: Input, spec: AreaTable) -> tuple[Table, list[str], list[str]]:
+    """The table; its columns of ids, values and filters; and those of any dates."""
     given = spec.columns
-    wanted = [given.id, given.value, *([given.time] if given.time else []), *names_in(spec.keep)]
-    table = open_table(path, spec, wanted)
-    return table, [table.require(name) for name in wanted]
+    value, dates = (VALUE, [TIME]) if spec.wide else (str(given.value), given.time or [])
+    wanted = [given.id, value, *names_in(spec.keep)]
+    table = open_table(path, spec, wanted + dates)
+    if spec.wide:
+        table = melted(table)
+    elif len(period_columns(table)) > 1 and not all(map(table.find, [value, *dates])):
+        raise CausalgridError(
+            f"it has a column for each year or date ({listing(period_columns(table), 3)}). Set "
+            "'wide: true'; then 'columns' needs only 'id'."
+        )
+    return table, [*map(table.require, wanted)], [*map(table.require, dates)]
 
 
 def prepare_table(spec: AreaTable, grid: Grid, periods: Periods) -> Prepared:
@@ -44,47 +57,73 @@ def prepare_table(spec: AreaTable, grid: Grid, periods: Periods) -> Prepared:
             f"({listing(grid.ids, 3)}). Set 'columns.id' to the column that holds those."
         )
     _check_distinct(rows, grid)
-    blank = rows["value"].isna().to_numpy()
-    if not spec.columns.time:
+    if "start" not in rows:
         values = np.full(len(grid), np.nan)
         values[rows["cell"]] = rows["value"]
-        ledger.drop("no value", blank.sum())
+        _count_marks(rows, ledger)
         return Prepared(values, spec.units or "", ledger)
 
     # A span as one number, which is many times faster to tell apart than a pair.
     date, spans = pd.factorize(rows["start"] * SPAN + (rows["stop"] - rows["start"]), sort=True)
     start, days = np.divmod(spans.to_numpy(), SPAN)
     dates = np.array([start, start + days]).astype("datetime64[D]")
+    if not (spec.combined_by or spec.fill):
+        dates = _as_periods(dates, periods)
     timeline = Timeline(slices_of_dates(*dates), periods, spec)
     needed = np.isin(np.arange(len(spans)), timeline.needed)[date]
     ledger.drop("in no whole period of the study", (~needed).sum())
-    ledger.drop("no value", (blank & needed).sum())
-    by_date = np.full((len(timeline.needed), len(grid)), np.nan)
-    by_date[np.searchsorted(timeline.needed, date[needed]), rows["cell"][needed]] = rows["value"][
-        needed
-    ]
-    return Prepared(
-        timeline.combine([(timeline.needed, by_date)], len(grid)), spec.units or "", ledger
-    )
+    _count_marks(rows[needed], ledger)
+    place = np.searchsorted(timeline.needed, date[needed])
+    cell, value = (rows[name].to_numpy()[needed] for name in ("cell", "value"))
+
+    def batches() -> Iterator[tuple[Ints, Floats]]:
+        size = max(1, VALUES_PER_BATCH // len(grid))
+        for first in range(0, len(timeline.needed), size):
+            slices, here = timeline.needed[first : first + size], place // size == first // size
+            by_date = np.full((len(slices), len(grid)), np.nan)
+            by_date[place[here] - first, cell[here]] = value[here]
+            yield slices, by_date
+
+    return Prepared(timeline.combine(batches(), len(grid)), spec.units or "", ledger)
+
+
+def _as_periods(dates: Days, periods: Periods) -> Days:
+    """(2, date): months that are just a step apart, as 2010-01 and 2010-07, label those steps."""
+    months, edges = dates.astype("M8[M]"), periods.edges.astype("M8[M]")
+    (start, stop), origin = months.astype(int), edges[0].astype(int)
+    step = int(np.ptp(edges[:2].astype(int)))
+    are_months = (months == dates).all() and (edges == periods.edges).all()
+    if not are_months or (stop - start != 1).any() or np.gcd.reduce(np.diff(start)) != step:
+        return dates
+    start = start - (start - origin) % step
+    return np.array([start, start + step]).astype("M8[M]").astype(dates.dtype)
+
+
+def _count_marks(rows: pd.DataFrame, ledger: Ledger) -> None:
+    marked = rows[rows["mark"].notna()]
+    blank = marked["value"].isna()
+    ledger.count_marks(Counter(marked["mark"][blank]), Counter(marked["mark"][~blank]))
 
 
 def _read_rows(path: Input, spec: AreaTable, keep: Keep, ledger: Ledger) -> pd.DataFrame:
     with located(path.name):
-        table, names = open_area_table(path, spec)
-        table.load(names)
+        table, names, dates = open_area_table(path, spec)
+        table.load(names + dates)
         kept = table.filled_rows()
         ledger.read += int(kept.sum())
         keep.sift(table, kept, ledger)
-        rows = {"id": table.text(names[0]).to_pandas()}
-        if spec.columns.time:
-            spans = table.dates(names[2], spec.date_format)
+        rows = {"id": table.labels(names[0]).to_pandas()}
+        if dates:
+            spans = table.dates_in(dates, spec.date_format)
             if (kept & ~spans.known).sum() > kept.sum() / 2:
                 raise CausalgridError(
-                    f"{table.quote(names[2], kept & ~spans.known)} is no date. Set 'date_format'."
+                    f"{table.quote(dates[0], kept & ~spans.known)} is no date. Set 'date_format'."
                 )
             ledger.sift(kept, "no usable date", ~spans.known)
             rows |= {"start": spans.start.astype(np.int64), "stop": spans.stop.astype(np.int64)}
-        rows["value"] = table.measures(names[1], spec.decimal, kept)
+        rows["value"] = values = table.measures(names[1], kept)
+        is_mark = np.isnan(values) | table.is_zero_mark(names[1])
+        rows["mark"] = table.text(names[1]).to_pandas().where(is_mark) if is_mark.any() else None
     return pd.DataFrame(rows)[kept]
 
 
@@ -110,7 +149,8 @@ def _check_distinct(rows: pd.DataFrame, grid: Grid) -> None:
         if dated:
             labels = period_labels(twice["start"].to_numpy().astype("datetime64[D]"))
             names = [f"{name} in {label}" for name, label in zip(names, labels, strict=True)]
-        remedy = "Choose with 'keep'" + ("" if dated else ", or set 'columns.time'")
+        remedy = "Choose with 'keep'" + ", or set 'columns.time'"
+        remedy += " to all the columns of the date, as in [year, month]" if dated else ""
         raise CausalgridError(
             f"there are two rows for {listing(dict.fromkeys(names), 5)}. {remedy}."
         )

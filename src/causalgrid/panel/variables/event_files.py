@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
@@ -16,15 +14,15 @@ from causalgrid.errors import CausalgridError, listing
 from causalgrid.geodesy import LONLAT
 from causalgrid.io.crs import choose_crs
 from causalgrid.io.tables.columns import Table
-from causalgrid.io.tables.dates import Spans, parse_dates
-from causalgrid.io.tables.formats import open_table
+from causalgrid.io.tables.dates import Spans
+from causalgrid.io.tables.formats import geojson_features, open_table
 from causalgrid.panel.variables import event_codes
 from causalgrid.panel.variables.shapes import X_NAMES, Y_NAMES
 
 DATE_NAMES = ("event_date", "date_start", "acq_date", "date", "start_date", "datetime")
 YEAR_NAMES = ("year", "iyear")
 # Columns that date an event only if nothing better does. `time` may be a clock time alone.
-LAST_RESORTS = (*YEAR_NAMES, "time", "timestamp")
+LAST_RESORTS = (*YEAR_NAMES, "time", "timestamp", "system:time_start")
 END_NAMES = {"date_start": "date_end", "start_date": "end_date"}
 # A few impossible coordinates are slips, and are dropped; more than this share is a wrong column.
 MOST_IMPOSSIBLE = 0.05
@@ -51,8 +49,8 @@ class EventFile:
     def points(self) -> tuple[Floats, Floats, CRS]:
         """NaN where a row has no usable place."""
         if self.place:
-            x, y = (self.table.numbers(name, self.spec.decimal) for name in self.place)
             crs = choose_crs(self.spec.crs, LONLAT)
+            x, y = (self.table.numbers(name, crs.is_geographic) for name in self.place)
         else:
             assert self.table.features
             features = self.table.features()
@@ -68,7 +66,7 @@ class EventFile:
 
     def spans(self) -> Spans:
         """The days on which each event may have happened."""
-        spans = dates_in(self.table, self.date, self.spec.date_format)
+        spans = self.table.dates_in(self.date, self.spec.date_format)
         if not self.end:
             return spans
         ends = self.table.dates(self.end, self.spec.date_format)
@@ -95,34 +93,29 @@ def date_columns(table: Table, found: str) -> list[str]:
     return [found]
 
 
-def dates_in(table: Table, columns: list[str], date_format: str | None) -> Spans:
-    """From one column, or from year, month and day."""
-    if len(columns) == 1:
-        return table.dates(columns[0], date_format)
-    # A month or day of 0 stands for unknown.
-    parts = (pc.replace_substring_regex(table.text(name), "^0+$", "") for name in columns)
-    return parse_dates(pc.binary_join_element_wise(*parts, pa.scalar("-")))
-
-
 def open_events(path: Input, spec: Events, dated: bool = True) -> EventFile:
     given = spec.columns
     summed = spec.value.sum if isinstance(spec.value, Sum) else None
-    named = [name for name in (given.x, given.y, given.time, given.end, summed) if name]
+    named = [name for name in (given.x, given.y, *(given.time or ()), given.end, summed) if name]
     usual = [*X_NAMES, *Y_NAMES, *DATE_NAMES, *LAST_RESORTS]
     table = open_table(path, spec, [*named, *names_in(spec.keep), *usual])
 
     def column(key: str, name: str | None, choices: tuple[str, ...]) -> str:
         if found := table.require(name) if name else table.find(*choices):
             return found
+        table.check_header()
         raise CausalgridError(
             f"there is no column for {choices[0].removeprefix('event_')}. Set 'columns.{key}' to "
             f"one of: {listing(name for name in table.names if name)}."
         )
 
+    if not (table.features or (table.find(*X_NAMES) and table.find(*Y_NAMES))):
+        table.features = geojson_features(table, spec)
     has_shapes = table.features and not (given.x or given.y)
     place = [] if has_shapes else [column("x", given.x, X_NAMES), column("y", given.y, Y_NAMES)]
-    date = [column("time", given.time, DATE_NAMES + LAST_RESORTS)] if dated else []
-    date = date_columns(table, date[0]) if dated and not given.time else date
+    date = [*map(table.require, given.time or ())] if dated else []
+    if dated and not date:
+        date = date_columns(table, column("time", None, DATE_NAMES + LAST_RESORTS))
     ends = [table.find(end) for start, end in END_NAMES.items() if table.find(start) in date[:1]]
     filtered = [table.require(name) for name in names_in(spec.keep)]
     # A column of codes is the user's to decide only if no alternative leaves it open.

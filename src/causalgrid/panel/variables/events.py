@@ -124,14 +124,19 @@ class _Counter:
         rows = rows[event]
         amounts = np.ones(len(rows))
         if file.summed:
-            amounts = table.numbers(file.summed, self.spec.decimal)
+            counted = np.bincount(rows, minlength=len(kept)) > 0
+            amounts = table.amounts(file.summed, counted)
             if len(rows) and np.isnan(amounts[rows]).all():
                 raise CausalgridError(
                     f"{table.quote(file.summed, kept)} is not a number to add up."
                 )
+            for mark, count in table.marks(file.summed, counted & np.isnan(amounts)).items():
+                named = file.summed + (f" ({mark!r})" if mark else "")
+                ledger.drop(f"no number in {named}, so its cell and period are missing", count)
+            ledger.count_marks(
+                {}, table.marks(file.summed, counted & table.is_zero_mark(file.summed))
+            )
             amounts = amounts[rows]
-            unknown = len(np.unique(rows[np.isnan(amounts)]))
-            ledger.drop(f"no number in {file.summed}, so its cell and period are missing", unknown)
         self.slots.append(cell.astype(int) * len(self.periods) + period[rows])
         self.amounts.append(amounts)
 
@@ -140,7 +145,7 @@ class _Counter:
         event, cell = self._cells(cells_holding(self.grid, x, y, crs), x, y, crs)
         amounts = None
         if file.summed:
-            amounts = file.table.numbers(file.summed, self.spec.decimal)[rows[event]]
+            amounts = file.table.amounts(file.summed, np.zeros(1, bool))[rows[event]]
         self.before.append(np.bincount(cell, amounts, len(self.grid)).astype(float))
 
     def _periods(self, file: EventFile, start: np.ndarray, stop: np.ndarray, kept: Bools) -> Ints:

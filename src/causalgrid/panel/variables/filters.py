@@ -28,7 +28,6 @@ class Keep:
 
     def __init__(self, spec: Filtered) -> None:
         self.filters = spec.keep
-        self.decimal = getattr(spec, "decimal", None)
         self.seen: dict[str, dict[str, str]] = {column: {} for column in names_in(spec.keep)}
 
     def sift(self, table: Table, kept: Bools, ledger: Ledger) -> None:
@@ -43,7 +42,7 @@ class Keep:
             return self._matches(table, column, wanted)
         if not wanted.ends:
             return ~self._matches(table, column, wanted.excluded)
-        values = table.numbers(name := table.require(column), self.decimal)
+        values = table.amounts(name := table.require(column), np.ones(1, bool))
         if np.isnan(values).all() and not (blank := table.blank(name)).all():
             raise CausalgridError(
                 f"{table.quote(name, ~blank)} is not a number, so keep.{column} cannot "

@@ -46,7 +46,7 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
         wanted = [*in_the_dag, *(name for _, name in study.uses() if name not in groupings)]
         either = {name for one in study.analyses.values() for name in one.numbers_or_categories()}
         with located("panel" if study.panel else "table"):
-            study_names = ready_names(study.ready, wanted, either)
+            study_names = ready_names(study.ready, wanted, either, groupings)
         study.check_uses(study_names, in_the_dag)
         return
     study.check_uses(GRID_VARIABLES, in_the_dag)

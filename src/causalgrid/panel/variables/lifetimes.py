@@ -11,7 +11,7 @@ from causalgrid.errors import CausalgridError, located
 from causalgrid.io.tables.columns import Table
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.periods import Periods
-from causalgrid.panel.variables.event_files import DATE_NAMES, YEAR_NAMES, date_columns, dates_in
+from causalgrid.panel.variables.event_files import DATE_NAMES, YEAR_NAMES, date_columns
 from causalgrid.panel.variables.shapes import Layer, read_layers
 from causalgrid.parallel.streaming import OnDisk, by_cells
 
@@ -64,7 +64,7 @@ def periods_in_force(
     for side, names in enumerate((start, [table.require(end)] if end else [])):
         if not names:
             continue
-        spans = dates_in(table, names, date_format)
+        spans = table.dates_in(names, date_format)
         first, last = periods.index(spans.start), periods.index(spans.stop - DAY)
         if (vague := layer.kept & spans.known & (first != last)).any():
             raise CausalgridError(

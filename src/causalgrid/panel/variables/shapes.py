@@ -15,7 +15,7 @@ from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import LONLAT, Shapes
 from causalgrid.io.crs import choose_crs
 from causalgrid.io.tables.columns import Table
-from causalgrid.io.tables.formats import open_table
+from causalgrid.io.tables.formats import geojson_features, open_table
 from causalgrid.io.vectors import check_degrees
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.variables.filters import Keep
@@ -37,9 +37,11 @@ def open_layer(path: Input, source: Source, columns: Sequence[str]) -> tuple[Tab
     """The table, and the columns to load: those asked for, then any that hold its points."""
     table = open_table(path, source, [*columns, *X_NAMES, *Y_NAMES])
     names = [table.require(column) for column in columns]
+    x, y = (None, None) if table.features else (table.find(*X_NAMES), table.find(*Y_NAMES))
+    if not (x and y):
+        table.features = table.features or geojson_features(table, source)
     if table.features:
         return table, names
-    x, y = table.find(*X_NAMES), table.find(*Y_NAMES)
     if not (x and y):
         raise CausalgridError(
             "there are no shapes in it, and no longitude and latitude. Give a vector file, such "
@@ -65,9 +67,9 @@ def read_layers(
             if table.features:
                 shapes, crs = table.features().shapes, table.features().crs
             else:
-                x, y = (table.numbers(name) for name in names[-2:])
-                shapes = np.where(np.isnan(x + y), None, shapely.points(x, y))
                 crs = choose_crs(source.crs, LONLAT)
+                x, y = (table.numbers(name, crs.is_geographic) for name in names[-2:])
+                shapes = np.where(np.isnan(x + y), None, shapely.points(x, y))
             ledger.read += len(shapes)
             kept = np.ones(len(shapes), bool)
             if keep:

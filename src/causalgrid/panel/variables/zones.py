@@ -16,7 +16,7 @@ def prepare_zones(spec: Zones, grid: Grid, periods: Periods) -> Prepared:
     ledger = Ledger("polygons")
     layers, names = [], []
     for layer in read_polygons(spec, ledger, [spec.column]):
-        text = layer.table.text(layer.table.require(spec.column)).to_numpy()
+        text = layer.table.labels(layer.table.require(spec.column)).to_numpy(False)
         ledger.sift(layer.kept, "no name", text == "")
         layers.append(layer)
         names.append(text[layer.kept])
