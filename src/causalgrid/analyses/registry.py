@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from causalgrid.analyses import sample
+from causalgrid.analyses.size import scale_of
 from causalgrid.analyses.summary import Summary
 from causalgrid.config.question import Question
 from causalgrid.errors import CausalgridError
@@ -78,10 +79,14 @@ def _after_matching(kind: Kind) -> Kind:
 
 def analyse(panel: xr.Dataset, analysis: Question, graph: dict[str, Any] | None) -> Findings:
     """`graph` is the account that `with_the_graph` gives of the analysis."""
-    if not analysis.keep:
-        return _analyse(panel, analysis, graph)
-    kept = sample.sample_of(panel, analysis)
-    summary, arrays = _analyse(kept.panel, analysis, graph)
+    kept = sample.sample_of(panel, analysis) if analysis.keep else None
+    summary, arrays = _analyse(used := kept.panel if kept else panel, analysis, graph)
+    if not summary.about.summed_over:  # a total over the map is on another scale
+        scale = scale_of(used, analysis, summary.about.is_binary)
+        summary = replace(summary, about=replace(summary.about, scale=scale))
+        summary = replace(summary, checks=summary.checks | summary.size.check())
+    if not kept:
+        return summary, arrays
     remarks = [sample.sentence(panel, kept, analysis), *summary.remarks]
     return replace(summary, remarks=remarks), sample.on_all_cells(arrays, kept)
 

@@ -43,7 +43,11 @@ def findings(panel: xr.Dataset, analysis: Question, model: Model) -> Findings:
         checks["negative_weights"] = (
             Check("warn", weights + advice) if fit.negative_weights else Check("pass", weights)
         )
-    if problem.sample.data.is_panel and not model.fixed_effects:
+    if (
+        problem.sample.data.is_panel
+        and problem.sample.data.shape[0] > 1
+        and not model.fixed_effects
+    ):
         checks["pooled"] = Check(
             "warn",
             "There are no fixed effects, so whatever differs between cells or between periods can "

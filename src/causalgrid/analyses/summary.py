@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
+from causalgrid.analyses.size import Scale, Size
 from causalgrid.atomic import write_json
 from causalgrid.config.analyses import Question, parse_analysis
 from causalgrid.errors import joined
@@ -44,6 +45,7 @@ class About:
     first_term: str = ""  # where it is not the treatment's name, as for a category
     change: str = ""  # what is done to the treatment, where that is not to add a unit
     summed_over: str = ""  # where the effect is on a total
+    scale: Scale | None = None  # of the outcome and the treatment
     checks_not_run: dict[str, str] = field(default_factory=dict)  # with the reason
     versions: dict[str, str] = field(default_factory=dict)
     methods: int = METHODS
@@ -125,6 +127,16 @@ class Summary:
         return len({*map(self.is_in_logs, self.estimates)}) > 1
 
     @property
+    def size(self) -> Size:
+        is_in_logs = self.is_in_logs(self.headline_method)
+        return Size(self.headline, self.about.scale, is_in_logs, self.analysis.outcome)
+
+    @property
+    def verdict(self) -> str:
+        """Whether the headline is significant, a precise zero or unclear; and how large."""
+        return self.size.verdict()
+
+    @property
     def about_cells(self) -> AboutCells:
         assert isinstance(self.about, AboutCells)
         return self.about
@@ -173,6 +185,8 @@ class Summary:
         del content["format"]
         content["headline_method"] = content.pop("headline")
         content["analysis"] = analysis = parse_analysis(content["analysis"])
+        if scale := content["about"].get("scale"):
+            content["about"]["scale"] = Scale(**scale)
         content["about"] = (AboutCells if analysis.fits_each_cell else About)(
             **{"methods": 1} | content["about"]
         )
@@ -192,7 +206,13 @@ class Summary:
             units = [self.units_of(method)] if is_mixed else []
             rows.append([method, *estimate.as_text().values(), *units, mark])
         concerns = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
-        return [*aligned(rows), *_term_lines(self.term_rows), *concerns, *self.remarks]
+        return [
+            *aligned(rows),
+            *_term_lines(self.term_rows),
+            self.verdict,
+            *concerns,
+            *self.remarks,
+        ]
 
 
 def _term_lines(terms: Table) -> list[str]:

@@ -53,8 +53,10 @@ def calibrate(
     rungs: Mapping[str, Interval],
     panels: int | None,
     resampling: Resampling,
+    reported: Mapping[str, float] | None = None,
 ) -> Calibration:
-    """The effect of `fit` is taken out first. `rungs` give each one's 95% interval."""
+    """The effect of `fit` is taken out first. `rungs` give each one's 95% interval, and `reported`
+    are the widths of those in the study."""
     if panels is None:
         panels = int(np.clip(VALUES // design.outcome.size, FEWEST_PANELS, MOST_PANELS))
     intervals = {rung: np.tile([-np.inf, np.inf], (panels, 1)) for rung in rungs}
@@ -69,6 +71,12 @@ def calibrate(
                 continue  # a panel that cannot be fitted raises no alarm, and finds nothing
             intervals[rung][panel] = found or (-np.inf, np.inf)
         advance()
+
+    # These panels have one effect in all cells. Where effects differ, the real interval is wider.
+    for rung, limits in intervals.items():
+        usual = np.median(limits[:, 1] - limits[:, 0])
+        if 0 < usual < (width := (reported or {}).get(rung, 0)) < np.inf:
+            limits *= width / usual
 
     # Planting an effect moves every rung's interval by just that much, so none is fitted again.
     least = {rung: _least_effect(*limits.T) for rung, limits in intervals.items()}

@@ -4,6 +4,7 @@ import numpy as np
 
 from causalgrid.arrays import Floats, Ints, dot, inverse
 from causalgrid.diagnostics.residualised import ResidualisedPanel
+from causalgrid.diagnostics.wording import NotRun
 from causalgrid.estimators.ave.common_factors import Shared
 from causalgrid.estimators.neighbours import Ring
 from causalgrid.results import Check
@@ -43,7 +44,8 @@ def serial_check(panel: ResidualisedPanel) -> dict[str, Check]:
 
 
 def spatial_check(panel: ResidualisedPanel, rings: list[Ring], cells: Ints) -> dict[str, Check]:
-    used = panel.shares > 0
+    if not (used := panel.shares > 0).any():
+        raise NotRun("all treated cells follow the same few paths; the test allows for dependence")
     x, noise = _unit(panel.net.x.values * used), _unit(panel.off_dose(panel.noise) * used)
     rows = []
     for ring in rings:

@@ -2,10 +2,12 @@
 
 from causalgrid.estimators.ave.feedback import FEWEST_PERIODS
 from causalgrid.estimators.ave.strategy import Assumption
+from causalgrid.inference.result import ALPHA
 from causalgrid.results import AveFit, Check, format_p
 
 # Below these p-values, the guard gives the other case over half of the weight.
 FEEDBACK, UNPARALLEL = 0.007, 0.0027
+PRE_TESTS = 3  # of a trend, and of a dip with and without one
 
 
 def identification_checks(guarded: AveFit, lag: int) -> dict[str, Check]:
@@ -31,6 +33,12 @@ def _feedback(guarded: AveFit, lag: int) -> Check:
     p_value = guarded.screens["feedback"]
     p_text = f"p-value {format_p(p_value)}"
     if p_value >= FEEDBACK and not guarded.strategy.corrects_feedback:
+        if p_value <= ALPHA:
+            return Check(
+                "warn",
+                f"The treatment may follow earlier outcomes ({p_text}), but too faintly for the "
+                "headline to correct for it in full. Compare 'strategy: feedback'.",
+            )
         return Check(
             "pass",
             f"The treatment does not clearly follow earlier outcomes ({p_text}). Whether it "
@@ -65,4 +73,12 @@ def _parallel_trends(guarded: AveFit) -> Check:
         return Check("warn", f"{found}. The estimate assumes that each would have kept to it.")
     if p_value < UNPARALLEL:
         return Check("fail", f"{found}, and the periods before it are too few to allow for that.")
-    return Check("pass", "Before their treatment, cells did not clearly part from untreated ones.")
+    corrected = min(1, PRE_TESTS * p_value)
+    told = f"(p-value {format_p(corrected)}, corrected for testing both a trend and a dip)"
+    if corrected <= ALPHA:
+        return Check(
+            "warn",
+            f"Before their treatment, cells may have parted from untreated ones {told}, but too "
+            "faintly for the headline to allow for it in full. Compare like with like, by 'match'.",
+        )
+    return Check("pass", f"Before their treatment, cells did not part from untreated ones {told}.")

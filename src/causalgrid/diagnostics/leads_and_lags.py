@@ -7,9 +7,11 @@ import numpy as np
 from causalgrid.diagnostics.wording import (
     LEVEL,
     MATERIAL,
+    SMALL_OR_CHANCE,
     NotRun,
     further_effect,
     periods,
+    those_apart,
     with_interval,
 )
 from causalgrid.errors import CausalgridError
@@ -54,17 +56,14 @@ def timing_checks(design: Design, fit: AveFit) -> dict[str, Check]:
     table = [{"periods_later": str(lag), **one.row()} for lag, one in (ahead | slopes).items()]
     table.append({"periods_later": f"0 to {last}, in all", **total.row()})
     largest = max(abs(slope.effect) for slope in slopes.values())
-    real = (
-        s
-        for s in (ahead[-1], all_ahead)
-        if s.is_below(LEVEL) and abs(s.effect) > MATERIAL * largest
-    )
-    lead = next(real, None)
+    material = [s for s in (ahead[-1], all_ahead) if abs(s.effect) > MATERIAL * largest]
+    lead = next((s for s in material if s.is_below(LEVEL)), None)
     status = further_effect(slopes[others[0].lag], fits.sums[(*others,)].slope, own)
     seen = [lag for lag, slope in slopes.items() if slope.is_below(ALPHA)]
     advised = [*range(max(*seen, studied[-1].lag, others[0].lag) + 1)]
     in_all = f"over {periods(last + 1)} it adds up to {with_interval(total)}"
-    lags = Check("pass", f"Other delays do not clearly add to the effect; {in_all}.")
+    apart = those_apart((slopes[term.lag] for term in others), SMALL_OR_CHANCE)
+    lags = Check("pass", f"Other delays do not clearly add to the effect; {in_all}.{apart}")
     if status != "pass":
         doubt = ", though the leads make both doubtful" if lead else ""
         lags = Check(
@@ -73,16 +72,16 @@ def timing_checks(design: Design, fit: AveFit) -> dict[str, Check]:
             f"at the delay studied the effect is {with_interval(own)}, and {in_all}{doubt}. Set "
             f"'lag: {advised}'.",
         )
-    return {"leads": replace(_leads(design, fit, lead, ahead[-1]), rows=table), "lags": lags}
+    return {"leads": replace(_leads(design, fit, lead, ahead), rows=table), "lags": lags}
 
 
-def _leads(design: Design, fit: AveFit, found: Slope | None, first: Slope) -> Check:
+def _leads(design: Design, fit: AveFit, found: Slope | None, ahead: dict[int, Slope]) -> Check:
     treatment, outcome = design.treatment_name, design.outcome_name
     if found is None:
         return Check(
             "pass",
             f"Later {treatment} does not clearly predict earlier {outcome}: the next period's "
-            f"slope is {with_interval(first)}, which is small or not significant at {LEVEL:.2%}.",
+            f"slope is {with_interval(ahead[-1])}.{those_apart(ahead.values(), SMALL_OR_CHANCE)}",
         )
     seen = f"Later {treatment} seems to change earlier {outcome} by {with_interval(found)}"
     if fit.strategy.corrects_feedback:

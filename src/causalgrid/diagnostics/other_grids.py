@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from causalgrid.inference.result import ALPHA
 from causalgrid.results import Check, Estimate, format_number
 
 Row = dict[str, Any]  # `variant`; and `effect`, `low`, `high`, `p_value`, or else a `note`
@@ -33,12 +34,17 @@ def grid_check(headline: Estimate, rows: list[Row]) -> Check:
     if failed:
         return Check("warn", f"No estimate with {failed[0]['variant']}: {failed[0]['note']}", table)
     effects = [row["effect"] for row in fitted]
+    count = sum(row["p_value"] <= ALPHA for row in fitted)
+    is_significant = headline.p_value is not None and headline.p_value <= ALPHA
     message = (
         f"On {len(fitted)} other {'grids' if len(fitted) > 1 else 'grid'}, the effect stays "
         f"between {format_number(min(effects))} and {format_number(max(effects))}, in this "
-        "grid's units."
+        f"grid's units. It is significant on {count or 'none'} of them"
     )
-    return Check("pass", message, table)
+    if 2 * (len(fitted) - count if is_significant else count) < len(fitted):
+        return Check("pass", f"{message}.", table)
+    own = "is" if is_significant else "is not"
+    return Check("warn", f"{message}, and {own} on this one, so that is no firm result.", table)
 
 
 def location_check(headline: Estimate, rows: list[Row]) -> Check:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from causalgrid.diagnostics.wording import with_interval
+from causalgrid.diagnostics.wording import those_apart, with_interval
 from causalgrid.errors import located
 from causalgrid.estimators.ave.cells import Slope
 from causalgrid.inference.multiple_testing import corrected
@@ -28,4 +28,5 @@ def placebo_check(names: Sequence[str], fit: Callable[[str], Slope]) -> dict[str
         message = f"Too few cells or periods hold the placebo {untested[0]} for a test."
         return {"placebos": Check("warn", message, rows)}
     message = f"No placebo changes significantly with the treatment: {', '.join(names)}."
+    message += those_apart(slopes.values(), "but not after Holm's correction for their number")
     return {"placebos": Check("pass", message, rows)}

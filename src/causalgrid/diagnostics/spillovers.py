@@ -3,7 +3,14 @@
 from dataclasses import replace
 
 from causalgrid.arrays import Array
-from causalgrid.diagnostics.wording import LEVEL, NotRun, further_effect, with_interval
+from causalgrid.diagnostics.wording import (
+    LEVEL,
+    SMALL_OR_CHANCE,
+    NotRun,
+    further_effect,
+    those_apart,
+    with_interval,
+)
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.breakdown import asking, by_ring
 from causalgrid.estimators.ave.cells import Slope
@@ -46,7 +53,8 @@ def spillover_check(
     # The strict test would often miss even a spillover that undoes the effect.
     level = ALPHA if abs(nearest.effect) > abs(own.effect) / 2 else LEVEL
     if (status := further_effect(nearest, around, own, level)) == "pass":
-        return {"spillovers": Check("pass", f"No spillover stands out: {adds}.", rows)}
+        apart = those_apart([*(slopes[ring.name] for ring in rings), around], SMALL_OR_CHANCE)
+        return {"spillovers": Check("pass", f"No spillover stands out: {adds}.{apart}", rows)}
     seen = [ring.outer_km for ring in rings if slopes[ring.name].is_below(ALPHA)]
     if nearest.is_below(ALPHA):
         seen.append(rings[0].outer_km)

@@ -1,5 +1,6 @@
 """Phrases and judgements that the checks' sentences share."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from causalgrid.estimators.ave.cells import Slope
@@ -11,6 +12,7 @@ LEVEL = 0.0125
 # Beside the effect itself, a smaller share may be what the terms left out leave behind; and a
 # larger one changes the answer.
 MATERIAL, LARGE = 0.1, 0.25
+SMALL_OR_CHANCE = "but by little, or not once their number is allowed for"
 
 
 class NotRun(Exception):
@@ -37,6 +39,15 @@ def further_effect(
     found = [abs(one.effect) for one, at in ((nearest, level), (every, LEVEL)) if one.is_below(at)]
     if max(found, default=0) > LARGE * abs(own.effect):
         return "fail"
-    # No check passes beside an interval that excludes 0.
-    is_seen = every.is_below(ALPHA) and abs(every.effect) > MATERIAL * abs(own.effect)
-    return "warn" if is_seen or max(found, default=0) > MATERIAL * abs(own.effect) else "pass"
+    # No check passes beside an interval that excludes 0, unless the effect is small.
+    seen = [abs(one.effect) for one in (nearest, every) if one.is_below(ALPHA)]
+    return "warn" if max(seen, default=0) > MATERIAL * abs(own.effect) else "pass"
+
+
+def those_apart(slopes: Iterable[Slope], why: str) -> str:
+    """For a check that passes, a sentence on any of its 95% intervals that exclude 0."""
+    apart = [one.is_below(ALPHA) for one in slopes]
+    if not any(apart):
+        return ""
+    verb = "excludes" if sum(apart) == 1 else "exclude"
+    return f" Of its {len(apart)} intervals, {sum(apart)} {verb} 0, {why}."

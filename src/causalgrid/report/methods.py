@@ -33,6 +33,9 @@ REFERENCES = {
     "Cinelli and Hazlett, 2020": "Cinelli, C. and Hazlett, C. (2020). Making sense of sensitivity: "
     "extending omitted variable bias. Journal of the Royal Statistical Society B 82(1), 39-67. "
     "doi:10.1111/rssb.12348",
+    "Garcia and Heilmayr, 2024": "Garcia, A. and Heilmayr, R. (2024). Impact evaluation with "
+    "nonrepeatable outcomes: the case of forest conservation. Journal of Environmental Economics "
+    "and Management 125.",
     "Müller and Watson, 2022": "Müller, U. K. and Watson, M. W. (2022). Spatial correlation robust "
     "inference. Econometrica 90(6), 2901-2935. doi:10.3982/ECTA19465",
     "Papadogeorgou et al., 2022": "Papadogeorgou, G., Imai, K., Lyall, J. and Li, F. (2022). "
@@ -93,7 +96,11 @@ def _panel(config: dict[str, Any], span: str) -> str:
     if km := grid.get("buffer_km"):
         cells = f"the land within {km:g} km of each of the given places"
     elif size := grid.get("cell_size_km"):
-        cells = f"hexagons of {size**2:g} km2" if "shape" in grid else f"squares of {size:g} km"
+        cells = (
+            f"hexagons of {size**2:g} km2"
+            if grid.get("shape") == "hexagon"
+            else f"squares of {size:g} km"
+        )
     elif size := grid.get("cell_size_degrees"):
         cells = f"squares of {size:g} degrees"
     step = f", with a step of {_step(config['time']['step'])}" if config.get("time") else ""

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtri
 
 from causalgrid.analyses.ave.findings import Ladder
 from causalgrid.config.analyses import Ave
@@ -31,9 +32,10 @@ from causalgrid.estimators.learners.learner import LINEAR, Learner
 from causalgrid.estimators.pooled import Pooled, estimate_pooled
 from causalgrid.estimators.two_way import comparisons
 from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.result import ALPHA, Z
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.resuming import each
-from causalgrid.results import AveFit
+from causalgrid.results import AveFit, Estimate
 
 
 def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | None]:
@@ -65,7 +67,7 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
         rungs.append(fit_ave(design, "across_cells", resampling))
     calibration = None
     if guarded.ci and analysis.calibration != 0:
-        calibration = _calibration(analysis, adjustments, lscm, guarded)
+        calibration = _calibration(analysis, adjustments, lscm, guarded, rungs)
     beside = comparisons(guarded.design, guarded, analysis.conley_km)
     beside += [guarded.equal_weights] if guarded.equal_weights else []
 
@@ -130,15 +132,20 @@ def _learners(design: Design, analysis: Ave, lscm: AveFit) -> pd.DataFrame | Non
 
 
 def _calibration(
-    analysis: Ave, adjustments: list[bool], lscm: AveFit, guarded: AveFit
+    analysis: Ave, adjustments: list[bool], lscm: AveFit, guarded: AveFit, pooled: list[Estimate]
 ) -> Calibration:
+    # A one-sided interval has an open end, and its other is that of a two-sided one at 90%.
+    widening = 1 if analysis.alternative == "two-sided" else Z / ndtri(1 - ALPHA)
+    widths = {
+        one.method: 2 * widening * float(np.abs(np.subtract(one.ci, one.effect)).min())
+        for one in (*pooled, lscm, guarded)
+        if one.ci
+    }
+    run = partial(_calibrate, analysis, widths)
     if not guarded.rates:
-        return _calibrate(guarded, analysis, adjustments, ["lscm", "guarded"])
+        return run(guarded, adjustments, ["lscm", "guarded"])
     # The lower rungs stay in the outcome's own units.
-    levels, rates = (
-        _calibrate(lscm, analysis, adjustments, ["lscm"]),
-        _calibrate(guarded, analysis, [], ["guarded"]),
-    )
+    levels, rates = run(lscm, adjustments, ["lscm"]), run(guarded, [], ["guarded"])
     return replace(
         rates,
         false_alarms=levels.false_alarms | rates.false_alarms,
@@ -147,7 +154,7 @@ def _calibration(
 
 
 def _calibrate(
-    fit: AveFit, analysis: Ave, adjustments: list[bool], rungs: list[Rung]
+    analysis: Ave, widths: dict[str, float], fit: AveFit, adjustments: list[bool], rungs: list[Rung]
 ) -> Calibration:
     design, learner = fit.linear, _stand_in(analysis, fit.is_curved)
     sample = design.sample(MOST_VALUES)
@@ -170,4 +177,4 @@ def _calibrate(
         for adjust in adjustments
     }
     intervals |= {rung: partial(per_cell, rung) for rung in rungs}
-    return calibrate(sample, fit, intervals, analysis.calibration, _resampling(analysis))
+    return calibrate(sample, fit, intervals, analysis.calibration, _resampling(analysis), widths)

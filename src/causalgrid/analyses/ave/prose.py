@@ -103,8 +103,8 @@ def remarks(summary: Summary, analysis: Ave) -> list[str]:
     if (calibration := summary.calibration) and (least := calibration["least_effect"][method]):
         sample = f", even in {calibration['cells']:,} of the cells"
         sentences.append(
-            f"An effect of {least:.3g} in every cell would be found four times in five"
-            f"{sample if calibration['cells'] < about.cells else ''}."
+            f"With an interval this wide, a mean effect of {least:.3g} would be found four times "
+            f"in five{sample if calibration['cells'] < about.cells else ''}."
         )
     return sentences
 
@@ -194,7 +194,7 @@ def _own_regressors(names: tuple[str, ...]) -> list[str]:
 
 def _test(summary: Summary, analysis: Ave) -> str:
     if summary.headline.p_value is None:
-        return "The panel is too small for a test."
+        return "We give no test, as none would hold its level on this panel."
     sided = "two-sided" if analysis.alternative == "two-sided" else "one-sided"
     on_the_map = (
         ", and for how much the cells' errors vary along the map's smoothest patterns (after "

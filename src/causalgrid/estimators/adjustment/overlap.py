@@ -133,9 +133,11 @@ def _balance_check(balance: pd.DataFrame, rows: float) -> Check:
     seen = (
         f"{worst['covariate']} is the least balanced, at {worst['after']:+.2f} standard deviations"
     )
-    if abs(worst["after"]) > max(UNBALANCED, BEYOND_CHANCE / rows**0.5):
-        return Check("warn", f"The arms still differ after adjustment: {seen}.", table)
-    return Check("pass", f"After adjustment, {seen}, which is small or within chance.", table)
+    if abs(worst["after"]) <= UNBALANCED:
+        return Check("pass", f"After adjustment, {seen}, which is small.", table)
+    is_chance = abs(worst["after"]) <= BEYOND_CHANCE / rows**0.5
+    why = ", as they may by chance in so few rows" if is_chance else ""
+    return Check("warn", f"The arms still differ after adjustment{why}: {seen}.", table)
 
 
 def _weights(data: Nuisances, shares: list[Floats], sizes: tuple[float, float]) -> Check:

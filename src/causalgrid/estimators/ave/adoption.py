@@ -191,6 +191,6 @@ def _z_values(adoption: Adoption, model: NoiseModel, terms: Further) -> list[flo
         scores = PanelScores.of(slope.tally, involved, design.coordinates)
         if design.coordinates is not None or term == fit.at.controls[-1]:
             scores = scores.as_the_map_shows()
-        return z_value(slope.effect, scores, CLEARLY[0]) if slope.is_estimable else 0.0
+        return z_value(slope.effect, scores) if slope.is_estimable else 0.0
 
     return [z_of(term) for term in fit.at.controls[len(covariates) :]]

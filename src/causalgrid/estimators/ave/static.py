@@ -194,4 +194,4 @@ def _feedback_z(leads: Floats, shares: Floats, scores: PanelScores) -> float:
     lead = float(shares @ leads)
     errors = shares * (leads - lead)
     noise = scores.noise and replace(scores.noise, variance=float(errors @ errors), magnified=0.0)
-    return z_value(lead, replace(scores, scores=errors, leverage=shares, noise=noise), FEEDBACK[0])
+    return z_value(lead, replace(scores, scores=errors, leverage=shares, noise=noise))

@@ -14,6 +14,8 @@ from causalgrid.inference.panel_scores import PanelScores
 from causalgrid.inference.result import TestResult, Z
 from causalgrid.parallel.tally import Tally
 
+LOW_Z = 1.64  # below it, no test decides anything, and no check warns
+
 
 def needs_observations(design: Design) -> bool:
     """Whether a cluster changes over time, so that the cells' scores are not enough."""
@@ -75,15 +77,11 @@ def sum_from(
     return Sum.of(effect, guarded_margins(design, tally, scores, scores.leverage))
 
 
-def z_value(estimate: float, scores: PanelScores, matters_from: float) -> float:
+def z_value(estimate: float, scores: PanelScores) -> float:
     """Of a screening test. Dependence only lowers it, and is left out where it is low already."""
     variance, freedom = cluster_variance(scores.scores, scores.leverage)
     z = Margins.of_student(variance, freedom).z_value(estimate)
-    return (
-        z
-        if z < matters_from
-        else min(z, Z * abs(estimate) / (scores.margins().half_width or 1e-300))
-    )
+    return z if z < LOW_Z else min(z, Z * abs(estimate) / (scores.margins().half_width or 1e-300))
 
 
 def like_the_headline(fits: Fits, scores: Floats, leverage: Floats) -> Margins | None:
