@@ -291,8 +291,15 @@ def test_a_span_that_the_files_do_not_cover_is_never_zeros(tmp_path):
 
 def test_a_file_that_ends_within_a_period_is_pointed_out(tmp_path):
     assert events(tmp_path, busy("2001", "2003-12-31"))[1]["notes"] == []
-    (note,) = events(tmp_path, busy("2001", "2003-06-30"))[1]["notes"]
-    assert "end on 2003-06-30, within the period 2003" in note
+    with pytest.raises(CausalgridError, match=r"2003-07-01 to 2003-12-31.*about 3[67].*'covers'"):
+        events(tmp_path, busy("2001", "2003-06-30"))
+    with pytest.raises(CausalgridError, match="so 2001 would be undercounted"):
+        events(tmp_path, busy("2001-06", "2003-12-31"))
+    springs = [busy(str(year), f"{year}-03-31") for year in (2001, 2002, 2003)]
+    (note,) = events(tmp_path, springs[0] + "".join(s.partition("\n")[2] for s in springs[1:]))[1][
+        "notes"
+    ]
+    assert "end on 2003-03-27, within the period 2003" in note
 
 
 def test_a_quiet_end_to_rare_events_is_zeros(tmp_path):
@@ -341,7 +348,7 @@ def test_exports_that_overlap_count_each_event_once(tmp_path):
     for name in ("a.csv", "b.csv"):
         (tmp_path / name).write_text(ACLED)
     values, ledger = events(tmp_path, path="*.csv", covers={"start": 2001, "end": 2003})
-    assert (values.sum(), ledger["dropped"]) == (4, {"also in an earlier file": 4})
+    assert (values.sum(), ledger["dropped"]) == (4, {"replaced by a newer version": 4})
 
 
 def test_firms_detections_that_are_not_fires_are_left_out(tmp_path):
@@ -394,3 +401,40 @@ def test_events_move_within_the_precision_that_their_codes_state(tmp_path):
         assert apart.max(axis=1) == pytest.approx(reaches, rel=0.01)
         # The mean distance from the centre of a disc is two thirds of its radius.
         assert apart.mean(axis=1) == pytest.approx(np.multiply(reaches, 2 / 3), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        (ACLED, "z.csv", "a.csv"),
+        (UCDP, "GEDEvent_v24_01_24_12.csv", "GEDEvent_v24_1.csv"),
+        (UCDP, "GEDEvent_v24_0_9.csv", "GEDEvent_v24_0_10.csv"),
+        (UCDP, "ged231.csv", "GEDEvent_v24_1.csv"),
+        (UCDP, "ucdp_candidate.csv", "final.csv"),
+    ],
+)
+def test_the_newest_version_of_an_event_counts_and_only_then_is_kept(tmp_path, text, old, new):
+    header, row = text.splitlines()[:2]
+    (tmp_path / old).write_text(f"{header},kind\n{row},riot\n".replace("17000", "16000"))
+    revised = row.replace("40.5", "41.5")
+    (tmp_path / new).write_text(f"{header},kind\n{revised},raid\n")
+    values, ledger = events(tmp_path, path="*.csv", covers={"start": 2001, "end": 2003})
+    assert values[:, 0].tolist() == [0, 0, 1, 0]
+    assert ledger["notes"] == [f"Events that were given more than once count as in {new}."]
+    with pytest.raises(CausalgridError, match="too little is left"):
+        events(tmp_path, path="*.csv", keep={"kind": "riot"})
+
+
+def test_a_flare_is_dropped_from_files_with_no_type_too(tmp_path):
+    header = "latitude,longitude,acq_date,frp"
+    archive = f"{header},type\n40.5,10.5,2001-05-01,9,2\n41.5,10.5,2001-05-01,9,0\n"
+    (tmp_path / "b.csv").write_text(archive)
+    (tmp_path / "a.csv").write_text(f"{header}\n40.504,10.5,2003-05-01,9\n40.6,10.5,2002-05-01,9\n")
+    assert events(tmp_path, path="*.csv")[0][::2].tolist() == [[0, 1, 0], [1, 0, 0]]
+
+
+def test_codes_that_only_some_files_have_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text(UCDP)
+    (tmp_path / "b.csv").write_text(UCDP.replace("where_prec", "other"))
+    with pytest.raises(CausalgridError, match=r"a\.csv has the column 'where_prec'.*b\.csv"):
+        events(tmp_path, path="*.csv")

@@ -14,8 +14,8 @@ from pyproj import CRS, Geod, Transformer
 
 from causalgrid.config.frame import GridSpec
 from causalgrid.panel.grid.construction import build_grid
-from causalgrid.panel.variables import raster
 from causalgrid.panel.zonal import overlay
+from causalgrid.panel.zonal import statistic as zonal
 from causalgrid.panel.zonal.runs import Outlines
 
 REGION = (10.03, 60.02, 11.91, 61.13)
@@ -143,7 +143,7 @@ def test_totals_are_kept_and_tiling_and_chunk_size_change_nothing(
             )
     with monkeypatch.context() as patch:
         whole, _ = variable(tmp_path, kind | {"path": "whole.tif"}, grid=grid)
-        for module in (overlay, raster):
+        for module in (overlay, zonal):
             patch.setattr(module, "PIXELS_PER_READ", pixels_per_read)
         tiled, _ = variable(tmp_path, kind | {"path": "tile_*.tif"}, grid=grid)
     np.testing.assert_allclose(tiled, whole, 1e-7, 1e-9)

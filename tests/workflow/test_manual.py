@@ -1,5 +1,6 @@
 """The manual's commands and examples, run as they stand."""
 
+import gzip
 import re
 import shutil
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import xarray as xr
 import yaml
 from helpers import (
     CHECKOUT,
@@ -74,7 +76,29 @@ def with_real_files(folder):
     ):
         index = pd.MultiIndex.from_product([codes, years], names=["code", "year"])
         pd.DataFrame({column: rng.uniform(1, 2, len(index))}, index).to_csv(folder / f"{name}.csv")
+    write_climate(folder, codes, rng)
     return folder
+
+
+def write_climate(folder, codes, rng):
+    """In the producers' forms, on pixels that are the districts. A millimetre adds 20 tonnes."""
+    for name in ("chirps", "era5"):
+        (folder / name).mkdir()
+    write_raster(folder / "col_ppp_2010.tif", rng.uniform(0, 90, (80, 70)), -78, 9, 0.1)
+    rain = rng.gamma(4, 30, (8, 12, 8, 7)).astype("float32")
+    for year, month in np.ndindex(8, 12):
+        plain = write_raster(folder / "chirps/plain.tif", rain[year, month], -78, 9, 1)
+        name = f"chirps-v2.0.{2011 + year}.{month + 1:02}.tif.gz"
+        plain.with_name(name).write_bytes(gzip.compress(plain.read_bytes()))
+    hours = pd.date_range("2011", "2019-01-02", freq="3h")
+    axes = {"valid_time": hours, "latitude": 8.5 - np.arange(8), "longitude": np.arange(7) - 77.5}
+    kelvin = rng.normal(298, 4, (len(hours), 8, 7)).astype("float32")
+    xr.Dataset({"t2m": (list(axes), kelvin, {"units": "K"})}, axes).to_netcdf(folder / "era5/t.nc")
+    tonnes = 20 * rain.sum(axis=1)[:, ::-1].T.reshape(len(codes), 8) + rng.normal(0, 5, (56, 8))
+    table = pd.DataFrame(tonnes, pd.Index(codes, name="Código"), range(2011, 2019))
+    table = table.map(lambda amount: f"{amount:,.0f}".replace(",", "."))
+    table.iloc[0, 0] = "X"
+    table.to_csv(folder / "harvest.csv", sep=";", encoding="latin-1")
 
 
 def with_made_up_parks(folder):

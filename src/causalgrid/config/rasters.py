@@ -2,13 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, Tag, model_validator
 
 from causalgrid.config.base import OneOrMany, Section, Source, Text
-from causalgrid.config.filters import Range
+from causalgrid.config.filters import BY_SHAPE, Range
 from causalgrid.config.frame import Step, When
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Classes = Annotated[
+    Annotated[OneOrMany[float], Tag("<text>")] | Annotated[Range, Tag("<keys>")], BY_SHAPE
+]
 
 
 class BandDates(Section):
@@ -22,13 +25,15 @@ class RasterFiles(Source):
     """A `raster`, `terrain` or `transition`, any `weights` and `daily.minimum` take these keys."""
 
     variable: Text | None = None
-    """The NetCDF or Zarr variable, where there is a choice."""
+    """The NetCDF, Zarr or GRIB variable, where there is a choice."""
     select: dict[Text, Text] = {}
     """One value of each further dimension, such as `{level: 500}` or `{band: 2}`."""
-    nodata: float | None = None
-    """The stored value that marks no data, where the file does not say."""
+    nodata: OneOrMany[float] = []
+    """The stored values that mark no data, where the file does not say."""
     date_format: Text | None = None
-    """The date within file names or band descriptions, such as `A%Y%j`."""
+    """The date within file names or band descriptions, such as `A%Y%j`; or `dekad` or `pentad`."""
+    stamps: Literal["start", "end"] | None = None
+    """Which end of its step each stamp of a time axis marks, where it has no bounds."""
     dates: BandDates | None = None
     """The dates of bands that have none."""
 

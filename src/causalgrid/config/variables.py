@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, Tag, model_validator
 from causalgrid.config.base import OneOrMany, Section, Source, Text
 from causalgrid.config.filters import BY_SHAPE, Condition, Filters, each_filter
 from causalgrid.config.frame import Span
-from causalgrid.config.rasters import Daily, Mask, MaskedRaster, Share, Weights
+from causalgrid.config.rasters import Classes, Daily, Mask, MaskedRaster, Share, Weights
 
 
 class Filtered(Source):
@@ -44,14 +44,16 @@ class OverTime(Section):
     over_time: Literal["mean", "sum", "min", "max"] | None = None
     """How to combine the values in a period. Needed if the source is finer than the step."""
     fill: Literal["hold", "linear"] | None = None
-    """How to fill periods between values. Needed if the source is coarser than the step."""
+    """How to fill periods between values. Needed if a level is coarser than the step."""
+    amount: Literal["stock", "flow"] | None = None
+    """A `flow`, such as rain, is [split among shorter periods](inputs.md#stocks-and-flows)."""
     units: Text | None = None
     """The units, for the panel and the report."""
 
     @property
     def combined_by(self) -> str | None:
         """`over_time`, or what the variable implies in its place."""
-        return self.over_time
+        return self.over_time or ("sum" if self.amount == "flow" else None)
 
 
 class Sum(Section):
@@ -100,8 +102,8 @@ class EventRaster(Source):
     """`day_of_year` is for dated maps, such as those of [burn dates](land.md#burn-dates)."""
     date_format: Text | None = None
     """With `day_of_year`, the date within the files' names, such as `A%Y%j`."""
-    nodata: float | None = None
-    """The stored value that marks no data, where the file does not say."""
+    nodata: OneOrMany[float] = []
+    """The stored values that mark no data, where the file does not say."""
     year_offset: int | None = None
     """Added to a pixel's value to give the year. 2000 for Hansen's files, otherwise 0."""
     mask: Mask | None = None
@@ -148,13 +150,17 @@ class EventRaster(Source):
 
 
 class Raster(MaskedRaster, OverTime):
-    """GeoTIFF, VRT, NetCDF or Zarr: tiles, a file or band per period, or a time axis."""
+    """GeoTIFF, VRT, GRIB, NetCDF or Zarr: tiles, a file or band per period, or a time axis."""
 
     kind: Literal["raster"]
     statistic: Literal["mean", "sum", "min", "max", "share", "area"] = "mean"
     """Over the pixels of a cell. `share` and `area` are those of `classes`."""
-    classes: OneOrMany[float] | None = None
-    """The pixel values that `share` or `area` counts."""
+    classes: Classes | None = None
+    """The pixel values that `share` or `area` counts: a list, or a range with `min` and `max`."""
+    nodata_is_zero: bool | None = None
+    """Whether a pixel with no data [holds nothing](inputs.md#no-data-that-means-zero)."""
+    accumulation: Literal["past_hour", "since_midnight", "per_day", "as_stored"] | None = None
+    """What each value of [an accumulated variable](inputs.md#era5), such as ERA5's rain, covers."""
     daily: Daily | None = None
     """A [weather measure](inputs.md#weather-measures), taken for each pixel and day first."""
     weights: Weights | None = None
@@ -167,12 +173,14 @@ class Raster(MaskedRaster, OverTime):
     @property
     def combined_by(self) -> str | None:
         is_count = self.daily and self.daily.measure in ("degree_days", "days")
-        return self.over_time or ("sum" if is_count else None)
+        return super().combined_by or ("sum" if is_count else None)
 
     @model_validator(mode="after")
     def _options_go_together(self) -> Self:
         if self.weights and self.statistic not in ("mean", "share"):
             raise ValueError("'weights' go with the statistic 'mean' or 'share'.")
+        if self.daily and self.nodata_is_zero:
+            raise ValueError("'daily' takes no 'nodata_is_zero'. Remove one.")
         if self.daily and self.classes:
             raise ValueError("'daily' takes no 'classes'. Count days with 'measure: days'.")
         return self

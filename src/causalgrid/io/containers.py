@@ -17,6 +17,8 @@ ZIPS = ".zip", ".kmz"
 STREAMS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 # A table is read whole. Past both of these, its packed size gives no idea of the memory it takes.
 MOST_UNPACKED, MOST_RATIO = 250_000_000, 40
+# Or GDAL would write a file of its own beside a large gzip.
+GDAL_OPTIONS = {"CPL_VSIL_GZIP_WRITE_PROPERTIES": False}
 
 
 def inner_suffix(path: Path) -> str:

@@ -13,6 +13,7 @@ from pyproj import CRS
 from causalgrid.config.base import Source
 from causalgrid.errors import CausalgridError, listing, suggestion
 from causalgrid.geodesy import Shapes
+from causalgrid.io.containers import GDAL_OPTIONS
 from causalgrid.io.crs import choose_crs
 from causalgrid.io.truncation import ENCODING, check_vector
 
@@ -65,6 +66,7 @@ def attributes_at(features: Features, positions: list[int]) -> pa.Table:
 def _reading() -> Iterator[None]:
     import pyogrio
 
+    pyogrio.set_gdal_config_options(GDAL_OPTIONS)
     try:
         yield
     except UnicodeError:

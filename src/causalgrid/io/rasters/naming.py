@@ -6,7 +6,9 @@ from datetime import datetime
 
 import numpy as np
 
+from causalgrid.arrays import DAY
 from causalgrid.errors import CausalgridError
+from causalgrid.io.producers import Chirps, Dmsp
 from causalgrid.io.tables.dates import Spans, spans_from
 
 CODES = {
@@ -28,6 +30,10 @@ def dates_in_names(names: Sequence[str], date_format: str | None) -> Spans | Non
     >>> dates_in_names(["v2020_pop_2007.tif", "v2020_pop_2010.tif"], None).start.astype(str)
     array(['2007-01-01', '2010-01-01'], dtype='<U28')
     """
+    if parts := _parts_of_months(names, date_format):
+        return parts
+    if "F" not in (date_format or ""):
+        names = [Dmsp.SATELLITE.sub("F-", name) for name in names]
     for form in [date_format] if date_format else USUAL:
         form = _alike(form)
         pattern = re.sub("%.", lambda code: CODES.get(code[0], r"\d+"), re.escape(form))
@@ -47,6 +53,29 @@ def dates_in_names(names: Sequence[str], date_format: str | None) -> Spans | Non
         if varying:
             return spans_from(np.array(varying[0], "datetime64[D]"), form)
     return None
+
+
+def _parts_of_months(names: Sequence[str], date_format: str | None) -> Spans | None:
+    """Dekads or pentads, as in 1981.01.2."""
+    lengths = dict(Chirps.PART_DAYS)
+    if date_format not in lengths and (date_format or not all(map(Chirps.NAME.search, names))):
+        return None
+    pattern = rf"(?<!\d)({CODES['%Y']})-?({CODES['%m']})-?([1-6])(?!\d)"
+    found = [match for name in names if (match := re.search(pattern, _alike(name)))]
+    if not date_format and (len(found) < len(names) or len({m[0] for m in found}) < 2):
+        return None
+    months = np.array([f"{match[1]}-{match[2]}" for match in found], "datetime64[M]")
+    part = np.array([match[3] for match in found], int)
+    if not date_format and part.max() <= 3 and len(set(months)) == 1:
+        raise CausalgridError(
+            f"{names[0]!r} is part of a month. Set 'date_format' to dekad or pentad."
+        )
+    days = lengths[date_format or ("dekad" if part.max() <= 3 else "pentad")]
+    if len(found) < len(names) or part.max() > 30 // days:
+        raise CausalgridError(f"not every name holds a {date_format}, as 1981.01.2 does.")
+    start = months.astype("datetime64[D]") + (part - 1) * days * DAY
+    month_end = (months + np.timedelta64(1, "M")).astype(start.dtype)
+    return Spans(start, np.where(part * days == 30, month_end, start + days * DAY))
 
 
 def _alike(text: str) -> str:

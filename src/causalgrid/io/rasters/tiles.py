@@ -1,7 +1,7 @@
 """A raster file of any format as a tile of pixels, and one tile sampled onto another's."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +13,16 @@ from affine import Affine
 from pyproj import CRS
 from rasterio.enums import MaskFlags
 
-from causalgrid.arrays import Bools
+from causalgrid.arrays import Bools, Floats
 from causalgrid.config.base import Input, Source
 from causalgrid.errors import CausalgridError, located
 from causalgrid.geodesy import metres_per_unit, same_crs, transformer
+from causalgrid.io import containers
 from causalgrid.io.crs import choose_crs
+from causalgrid.io.producers import Chirps, Modis
+from causalgrid.io.rasters.validity import Validity, as_limits, named_classes, stated_ends
 from causalgrid.io.truncation import check_length
+from causalgrid.io.vectors import choose_part
 
 Window = tuple[int, int, int, int]  # left, top, right, bottom
 Pixels = tuple[np.ndarray, Bools]  # (band, row, column): the values, and where there are data
@@ -29,6 +33,8 @@ ALIGNED = 0.01
 GDAL_CACHE_BYTES = 2**24
 # These read what lies past the end of a file as zeros.
 RAW_DRIVERS = "ENVI", "EHdr"
+CUBES = ".nc", ".nc4", ".cdf", ".zarr"
+ZIPPED = *CUBES[:3], ".tif", ".tiff", ".grib", ".grb", ".grib2", ".grb2", ".bil", ".asc", ".img"
 USUAL_NODATA = (-999, -9999, -99999, -32767, -32768, -2147483648)
 
 
@@ -42,6 +48,7 @@ class Tile:
     block: tuple[int, int, int]  # bands, rows and columns that are stored together
     band_names: Sequence[str | None]
     read: Callable[[Sequence[int], Window], Pixels]
+    grib_tags: Sequence[Mapping[str, str]] = ()  # of each band
 
     @property
     def lattice(self) -> tuple[object, ...]:
@@ -76,19 +83,34 @@ class Tile:
         return [replace(self, transform=Affine.translation(t, 0) @ self.transform) for t in turns]
 
 
+def zipped_raster(path: Input, source: Source) -> str | None:
+    """Its name within the file, if that is a zip."""
+    if not isinstance(path, Path) or path.suffix.lower() != ".zip":
+        return None
+    with located(path.name):
+        names = containers.members(path, ZIPPED)
+        return choose_part("raster", names, source.layer) if names else None
+
+
 def open_tile(
-    path: Path, source: Source, nodata: float | None = None, zero_is_data: bool = False
+    path: Path, source: Source, nodata: Sequence[float] = (), zero_is_data: bool = False
 ) -> Tile:
     """Any raster that GDAL reads."""
-    with located(path.name), _opened(path) as file:
+    name = containers.gdal_path(path, zipped_raster(path, source))
+    with located(path.name), _opened(name) as file:
         if file.transform.is_identity or not file.count:
             raise CausalgridError(
                 "it has no place on the map. Give a GeoTIFF with its coordinates."
             )
-        if file.driver in RAW_DRIVERS and "NBITS" not in file.tags(1, "IMAGE_STRUCTURE"):
+        is_raw = file.driver in RAW_DRIVERS and name == str(path)
+        if is_raw and "NBITS" not in file.tags(1, "IMAGE_STRUCTURE"):
             depth = sum(np.dtype(kind).itemsize for kind in file.dtypes)
             check_length(path, file.width * file.height * depth)
-        markers = {v for v in (file.nodata, nodata) if v is not None and (v or not zero_is_data)}
+        marks = file.nodata, *nodata, Chirps.NODATA if Chirps.NAME.search(path.name) else None
+        markers = {v for v in marks if v is not None and (v or not zero_is_data)}
+        wanted = named_classes(source) + ([0, Modis.UNBURNABLE] if zero_is_data else [])
+        has_data = Validity(markers, _stated_range(file), wanted)
+        grib = [*map(file.tags, file.indexes)] if "GRIB_VALID_TIME" in file.tags(1) else []
         has_mask = MaskFlags.per_dataset in file.mask_flag_enums[0]
         scales, offsets = np.array(file.scales), np.array(file.offsets)
         interleaved = file.interleaving == rasterio.enums.Interleaving.pixel
@@ -99,31 +121,27 @@ def open_tile(
 
     def read(bands: Sequence[int], window: Window) -> Pixels:
         spans = (window[1], window[3]), (window[0], window[2])
-        with located(path.name), _opened(path) as file:
+        with located(path.name), _opened(name) as file:
             values = file.read([band + 1 for band in bands], window=spans)
-            valid = has_data(values, markers)
+            valid = has_data(values)
             if has_mask:
                 valid &= file.read_masks(1, window=spans) > 0
         scale, offset = (terms[list(bands), None, None] for terms in (scales, offsets))
         return values * scale + offset if (scale != 1).any() or offset.any() else values, valid
 
-    return checked_degrees(Tile(path, *about, read))
+    return checked_degrees(Tile(path, *about, read, grib))
 
 
-def has_data(values: np.ndarray, markers: set[float]) -> Bools:
-    # No measurement is as large as 1e30: such values are fill that lost its tag.
-    tests = [np.abs(values) < 1e30] if values.dtype.kind == "f" else []
-    for marker in markers:
-        whole = values.dtype.kind in "iu" and float(marker).is_integer()
-        with np.errstate(over="ignore"):
-            tests.append(values != (int(marker) if whole else float(marker)))
-    for test in tests[1:]:
-        tests[0] &= test
-    return tests[0] if tests else np.ones(values.shape, bool)
+def _stated_range(file: rasterio.DatasetReader) -> Floats | None:
+    """In stored units. GDAL keeps the tags of the HDF or NetCDF that a file was made from."""
+    about = file.tags() | file.tags(1)
+    # Such tags also outlive the unpacking of the values, after which they no longer hold.
+    was_packed = about.get("scale_factor", "1") not in ("1", "1.0") and file.scales[0] == 1
+    return None if was_packed and "float" in file.dtypes[0] else as_limits(stated_ends(about))
 
 
-def check_tagged(tile: Tile, values: np.ndarray, valid: Bools, nodata: float | None) -> None:
-    if nodata is not None or values.dtype.kind not in "if":
+def check_tagged(tile: Tile, values: np.ndarray, valid: Bools, nodata: Sequence[float]) -> None:
+    if nodata or values.dtype.kind not in "if":
         return
     lowest = np.fmin.reduce(values, axis=None)
     # Among many real values, one may be just such a number by chance.
@@ -144,9 +162,10 @@ def checked_degrees(tile: Tile) -> Tile:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
+def _opened(name: str) -> Iterator[rasterio.DatasetReader]:
     try:
-        with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES), rasterio.open(path) as file:
+        options = {"GDAL_CACHEMAX": GDAL_CACHE_BYTES, **containers.GDAL_OPTIONS}
+        with rasterio.Env(**options), rasterio.open(name) as file:
             yield file
     except rasterio.errors.RasterioIOError as error:
         raise CausalgridError(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from causalgrid.arrays import DAY, Bools
+from causalgrid.arrays import DAY, Bools, Days
 from causalgrid.config.frame import Span
 from causalgrid.errors import CausalgridError
 from causalgrid.panel.periods import Periods
@@ -41,6 +41,40 @@ def covered_periods(
                 f"are missing and not 0. The events themselves span [{spans}]."
             )
     return np.ones(len(periods), bool)
+
+
+def check_whole_periods(periods: Periods, extents: list[Extent], days: Days) -> None:
+    """Refuse a record that leaves out a part of a period which is busy in its other years."""
+    if not extents:
+        return
+    spans, days = np.array(_merged(extents)), np.sort(days)
+    bounds = [periods.edges[0], *spans.ravel(), periods.edges[-1]]
+    for gap_start, gap_stop in zip(bounds[::2], bounds[1::2], strict=True):
+        # The periods in which the record stops, and starts again.
+        for at in np.unique(periods.index(np.array([gap_start, gap_stop - DAY]))):
+            if not 0 <= at < len(periods):
+                continue
+            start, stop = max(gap_start, periods.starts[at]), min(gap_stop, periods.stops[at])
+            empty, whole = stop - start, periods.stops[at] - periods.starts[at]
+            if not whole / 10 < empty < whole:
+                continue
+            if (usual := _usual_count(start, stop, spans, days)) > -np.log(IMPLAUSIBLE):
+                named = ", ".join(f"{{start: {a}, end: {b - DAY}}}" for a, b in spans[:4])
+                raise CausalgridError(
+                    f"there are no events from {start} to {stop - DAY}, where other years have "
+                    f"about {usual:,.0f}, so {periods.labels[at]} would be undercounted. Set "
+                    f"'covers' to the spans that the data cover. The events span [{named}]."
+                )
+
+
+def _usual_count(start: np.datetime64, stop: np.datetime64, spans: Days, days: Days) -> float:
+    """The median count of events on the same days, in the five nearest years that have a record."""
+    shifts = np.round(365.25 * np.array(sorted(range(-50, 51), key=abs)[1:])).astype("m8[D]")
+    first, last = start + shifts, stop + shifts
+    slack = (stop - start) // 10  # a record starts with its first event, and not on a round date
+    recorded = (first[:, None] + slack >= spans[:, 0]) & (last[:, None] - slack <= spans[:, 1])
+    counts = (np.searchsorted(days, last) - np.searchsorted(days, first))[recorded.any(axis=1)]
+    return float(np.median(counts[:5])) if len(counts) else 0.0
 
 
 def partial_ends(periods: Periods, extents: list[Extent], events: float) -> list[str]:

@@ -10,6 +10,7 @@ from causalgrid.arrays import DAY, Days, Floats, Ints
 from causalgrid.config.rasters import RasterFiles
 from causalgrid.config.variables import EventRaster
 from causalgrid.errors import CausalgridError
+from causalgrid.io.producers import Modis
 from causalgrid.io.rasters.naming import USUAL, dates_in_names
 from causalgrid.io.rasters.tiles import Tile, Window
 from causalgrid.io.tables.dates import Spans
@@ -27,8 +28,6 @@ from causalgrid.parallel.threads import in_threads
 
 # After the bins that `year_bins` has too, one for each period that a map reaches.
 OTHER_TIMES, STRAY, FIRST_PERIOD = EARLIER, FIRST_YEAR, FIRST_YEAR + 1
-# MODIS, VIIRS and FireCCI agree: -1 was not observed, and -2 cannot burn.
-UNBURNABLE = -2
 # Products date a burn to within days, so a few may fall just outside their map's month.
 MOST_STRAY = 0.1
 # Bins are bytes, so a map that reaches more periods is tallied in several parts.
@@ -161,7 +160,7 @@ def _tallies(
         at = np.flatnonzero((flat != 0) & valid.ravel())
         found = table[flat[at].astype(float).clip(0, 367).astype(int)]
         found[flat[at] < 0] = NO_DATA
-        found[flat[at].astype(float) == UNBURNABLE] = MASKED
+        found[flat[at].astype(float) == Modis.UNBURNABLE] = MASKED
         parts = []
         for first in range(0, len(reached[number]), PERIODS_AT_ONCE):
             count = FIRST_PERIOD + min(PERIODS_AT_ONCE, len(reached[number]) - first)

@@ -1,5 +1,6 @@
 """One file of events: which column is which, and each row's place and date."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,12 +40,10 @@ class EventFile:
     filtered: list[str]
     decided: set[str]  # the columns that `keep` filters in every alternative
     codes: dict[str, str]
-    ids: str | None
 
-    def load(self, with_ids: bool) -> int:
-        optional = [self.end, self.summed, self.ids if with_ids else None]
-        needed = [*self.place, *self.date, *self.filtered, *self.codes.values()]
-        return self.table.load(needed + [name for name in optional if name])
+    def load(self, more: Sequence[str] = ()) -> int:
+        needed = [*self.place, *self.date, *self.filtered, *self.codes.values(), *more]
+        return self.table.load(needed + [name for name in (self.end, self.summed) if name])
 
     def points(self) -> tuple[Floats, Floats, CRS]:
         """NaN where a row has no usable place."""
@@ -131,5 +130,4 @@ def open_events(path: Input, spec: Events, dated: bool = True) -> EventFile:
         filtered=filtered,
         decided=decided,
         codes=event_codes.code_columns(table, decided),
-        ids=event_codes.id_column(table),
     )

@@ -3,19 +3,24 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 from pyproj import CRS
 
-from causalgrid.arrays import DAY, Bools, Floats, Ints
+from causalgrid.arrays import DAY, Bools, Days, Floats, Ints
 from causalgrid.config.variables import Events, Sum
 from causalgrid.errors import CausalgridError, located
+from causalgrid.io.producers import Firms
 from causalgrid.io.tables.dates import Spans
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.grid.locate import OUTSIDE, cells_holding, locate
 from causalgrid.panel.ledger import Ledger, describe_entry
 from causalgrid.panel.periods import Periods
-from causalgrid.panel.variables import event_codes
-from causalgrid.panel.variables.covers import Extent, covered_periods, partial_ends
+from causalgrid.panel.variables import event_codes, revisions
+from causalgrid.panel.variables.covers import (
+    Extent,
+    check_whole_periods,
+    covered_periods,
+    partial_ends,
+)
 from causalgrid.panel.variables.event_files import EventFile, open_events
 from causalgrid.panel.variables.filters import Keep
 from causalgrid.panel.variables.location_error import Moving
@@ -33,17 +38,19 @@ OTHER_TIMES = "outside the time span"
 def prepare_events(
     spec: Events, grid: Grid, periods: Periods, moving: Moving | None = None
 ) -> Prepared:
-    files = spec.inputs()
     counter = _Counter(spec, grid, periods, Keep(spec), moving)
+    files = _opened(spec, periods, counter.ledger)
     advance = progress("reading events", len(files))
-    for path in files:
-        with located(path.name):
-            counter.add(open_events(path, spec, not periods.is_all_time), len(files) > 1)
+    while files:
+        name, file, stale = files.pop(0)  # so that its columns are freed
+        with located(name):
+            counter.add(file, stale)
         advance()
     counter.keep.check_spelling(counter.ledger)
     _check_enough(counter.ledger)
     covered = covered_periods(periods, spec.covers, counter.extents, counter.dated)
     if not (spec.covers or periods.is_all_time):
+        check_whole_periods(periods, counter.extents, np.concatenate(counter.days))
         counter.ledger.notes += partial_ends(periods, counter.extents, counter.dated)
 
     slots, amounts = np.concatenate(counter.slots), np.concatenate(counter.amounts)
@@ -64,6 +71,39 @@ def prepare_events(
     return Prepared(values, units, counter.ledger, before=sum(counter.before, np.zeros(len(grid))))
 
 
+def _opened(
+    spec: Events, periods: Periods, ledger: Ledger
+) -> list[tuple[str, EventFile, Bools | None]]:
+    """Each file by its name; and, where it has versions and so is loaded, its outdated rows."""
+    files, versioned, paths = [], {}, spec.inputs()
+    for at, path in enumerate(paths):
+        with located(path.name):
+            file = open_events(path, spec, not periods.is_all_time)
+            if columns := revisions.version_columns(file.table, len(paths) > 1):
+                file.load(columns)
+                versioned[at] = path.name, file.table, columns
+        files.append((path.name, file))
+    _check_same_codes(files)
+    stale, note = revisions.outdated([*versioned.values()]) if versioned else ([], "")
+    ledger.notes += [note] if note else []
+    by_file = dict(zip(versioned, stale, strict=True))
+    opened = [(name, file, by_file.get(at)) for at, (name, file) in enumerate(files)]
+    # Detections with a type come first, to show where the flares are.
+    return sorted(opened, key=lambda one: Firms.TYPE not in one[1].codes)
+
+
+def _check_same_codes(files: list[tuple[str, EventFile]]) -> None:
+    """A rule that only some of a producer's files allow would pass for a change over time."""
+    having = {(code, *file.date): name for name, file in files for code in file.codes}
+    for (code, *date), other in having.items():
+        for name, file in files:
+            if code != Firms.TYPE and file.date == date and not file.table.find(code):
+                raise CausalgridError(
+                    f"{other} has the column {code!r}, by which imprecise events are dropped, and "
+                    f"{name} has none. Export both with it, or both without."
+                )
+
+
 @dataclass
 class _Counter:
     spec: Events
@@ -77,11 +117,12 @@ class _Counter:
     ledger: Ledger = field(default_factory=lambda: Ledger("events"))
     extents: list[Extent] = field(default_factory=list)
     dated: int = 0
-    ids: pd.Index = field(default_factory=lambda: pd.Index([]))
+    days: list[Days] = field(default_factory=list)  # for each file: its events' first days
+    static: event_codes.StaticSources = field(default_factory=event_codes.StaticSources)
 
-    def add(self, file: EventFile, among_others: bool) -> None:
+    def add(self, file: EventFile, stale: Bools | None) -> None:
         ledger, table = self.ledger, file.table
-        kept = np.ones(file.load(with_ids=among_others), bool)
+        kept = np.ones(file.load() if stale is None else len(stale), bool)
         x, y, crs = file.points()
         # With no periods, an event needs no date.
         starts = self.periods.starts.repeat(0 if file.date else len(x))
@@ -96,13 +137,15 @@ class _Counter:
             self.extents.append((np.nanmin(spans.start), np.nanmax(spans.stop)))
             self.dated += int(dated.sum())
 
-        if among_others and file.ids:
-            ids = pd.Index(table.text(file.ids).to_pandas())
-            ledger.sift(kept, "also in an earlier file", ids.isin(self.ids) & (ids != ""))
-            self.ids = self.ids.append(ids)
+        self.days.append(spans.start[dated])
+        if stale is not None:
+            ledger.sift(kept, revisions.OUTDATED, stale)
         self.keep.sift(table, kept, ledger)
         ledger.sift(kept, NO_PLACE, ~placed)
         ledger.sift(kept, NO_DATE, ~dated)
+        if event_codes.is_firms(table) and table.find(Firms.TYPE) not in file.decided:
+            at_one = self.static.among(table, file.codes.get(Firms.TYPE), x, y, crs)
+            ledger.sift(kept, "no type, and within 1 km of what is not a vegetation fire", at_one)
         earlier = kept & (spans.stop <= self.periods.edges[0])
         period = self._periods(file, spans.start, spans.stop, kept)
         width = max(self.grid.width_km, self.spec.within_km or 0)

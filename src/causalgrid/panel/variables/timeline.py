@@ -19,8 +19,10 @@ COARSER = 1.15
 class Timeline:
     """`needed` lists the slices to read; `combine` turns their values into periods'."""
 
-    def __init__(self, slices: Slices, periods: Periods, spec: OverTime) -> None:
-        """`slices` are distinct, and in order."""
+    def __init__(
+        self, slices: Slices, periods: Periods, spec: OverTime, may_be_flow: bool = False
+    ) -> None:
+        """`slices` are distinct, and in order. What `may_be_flow` is not repeated unasked."""
         self.slices, self.spec = slices, spec
         self.edges = edges = day_numbers(periods.edges)
         if periods.is_all_time:
@@ -46,12 +48,14 @@ class Timeline:
         lengths = slices.stop - slices.start
         wholes = np.maximum(lengths[self.slice], np.diff(edges)[self.period])
         coarser = bool(np.median(lengths) > COARSER * periods.days)
+        # A flow is split among the periods that it reaches, and a level is repeated.
+        coarser = coarser and spec.amount != "flow"
         self.is_sampled = coarser or bool((wholes - self.overlap < MINUTE).all())
         self.is_whole = (
             np.bincount(self.period, self.overlap, len(periods)) > np.diff(edges) - MINUTE
         )
         self.needed = self._needed()
-        self._check(coarser)
+        self._check(coarser, may_be_flow and not spec.amount)
 
     def combine(self, batches: Iterable[tuple[Ints, Floats]], cells: int) -> Array:
         """(cell, period), from batches of slices and their (slice, cell) values."""
@@ -98,11 +102,14 @@ class Timeline:
         reaches = self.slices.start[0] < self.edges[-1] and self.slices.stop[-1] > self.edges[0]
         return np.arange(max(first, 0), min(last + 1, len(self.slices.start)) if reaches else 0)
 
-    def _check(self, coarser: bool) -> None:
-        if coarser and (not self.spec.fill or self.spec.combined_by == "sum"):
+    def _check(self, coarser: bool, may_be_flow: bool) -> None:
+        if coarser and (may_be_flow or not self.spec.fill or self.spec.combined_by == "sum"):
+            stock = "'amount: stock' and " if may_be_flow else ""
             raise CausalgridError(
-                "its values are further apart than the study's step. Set 'fill' to hold or linear, "
-                "without 'over_time', or use a longer step."
+                "its values are further apart than the study's step. Set 'amount: flow' if each is "
+                "a total over its time, such as rain or burned area, to split it by days. Set "
+                f"{stock}'fill' to hold or linear, without 'over_time', if it is a level, such as "
+                "population. Or use a longer step."
             )
         if not self.is_sampled and not self.spec.combined_by:
             raise CausalgridError(

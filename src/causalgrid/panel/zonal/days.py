@@ -23,6 +23,7 @@ MINUTE = 1 / 1440
 PIXELS_PER_MEASURE = 2**17
 
 Day = list[Mosaic]  # its steps, or its maximum and minimum
+Markers = dict[Tile, list[float]]  # each file's `nodata`
 
 
 def daily_stack(spec: Raster, stack: Stack, periods: Periods, measure: DailyMeasure) -> Stack:
@@ -110,9 +111,7 @@ def _with_minima(
     return slices[both], [[*days[a], minima.mosaics[b]] for a, b in zip(both, theirs, strict=True)]
 
 
-def _measured(
-    days: list[Day], measure: DailyMeasure, markers: dict[Tile, float | None]
-) -> list[Mosaic]:
+def _measured(days: list[Day], measure: DailyMeasure, markers: Markers) -> list[Mosaic]:
     """One tile for each lattice, with a band for each day of which it has every step."""
     lattices = {tile: tile.lattice for tile in markers}
     bands: dict[object, list[Mosaic]] = defaultdict(list)
@@ -133,9 +132,7 @@ def _measured(
     return mosaics
 
 
-def _measuring(
-    first: Mosaic, days: list[Mosaic], measure: DailyMeasure, markers: dict[Tile, float | None]
-) -> Tile:
+def _measuring(first: Mosaic, days: list[Mosaic], measure: DailyMeasure, markers: Markers) -> Tile:
     model, steps = first[0][0], len(first)
     stored = max(1, model.block[0] // sum(tile is model for tile, _ in first))
 
@@ -145,7 +142,7 @@ def _measuring(
         together, few = max(stored, PIXELS_PER_READ // per_day), PIXELS_PER_MEASURE // per_day or 1
         for start in range(0, len(bands), together):
             layers = [layer for band in bands[start : start + together] for layer in days[band]]
-            values = _read_layers(layers, window, markers).reshape(-1, steps, *shape)
+            values = read_layers(layers, window, markers).reshape(-1, steps, *shape)
             part = result[start : start + together]
             for at in range(0, len(values), few):
                 part[at : at + few] = measure(values[at : at + few])
@@ -154,7 +151,7 @@ def _measuring(
     return replace(model, block=(stored, *model.block[1:]), read=read)
 
 
-def _read_layers(layers: Mosaic, window: Window, markers: dict[Tile, float | None]) -> Floats:
+def read_layers(layers: Mosaic, window: Window, markers: Markers) -> Floats:
     """(layer, row, column), with NaN for no data. Each file is read once."""
     order = {tile: number for number, (tile, _) in enumerate(layers)}
     places, parts = sorted(range(len(layers)), key=lambda at: order[layers[at][0]]), []

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.config.filters import Range
 from causalgrid.panel.zonal.runs import Runs
 from causalgrid.parallel.compiling import compiled
 
@@ -80,7 +81,9 @@ def split_runs(
     return run_of, column_of, covered, weight
 
 
-def in_classes(values: np.ndarray, classes: list[float]) -> Bools:
+def in_classes(values: np.ndarray, classes: list[float] | Range) -> Bools:
+    if isinstance(classes, Range):
+        return classes.holds(values)
     # As plain numbers, so that bytes are compared as bytes: many times faster than np.isin.
     first, *others = (int(one) if one.is_integer() else one for one in classes)
     found = values == first

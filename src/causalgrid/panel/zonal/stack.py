@@ -1,6 +1,6 @@
 """The files of a `raster` variable, as one mosaic for each slice of time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import commonpath
 from pathlib import Path
 from typing import cast
@@ -11,20 +11,24 @@ from causalgrid.arrays import DAY
 from causalgrid.config.frame import date_span, step_length
 from causalgrid.config.rasters import RasterFiles
 from causalgrid.errors import CausalgridError, located
-from causalgrid.io.rasters import cubes
+from causalgrid.io.rasters import cubes, grib
 from causalgrid.io.rasters.naming import dates_in_names
 from causalgrid.io.rasters.tiles import Tile, check_distinct_extents, open_tile
 from causalgrid.io.stamps import (
     Slices,
+    are_on_edges,
     day_numbers,
+    slices_beside,
     slices_of_bounds,
     slices_of_dates,
     slices_of_stamps,
+    widened,
 )
 from causalgrid.io.tables.dates import Spans
 from causalgrid.panel.periods import Periods, period_edges
 
 Mosaic = list[tuple[Tile, int]]  # tiles and their bands; where they overlap, the first counts
+HOURLY = "past_hour", "since_midnight"  # the accumulations that end at their stamps
 
 
 @dataclass(frozen=True)
@@ -33,26 +37,35 @@ class Stack:
     slices: Slices | None  # None if there is one mosaic, for all time
     units: str = ""
     note: str = ""
+    is_total: bool = False  # its files say that each value is a sum over its time
 
 
 def open_stack(spec: RasterFiles, periods: Periods, zero_is_data: bool = False) -> Stack:
-    paths = spec.inputs()
-    if spec.data or all(map(cubes.is_cube, paths)):
+    paths, opened = spec.inputs(), []
+    if spec.data or all(cubes.is_cube(path, spec) for path in paths):
         opened = [cubes.open_cube(path, spec) for path in paths]
-        tiles = [cube.tile for cube in opened]
-        layers = [(tile, band) for tile in tiles for band in range(len(tile.band_names))]
-        if len(layers) == len(tiles) or any(cube.days is not None for cube in opened):
-            slices = _cube_slices(opened) or _by_file_name(layers, spec)
-            return _grouped(layers, slices, opened[0].units)
     else:
-        if spec.variable or spec.select.keys() - {"band"}:
-            raise CausalgridError(
-                "'variable' and 'select' are for NetCDF and Zarr; here, only 'band'."
-            )
         tiles = [open_tile(path, spec, spec.nodata, zero_is_data) for path in spec.files()]
-        layers = [(tile, band) for tile in tiles for band in _bands(tile, spec)]
+        is_dated_by_hand = spec.dates or spec.date_format or "band" in spec.select
+        if all(tile.grib_tags for tile in tiles) and not is_dated_by_hand:
+            opened = [grib.as_cube(tile, spec) for tile in tiles]
+        elif spec.variable or spec.select.keys() - {"band"}:
+            raise CausalgridError(
+                "'variable' and 'select' are for NetCDF, Zarr and GRIB; here, only 'band'."
+            )
+    tiles = [cube.tile for cube in opened] or tiles
+    layers = [
+        (tile, band)
+        for tile in tiles
+        for band in (range(len(tile.band_names)) if opened else _bands(tile, spec))
+    ]
+    if any(cube.time for cube in opened) and (slices := _cube_slices(opened, spec)):
+        return replace(_grouped(layers, slices, opened[0].units), is_total=opened[0].is_total)
+    if spec.stamps or getattr(spec, "accumulation", None) in HOURLY:
+        key = "stamps" if spec.stamps else "accumulation"
+        raise CausalgridError(f"it has no time axis with several stamps. Remove {key!r}.")
     if len(layers) == len(tiles):
-        return _grouped(layers, _by_file_name(layers, spec))
+        return _grouped(layers, _by_file_name(layers, spec), opened[0].units if opened else "")
     dated = [_band_dates(tile, spec, periods) for tile in tiles]
     start, stop = (np.concatenate([getattr(s, end) for s, _ in dated]) for end in ("start", "stop"))
     if any(note for _, note in dated) or spec.dates:
@@ -96,19 +109,39 @@ def _band_dates(tile: Tile, spec: RasterFiles, periods: Periods) -> tuple[Spans,
     ), "The bands have no dates, and were taken as the study's periods."
 
 
-def _cube_slices(opened: list[cubes.Cube]) -> Slices | None:
-    days = [cube.days for cube in opened if cube.days is not None]
+def _cube_slices(opened: list[cubes.Cube], spec: RasterFiles) -> Slices | None:
+    axes = [cube.time for cube in opened if cube.time]
+    days, calendar = [axis.days for axis in axes], axes[0].calendar
     if len(days) < len(opened) or len(np.unique(np.concatenate([d.ravel() for d in days]))) == 1:
         if any(len(stamps) > 1 for stamps in days):
-            raise CausalgridError("some of its files have a time axis, and some have none.")
+            raise CausalgridError("its times are all the same, or only some of its files have any.")
         return None
-    if len({(cube.calendar, cube.units) for cube in opened}) > 1:
+    if len({axis.calendar for axis in axes}) > 1 or len({cube.units for cube in opened}) > 1:
         raise CausalgridError("its files differ in their units or calendars. Give them the same.")
+    # Only a `raster` has the key. Weights and the like are taken as they are stored.
+    accumulation = getattr(spec, "accumulation", "as_stored")
+    if accumulation in HOURLY:
+        ends = np.concatenate([stamps.reshape(len(stamps), -1)[:, -1] for stamps in days])
+        return slices_of_bounds(ends - 1 / 24, ends, calendar)
     if all(stamps.ndim == 2 for stamps in days):
         start, stop = np.concatenate(days).T
-        return slices_of_bounds(start, stop, opened[0].calendar)
+        return slices_of_bounds(*widened(start, stop, calendar), calendar)
+    if not accumulation and any(cube.is_accumulated for cube in opened):
+        raise CausalgridError(
+            "it is accumulated over a time that the file does not state. Set 'accumulation' to "
+            "past_hour for hourly ERA5, since_midnight for hourly ERA5-Land, per_day for the "
+            "monthly means of either, or as_stored if each value is its step's total already."
+        )
     stamps = np.concatenate([stamps.reshape(len(stamps), -1).mean(axis=1) for stamps in days])
-    return slices_of_stamps(stamps, opened[0].calendar)
+    is_subdaily = np.diff(np.unique(stamps)).min() < 0.99
+    if side := spec.stamps or ("end" if opened[0].ends_at_stamp and is_subdaily else None):
+        return slices_beside(stamps, side, calendar)
+    if (lost := axes[0].lost_bounds) and are_on_edges(stamps, calendar):
+        raise CausalgridError(
+            f"its times name the bounds {lost!r}, which it does not hold. Set 'stamps' to start or "
+            "end, for the end of its step at which each one stands."
+        )
+    return slices_of_stamps(stamps, calendar)
 
 
 def _by_file_name(layers: Mosaic, spec: RasterFiles) -> Slices | None:

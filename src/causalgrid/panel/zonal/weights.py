@@ -105,7 +105,7 @@ class Weighting:
     def _within(self, tiles: list[Tile], number: int) -> Floats:
         """(2, cell): the weight and the km2 that lie within the tiles, with data or without."""
         totals = np.zeros((2, len(self.overlay.grid)))
-        for _, tile, others in self.overlay.placed([replace(t, read=_all_data) for t in tiles]):
+        for _, tile, others in self.overlay.placed([replace(t, read=all_data) for t in tiles]):
             for window in self.overlay.windows(tile):
                 ones, own = read_once(tile, [0], window, [(other, [0]) for _, other in others])
                 covers = self.cover(tile, window, number), self.overlay.cover(tile, window)
@@ -163,6 +163,6 @@ def _added(pair: Ints, covered: Floats, weight: Floats) -> tuple[Ints, Floats, F
     return pair[order[firsts]], covered, weight
 
 
-def _all_data(bands: Sequence[int], window: Window) -> Pixels:
+def all_data(bands: Sequence[int], window: Window) -> Pixels:
     shape = len(bands), window[3] - window[1], window[2] - window[0]
     return np.ones(shape, np.uint8), np.ones(shape, bool)

@@ -1,6 +1,5 @@
 """The files of an `event_raster` variable, and the years that their values stand for."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +7,11 @@ import numpy as np
 from causalgrid.arrays import Ints
 from causalgrid.config.variables import EventRaster
 from causalgrid.errors import CausalgridError
+from causalgrid.io.producers import Hansen
 from causalgrid.io.rasters.single_band import open_single_bands
 from causalgrid.io.rasters.tiles import Tile
 from causalgrid.panel.periods import Periods
 
-# Global Forest Change names its files after the last year of the release.
-HANSEN = re.compile(r"GFC[-_]?(20\d\d)")
-HANSEN_OFFSET = 2000
 AS_DAYS = "If the pixels hold days of the year, set 'holds: day_of_year'."
 MOST_YEARS = 250  # so that a pixel's year fits in a byte
 
@@ -29,7 +26,7 @@ class YearRaster:
 
 def open_years(spec: EventRaster, periods: Periods) -> YearRaster:
     tiles = open_single_bands(spec, spec.nodata, f"Narrow 'path' to one of them. {AS_DAYS}")
-    releases = [int(found[1]) for tile in tiles if (found := HANSEN.search(tile.path.name))]
+    releases = [year for tile in tiles if (year := _last_year(tile.path.name))]
     if releases and (wrong := [t.path.name for t in tiles if "treecover" in t.path.name]):
         raise CausalgridError(f"{wrong[0]} is tree cover. Give the lossyear files as 'path'.")
     if periods.is_all_time:
@@ -42,6 +39,13 @@ def open_years(spec: EventRaster, periods: Periods) -> YearRaster:
         )
     if np.ptp(years).astype(int) > MOST_YEARS:
         raise CausalgridError(f"at most {MOST_YEARS} years can be read at once. Shorten 'time'.")
-    usual = HANSEN_OFFSET if releases else 0
+    usual = Hansen.OFFSET if releases else 0
     offset = usual if spec.year_offset is None else spec.year_offset
     return YearRaster(tiles, offset, min(releases, default=None), years.astype(int) + 1970)
+
+
+def _last_year(name: str) -> int | None:
+    if not (found := Hansen.RELEASE.search(name)):
+        return None
+    year = int(found[2])
+    return year - 1 if not found[1] and year <= Hansen.LAST_NAMED_LATE else year
