@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from causalgrid.arrays import Bools, Floats
-from causalgrid.estimators.fixed_effects.within import CellEffects
+from causalgrid.arrays import Bools, Floats, Ints, sums_by
 
 # So that a cell with too few known periods for its factors can still be solved.
 RIDGE = 1e-11
@@ -94,14 +93,17 @@ class Gaps:
         values = values * self.known
         return values - self.solve(self.matrix @ values)
 
-    def lost(self, weights: Floats) -> Floats:
-        """(period, period): the weighted sum of the covariances of the predictions' errors."""
+    def lost(self, weights: Floats, profile: Ints, profiles: int) -> Floats:
+        """(profile, period, period): the weighted covariances of the predictions' errors."""
         periods = len(self.matrix)
-        total = np.zeros(periods**2)
+        total = np.zeros(profiles * periods**2)
         for cells, at, pattern, inverses in self.groups:
-            weighted = inverses * np.bincount(pattern, weights[cells])[:, None, None]
-            np.add.at(total, (at[:, :, None] * periods + at[:, None]).ravel(), weighted.ravel())
-        return total.reshape(periods, periods)
+            pairs, pair = np.unique(pattern * profiles + profile[cells], return_inverse=True)
+            which, whose = np.divmod(pairs, profiles)
+            rows = (whose[:, None] * periods + at[which]) * periods
+            weighted = inverses[which] * np.bincount(pair, weights[cells])[:, None, None]
+            np.add.at(total, (rows[:, :, None] + at[which][:, None]).ravel(), weighted.ravel())
+        return total.reshape(profiles, periods, periods)
 
 
 class Within(Precision):
@@ -142,7 +144,17 @@ class _AboutTheMean(Gaps):
         means = np.sum(values * self.known, axis=-2, keepdims=True) / self.known.sum(axis=0)
         return np.where(self.known, values, means)
 
-    def lost(self, weights: Floats) -> Floats:
+    def lost(self, weights: Floats, profile: Ints, profiles: int) -> Floats:
         """Here, what the gaps take from the summed precision itself."""
         assert self.known is not None
-        return weights.sum() * self.matrix - CellEffects(self.known * weights).normal_matrix()
+        order = np.argsort(profile, kind="stable")
+        known, totals = self.known[:, order], sums_by(profile, weights, profiles)
+        scaled = known * np.sqrt(weights[order] / known.sum(axis=0))
+        edges = np.searchsorted(profile[order], np.arange(profiles + 1))
+        lost = totals[:, None, None] * self.matrix
+        for one in np.flatnonzero(totals):
+            part = scaled[:, edges[one] : edges[one + 1]]
+            lost[one] += part @ part.T
+        for period, row in enumerate(self.known):
+            lost[:, period, period] -= sums_by(profile, row * weights, profiles)
+        return lost

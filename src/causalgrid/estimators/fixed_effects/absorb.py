@@ -145,7 +145,5 @@ def _normal_equations(
         "weight": sums_by(tile.profile, tile.weights, profiles),
     }
     if tile.gaps.known is not None:
-        sums["lost"] = np.zeros((profiles, *precision.root.shape))
-        for profile in np.unique(tile.profile):
-            sums["lost"][profile] = tile.gaps.lost(tile.weights * (tile.profile == profile))
+        sums["lost"] = tile.gaps.lost(tile.weights, tile.profile, profiles)
     return Tally(sums=sums)

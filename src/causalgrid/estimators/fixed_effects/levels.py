@@ -22,6 +22,7 @@ from causalgrid.estimators.groupings import (
     compacted_values,
 )
 
+FEW_EFFECTS = 200
 RIDGE = 1e-11  # dummies repeat each other, and any solution will do
 TOLERANCE, MOST_ITERATIONS = 1e-11, 20_000  # of conjugate gradients
 
@@ -153,8 +154,15 @@ class Levels:
         from scipy.sparse.linalg import splu
 
         dummies, count = self._dummies(weights), len(blocks)
-        normal = dummies.T @ sparse.bsr_array((blocks, np.arange(count), np.arange(count + 1)))
-        ridged = sparse.csc_array(normal @ dummies + RIDGE * sparse.eye_array(dummies.shape[1]))
+        if dummies.shape[1] <= min(
+            FEW_EFFECTS, MOST_ENTRIES // len(weights)
+        ):  # then most pairs of them meet
+            dense = dummies.toarray().reshape(count, -1, dummies.shape[1])
+            normal = sparse.csc_array(dummies.T @ (blocks @ dense).reshape(len(weights), -1))
+        else:
+            each = sparse.bsr_array((blocks, np.arange(count), np.arange(count + 1)))
+            normal = dummies.T @ each @ dummies
+        ridged = sparse.csc_array(normal + RIDGE * sparse.eye_array(dummies.shape[1]))
         solve = splu(ridged, "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve
 
         def effects(right: Floats) -> Floats:
