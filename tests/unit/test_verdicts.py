@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from causalgrid.analyses.summary import Summary
 from causalgrid.analyses.registry import analyse
 from causalgrid.analyses.size import Scale, Size
 from causalgrid.config.analyses import Ave
@@ -89,3 +90,12 @@ def test_the_grid_check_says_on_how_many_grids_the_effect_is_significant():
     assert check(0.01, 0.02, 0.2, 0.3).status == "warn"
     assert (one := check(0.01, 0.2, 0.2, 0.3)).status == "pass"
     assert "significant on 1 of them" in one.message
+
+
+def test_a_one_sided_list_of_lags_can_be_stored(tmp_path):
+    panel = simulate_world(replace(WORLDS["plain"], side=10), 0)
+    summary = summary_of(panel, lag=[0, 1], alternative="less", calibration=0, permutations=39)
+    summary.save(tmp_path / "summary.json")
+    loaded = Summary.load(tmp_path / "summary.json")
+    assert loaded.headline.terms["low"].tolist() == [-np.inf] * 2
+    assert (loaded.lags, loaded.verdict) == (summary.lags, summary.verdict)

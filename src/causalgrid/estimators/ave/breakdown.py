@@ -46,15 +46,14 @@ def fit_leads(
 
 
 def breakdown(design: Design, fits: Fits, alternative: Alternative) -> Breakdown:
-    """Of a guarded fit to `asking_for_parts(design)`."""
+    """Of a guarded fit to `asking_for_parts(design)`. Only `terms` takes the `alternative`."""
 
-    def row(slope: Slope) -> list[float | None]:
-        ends = slope.test.ci(alternative) or (None, None)
-        return [slope.effect, None, *ends, slope.test.p_value(alternative)]
-
-    def frame(slopes: dict[Any, Slope], name: str) -> pd.DataFrame:
-        index = pd.Index([*slopes], name=name)
-        return pd.DataFrame([*map(row, slopes.values())], index, [*TERM_COLUMNS], dtype=float)
+    def frame(slopes: dict[Any, Slope], name: str, side: Alternative = "two-sided") -> pd.DataFrame:
+        rows = [
+            [one.effect, None, *(one.test.ci(side) or (None, None)), one.test.p_value(side)]
+            for one in slopes.values()
+        ]
+        return pd.DataFrame(rows, pd.Index([*slopes], name=name), [*TERM_COLUMNS], dtype=float)
 
     def slopes(parts: dict[Any, Terms]) -> dict[Any, Slope]:
         return {name: fits.sum_of(design, terms).slope for name, terms in parts.items()}
@@ -65,7 +64,7 @@ def breakdown(design: Design, fits: Fits, alternative: Alternative) -> Breakdown
         else {}
     )
     named = {f"lead {-lead}": slope for lead, slope in sorted(leads.items(), reverse=True)}
-    terms, lags, rings = frame(slopes(_terms(design)) | named, "term"), None, None
+    terms, lags, rings = frame(slopes(_terms(design)) | named, "term", alternative), None, None
     if len(running := _running(design)) > 1 or leads:
         lags = frame(leads | slopes(_by_lag(design)), "lag").drop(columns="standard_error")
         totals = [

@@ -237,9 +237,10 @@ def _models_of_sums(model: Model, adoption: Adoption, scale: Floats) -> Callable
     products = sums["products"] - np.tensordot(centres, sums["surpluses"], ((1, 2), (1, 2)))
     square, sizes = products[:, :-1], np.sqrt(np.abs(np.diag(sums["products"])))
     if not sizes.all() or np.linalg.svd(square / np.outer(sizes, sizes))[1][-1] < COLLINEAR:
+        where = ", and with an outcome above 0" if design.is_working else ""
         raise CausalgridError(
-            "Not every lag and ring is seen apart from the others, beside untreated cells. Use "
-            "fewer lags, or lower 'spillover_km'."
+            f"Not every lag and ring is seen apart from the others, beside untreated cells{where}. "
+            "Use fewer lags, or lower 'spillover_km'."
         )
     solver = np.linalg.inv(square)
     effects = solver @ products[:, -1]
