@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
-from math import expm1, isnan, nan
+from math import expm1, inf, isnan, nan
 from typing import TYPE_CHECKING, Any, Literal
 
 from causalgrid.errors import CausalgridError
@@ -34,7 +34,9 @@ def format_number(value: float, digits: int = 3) -> str:
     >>> format_number(0.073), format_number(-12345.6)
     ('+0.0730', '-12,346')
     """
-    return f"{value:+,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:+#.{digits}g}"
+    if 10 ** (digits - 1) <= abs(value) < 1e9:
+        return f"{value:+,.0f}"
+    return f"{value:+#.{digits}g}".removesuffix(".")
 
 
 def format_estimate(effect: float, ci: tuple[float, float] | None) -> tuple[str, str]:
@@ -63,7 +65,7 @@ def as_percent(log_points: float) -> float:
 
 
 def format_percent(log_points: float) -> str:
-    return f"{format_number(as_percent(log_points))}%"
+    return "no limit" if log_points == inf else f"{format_number(as_percent(log_points))}%"
 
 
 def percentage(effect: float, ci: tuple[float, float] | None, is_rate: bool = False) -> str:

@@ -123,6 +123,11 @@ def test_the_area_at_risk_is_what_stands_at_the_start_of_each_period(tmp_path):
     np.testing.assert_allclose(panel[panel["loss"].lost], [[0, 1], [3, 0]], 1e-6)
 
 
+def test_what_is_derived_from_a_loss_says_so(tmp_path):
+    derived = {"logs": {"kind": "log1p", "of": "loss"}, "before": {"kind": "lag", "of": "logs"}}
+    assert with_areas(tmp_path, derived)["before"].of_loss == "loss"
+
+
 def test_a_variable_may_not_take_the_name_of_the_area_at_risk(tmp_path):
     with pytest.raises(CausalgridError, match="brings its own 'loss_at_risk'"):
         with_areas(tmp_path, {"loss_at_risk": {"kind": "log1p", "of": "loss"}})

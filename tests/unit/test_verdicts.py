@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from causalgrid.analyses.summary import Summary
 from causalgrid.analyses.registry import analyse
 from causalgrid.analyses.size import Scale, Size
+from causalgrid.analyses.summary import Summary
 from causalgrid.config.analyses import Ave
 from causalgrid.diagnostics.cells_used import cells_used_check
 from causalgrid.diagnostics.other_grids import grid_check
@@ -43,8 +43,8 @@ def summary_of(panel, **keys):
         (estimate(-1.2, 1.0), False, "cannot tell.* 60% of the mean", "warn"),
         (estimate(-66, 88), False, "cannot tell", "fail"),
         (estimate(0.1, 0.3, 0.001), False, "is significant .* 10% of the mean", None),
-        (estimate(-0.03, 0.02), True, "precise zero, .* under 2.96%", None),
-        (estimate(-0.5, np.log(3)), True, "cannot tell.* 200%", "warn"),
+        (estimate(-0.03, 0.02), True, "precise zero, .* from -2.96% to .2.02%", None),
+        (estimate(-0.5, np.log(3)), True, "cannot tell.* to .200%", "warn"),
     ],
 )
 def test_a_precise_zero_is_told_from_a_study_that_cannot_tell(headline, is_in_logs, words, status):

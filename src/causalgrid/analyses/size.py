@@ -103,11 +103,16 @@ class Size:
             return (
                 "This is not significant at the 5% level: the data fit any effect in the interval."
             )
-        up_to = self._share(self.reach)
+        if self.is_in_logs:
+            low, high = (format_percent(end * self.scale.dose) for end in self.headline.ci)
+            fits = f"{self._for_the_dose('the change')} may be anything from {low} to {high}"
+        elif self.is_precise:
+            fits = f"{self._for_the_dose('any effect')} is under {self._share(self.reach)}"
+        else:
+            up_to = self._share(self.reach)
+            fits = f"{self._for_the_dose('the effect')} may be 0, or as large as {up_to}"
         if self.is_precise:
-            bound = f"{self._for_the_dose('any effect')} is under {up_to}"
-            return f"This is a precise zero, and not only a lack of evidence. {bound}."
-        fits = f"{self._for_the_dose('the effect')} may be 0, or as large as {up_to}"
+            return f"This is a precise zero, and not only a lack of evidence. {fits}."
         if self.cannot_tell:
             return f"The study cannot tell: this is no evidence of no effect. {fits}."
         return f"This is not significant at the 5% level. {fits}."
@@ -132,9 +137,6 @@ class Size:
 
     def _share(self, size: float) -> str:
         assert self.scale
-        if self.is_in_logs:
-            upward = sum(end for end in self.headline.ci or () if isfinite(end)) > 0
-            return format_percent(size if upward else -size).lstrip("+-")
         of_change = f"{size / self.scale.change:.2g} of its standard deviations"
         if not (level := self.scale.level):
             return f"{size / self.scale.change:.2g} standard deviations of {self.outcome}"

@@ -120,7 +120,8 @@ class Summary:
         return getattr(self.analysis, "family", "") == "poisson"
 
     def units_of(self, method: str) -> str:
-        return "log points" if self.is_in_logs(method) else self.about.units[self.analysis.outcome]
+        own = self.about.units[self.analysis.outcome]
+        return "log points" if self.is_in_logs(method) else "" if own == "1" else own
 
     @property
     def has_mixed_units(self) -> bool:

@@ -95,7 +95,7 @@ def run_checks(
     elif guarded.panel is not None and is_lost_once(guarded.panel, design.outcome_name):
         checks |= levels_check(
             design.outcome_name,
-            "Leave out 'family' and 'learner', and take the variable as it was built.",
+            "Leave out 'family' and 'learner', and take the raster's own variable.",
         )
     elif design.family != "poisson":
         checks |= counts_check(design.outcome_name, seen[design.outcome_name], guarded)

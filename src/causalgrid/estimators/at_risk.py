@@ -25,8 +25,8 @@ class AtRisk(NamedTuple):
 
 
 def is_lost_once(panel: xr.Dataset, name: str) -> bool:
-    """Whether it is an event raster's loss, or was made from one and has kept its attributes."""
-    return name in panel.variables and "at_risk" in panel.variables[name].attrs
+    """Whether it is an event raster's loss, or was made from one."""
+    return name in panel.variables and bool({"at_risk", "of_loss"} & {*panel.variables[name].attrs})
 
 
 def at_risk_of(

@@ -145,6 +145,10 @@ def finish(
             if name in panel.variables:
                 raise CausalgridError(f"the panel already has {name!r}. Choose another name.")
             _add(panel, entries, name, prepare_derived(spec, panel, grid))
+        # So that an analysis of it, which cannot be about a rate, can say so.
+        for source in (panel[one] for one in spec.required_variables() if one in panel):
+            if loss := source.name if "at_risk" in source.attrs else source.attrs.get("of_loss"):
+                panel[name].attrs["of_loss"] = loss
     panel = panel.drop_vars([before_name(str(name)) for name in panel.data_vars], errors="ignore")
     wkt, axes = panel.attrs.pop("crs", ""), coordinate_names(panel)
     if wkt and axes and ((crs := CRS(wkt)).is_geographic or "x" in axes):

@@ -120,9 +120,10 @@ class CateFit:
         if min(np.sum(inside & arm) for arm in self.data.arms) >= FEWEST_IN_AN_ARM:
             effect = float(self._possible(self._gains[inside].sum() / self._mass[inside].sum()))
         count = np.count_nonzero(inside * self._mass)
+        why = f"The estimate is for the {count:,} rows that have their like in the other arm."
         why = (
-            f"No test, as overlap fails. The estimate is for the {count:,} rows that have their "
-            "like in the other arm. Restrict the sample to where both arms occur"
+            f"No test, as overlap fails. {'Too few rows have any.' if np.isnan(effect) else why} "
+            "Restrict the sample to where both arms occur"
             f"{'.' if self.target == 'treated' else ', or set target to treated.'}"
         )
         return replace(
