@@ -10,12 +10,12 @@ import pytest
 import rasterio
 import rasterio.shutil
 import xarray as xr
-from helpers import variable, write_raster
+from helpers import FOUR_CELLS, variable, write_raster
 from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import CRS, Transformer
 
-from causalgrid import CausalgridError
+from causalgrid import CausalgridError, build_panel
 
 NAN = np.nan
 ONES = np.ones((4, 4))
@@ -154,6 +154,12 @@ TIMES = {
         {"b": [[15, 74], [105, 166], [196, 258]]},
     ),
     "CDO's years": (YEARS, [181, 546, 911], SINCE, {"b": [[0, 334], [365, 699], [730, 1064]]}),
+    "IRI's calendar": (
+        MONTHS,
+        [0.5, 1.5, 2.5],
+        {"units": "months since 2001-01-01", "calendar": "360"},
+        None,
+    ),
     "digits": (MONTHS, [20010101, 20010201, 20010301], None, None),
     "digits of months": (MONTHS, [200101, 200102, 200103], None, None),
     "CDO's digits": (
@@ -170,6 +176,11 @@ def test_time_axes(tmp_path, form):
     time, stamps, about, bounds = TIMES[form]
     path = series(tmp_path, stamps, [1.0, 2, 3], about, bounds)
     np.testing.assert_allclose(first_cell(tmp_path, path, time), [1, 2, 3])
+    if "offset" in form or "high to low" in form:
+        data = xr.load_dataset(tmp_path / path, decode_coords="all")
+        study = FOUR_CELLS | {"time": dict(zip(("start", "end", "step"), time, strict=True))}
+        panel = build_panel(study | {"variables": {"v": {"kind": "raster", "data": data}}})
+        np.testing.assert_allclose(panel["v"][0], [1, 2, 3])
 
 
 def test_true_bounds_of_summers_are_not_widened(tmp_path):

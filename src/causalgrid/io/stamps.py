@@ -39,7 +39,7 @@ def slices_of_dates(start: Days, stop: Days) -> Slices:
 
 def slices_of_bounds(start: Floats, stop: Floats, calendar: str = "standard") -> Slices:
     # Bounds of months are often written up to the last day, and not past it.
-    month_end = month_starts(_months(stop, calendar) + 1, calendar)
+    month_end = _month_starts(_months(stop, calendar) + 1, calendar)
     stop = np.where((stop - start >= 27) & (month_end - stop <= 1), month_end, stop)
     return Slices(_real_days(start, calendar), _real_days(stop, calendar), stop - start)
 
@@ -49,15 +49,15 @@ def slices_of_stamps(stamps: Floats, calendar: str = "standard") -> Slices:
     distinct, back = np.unique(stamps, return_inverse=True)
     gaps, months = np.diff(distinct), _months(distinct, calendar)
     if len(gaps) and gaps.min() >= SHORTEST_MONTH and np.diff(months).all():
-        first, count = _whole_months(months, distinct - month_starts(months, calendar))
-        start, stop = month_starts(first, calendar), month_starts(first + count, calendar)
+        first, count = _whole_months(months, distinct - _month_starts(months, calendar))
+        start, stop = _month_starts(first, calendar), _month_starts(first + count, calendar)
     else:
         step = np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) else 1.0
         start = np.floor(distinct + SECOND) if step > 0.99 else distinct
         stop = start + (round(step) if step > 0.99 else step)
         if step >= 5 and np.ptp(gaps):
             # Thirds and sixths of months run to the month's end.
-            month_end = month_starts(months + 1, calendar)
+            month_end = _month_starts(months + 1, calendar)
             stop = np.where(month_end - stop <= 1, month_end, stop)
         stop[:-1] = np.where(gaps <= 1.5 * step, start[1:], stop[:-1])
     return slices_of_bounds(start, stop, calendar)[back]
@@ -72,7 +72,7 @@ def slices_beside(stamps: Floats, side: str, calendar: str) -> Slices:
         months = _months(distinct + (1.0 if is_end else 0), calendar)
         count = np.gcd.reduce(np.diff(months))
         first = months - count if is_end else months
-        start, stop = month_starts(first, calendar), month_starts(first + count, calendar)
+        start, stop = _month_starts(first, calendar), _month_starts(first + count, calendar)
     else:
         step = np.sort(gaps)[(len(gaps) - 1) // 2]
         start, stop = (distinct - step, distinct.copy()) if is_end else (distinct, distinct + step)
@@ -87,7 +87,7 @@ def slices_beside(stamps: Floats, side: str, calendar: str) -> Slices:
 def are_on_edges(stamps: Floats, calendar: str) -> bool:
     """Whether each stands where one day or month meets the next, and so may belong to either."""
     gap = np.diff(np.unique(stamps)).min()
-    edges = month_starts(_months(stamps, calendar), calendar) if gap >= SHORTEST_MONTH else None
+    edges = _month_starts(_months(stamps, calendar), calendar) if gap >= SHORTEST_MONTH else None
     return bool(
         gap > 0.99 and np.allclose(stamps, np.round(stamps) if edges is None else edges, 0, SECOND)
     )
@@ -103,9 +103,9 @@ def widened(start: Floats, stop: Floats, calendar: str) -> tuple[Floats, Floats]
     are_years = ((first % 12 == 0) & (last - first == 11)).all()
     are_seasons = len(gaps) and gaps.min() >= SHORTEST_MONTH and gaps.max() < 32
     if (are_years or (are_seasons and np.median(last - first) >= 2)) and (
-        stop - month_starts(last, calendar) < 27
+        stop - _month_starts(last, calendar) < 27
     ).all():
-        return month_starts(first, calendar), month_starts(last + 1, calendar)
+        return _month_starts(first, calendar), _month_starts(last + 1, calendar)
     # Days from hours, and longer steps from days or hours.
     day, end = np.floor(start + SECOND), np.floor(stop + SECOND) + 1
     if len(gaps) and np.median(gaps) <= 1 + SECOND:
@@ -113,7 +113,7 @@ def widened(start: Floats, stop: Floats, calendar: str) -> tuple[Floats, Floats]
         is_whole = (start - day < step) & (end - stop <= step) & (stop - start >= 0.75 - SECOND)
         if (day[order][1:] >= end[order][:-1])[np.diff(start[order]) > 0].all():
             return np.where(is_whole, day, start), np.where(is_whole, end, stop)
-    is_month = (stop - start >= 27) & (day == month_starts(first, calendar))
+    is_month = (stop - start >= 27) & (day == _month_starts(first, calendar))
     return np.where(is_month, day, start), stop
 
 
@@ -136,7 +136,7 @@ def _months(days: Floats, calendar: str) -> Ints:
     return np.array([12 * (date.year - 1970) + date.month - 1 for date in dates])
 
 
-def month_starts(months: Ints, calendar: str) -> Floats:
+def _month_starts(months: Ints, calendar: str) -> Floats:
     if calendar in REAL_CALENDARS:
         return months.astype("datetime64[M]").astype("datetime64[D]").astype(float)
     dates = [cftime.datetime(1970 + m // 12, m % 12 + 1, 1, calendar=calendar) for m in months]
@@ -149,7 +149,7 @@ def _real_days(days: Floats, calendar: str) -> Floats:
         return days
     months = _months(days, calendar)
     (own, own_next), (real, real_next) = (
-        (month_starts(months, name), month_starts(months + 1, name))
+        (_month_starts(months, name), _month_starts(months + 1, name))
         for name in (calendar, "standard")
     )
     return real + (days - own) * (real_next - real) / (own_next - own)

@@ -10,9 +10,11 @@ import xarray as xr
 
 from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError
-from causalgrid.io.stamps import EPOCH, REAL_CALENDARS, day_numbers, month_starts
+from causalgrid.io.stamps import EPOCH, REAL_CALENDARS, day_numbers
 from causalgrid.io.tables.dates import parse_dates
 
+DECODED_FROM = "decoded_from"  # for times that xarray has decoded, the units that they had
+COUNTED = re.compile(r"(month|year)s? since (\d+)(?:-(\d+))?")
 OFFSET = re.compile(r"( since \S+(?:\s+\d+:[\d:.]+)?)\s+[+-]\d\d?(?::?\d\d)?$|(:\d\d)[+-][\d:]+$")
 
 
@@ -45,6 +47,8 @@ def as_written(units: str) -> str:
 def time_axis(dataset: xr.Dataset, time: str, in_utc: bool = False) -> TimeAxis:
     about = dataset[time].attrs
     units, calendar = str(about.get("units", "")), str(about.get("calendar", "standard")).lower()
+    # Months are counted alike in all calendars.
+    is_real = calendar in REAL_CALENDARS or " since " not in units or COUNTED.match(units)
     named, bounds = about.get("bounds"), _bounds(dataset, time)
     values = dataset[time].values
     if bounds:
@@ -57,8 +61,11 @@ def time_axis(dataset: xr.Dataset, time: str, in_utc: bool = False) -> TimeAxis:
         raise CausalgridError(
             f"its {time!r} holds neither years nor dates. Give it units such as '{EPOCH}'."
         ) from None
-    calendar = "standard" if calendar in REAL_CALENDARS or " since " not in units else calendar
-    return TimeAxis(days, calendar, None if bounds else named)
+    if not in_utc and as_written(first := about.get(DECODED_FROM, EPOCH)) != first:
+        days += _days(np.zeros(1), as_written(first), calendar) - _days(
+            np.zeros(1), first, calendar
+        )
+    return TimeAxis(days, "standard" if is_real else calendar, None if bounds else named)
 
 
 def _bounds(dataset: xr.Dataset, time: str) -> str | None:
@@ -77,15 +84,15 @@ def _bounds(dataset: xr.Dataset, time: str) -> str | None:
 
 
 def _days(values: np.ndarray, units: str, calendar: str) -> Floats:
-    if counted := re.match(r"(month|year)s? since (\d+)(?:-(\d+))?", units):
+    if counted := COUNTED.match(units):
         months = values * (12.0 if counted[1] == "year" else 1.0)
         months = months + 12 * (int(counted[2]) - 1970) + int(counted[3] or 1) - 1
-        return _of_months(months, calendar)
+        return _of_months(months)
     if " since " in units:
         dates = cftime.num2date(values, units, calendar)
         return np.asarray(cftime.date2num(dates, EPOCH, calendar), float)
     if (np.abs(values - 2000.0) < 500).all():
-        return _of_months(12 * (values - 1970.0), "standard")
+        return _of_months(12 * (values - 1970.0))
     # Such as 201001 or 20100131, to which CDO adds the time of day as a fraction.
     whole, fraction = np.divmod(values.astype(float), 1)
     digits = pa.chunked_array([whole.ravel().astype(int).astype(str)])
@@ -94,8 +101,8 @@ def _days(values: np.ndarray, units: str, calendar: str) -> Floats:
     return day_numbers(spans.start).reshape(values.shape) + fraction
 
 
-def _of_months(months: Floats, calendar: str) -> Floats:
+def _of_months(months: Floats) -> Floats:
     """From months since 1970. A stamp stands at the start of its month."""
     whole = np.floor(months + 1e-3).astype(int)
-    start, stop = (month_starts(m.ravel(), calendar).reshape(m.shape) for m in (whole, whole + 1))
+    start, stop = (day_numbers(m.astype("datetime64[M]")) for m in (whole, whole + 1))
     return start if months.ndim == 1 else start + np.round((months - whole) * (stop - start))

@@ -20,7 +20,13 @@ from causalgrid.io.rasters.cf_space import find_axis, placement
 from causalgrid.io.rasters.cf_time import TimeAxis, as_written, is_time, time_axis
 from causalgrid.io.rasters.data_arrays import as_stored, band_names
 from causalgrid.io.rasters.tiles import CUBES, Pixels, Tile, Window, checked_degrees, zipped_raster
-from causalgrid.io.rasters.validity import Validity, as_limits, named_classes, stated_ends
+from causalgrid.io.rasters.validity import (
+    Validity,
+    are_whole,
+    named_classes,
+    stated_ends,
+    stored_limits,
+)
 from causalgrid.io.truncation import check_netcdf, decoding
 from causalgrid.io.vectors import choose_part
 
@@ -155,20 +161,16 @@ def _validity(
     packing, ends, markers = data.encoding, stated_ends(data.attrs), list(nodata)
     stored = np.dtype(packing.get("dtype", data.dtype))
     scale, offset = float(packing.get("scale_factor", 1)), float(packing.get("add_offset", 0))
-    is_whole = all(isinstance(end, int | np.integer | None) for end in ends)
     # Of a NetCDF, which alone has this key. Bytes have too few values to spare one.
     has_default_fill = "contiguous" in packing and "_FillValue" not in packing
     if str(packing.get("_Unsigned")).lower() == "true":
-        if is_whole:
+        if are_whole(ends):
             ends = [end and int(end) % 256**stored.itemsize for end in ends]
     elif stored.kind in "iu" and stored.itemsize > 1 and has_default_fill:
         markers += {float(default_fillvals[stored.str[1:]])} - {*wanted}
-    limits = as_limits(ends)
+    limits = stored_limits(ends, stored, scale, offset)
     if (scale, offset) == (1, 0):
         return Validity(markers, limits, wanted)
-    # By the conventions a range is in stored units. With fractions beside whole numbers, it is not.
-    if limits is not None and stored.kind in "iu" and not is_whole:
-        limits = np.sort((limits - offset) / scale) + np.array([-0.5, 0.5])
     has_data = Validity(markers, limits)
     if limits is None and not markers:
         return has_data

@@ -8,6 +8,7 @@ import pyarrow as pa
 import xarray as xr
 
 from causalgrid.errors import CausalgridError
+from causalgrid.io.rasters.cf_time import DECODED_FROM
 from causalgrid.io.stamps import EPOCH
 from causalgrid.io.tables.dates import parse_dates
 
@@ -18,9 +19,9 @@ def as_stored(data: Any, decode_times: bool) -> xr.Dataset:
     """It shares the values of `data`, but neither its attributes nor its open file."""
     dataset = _as_dataset(data)
     for variable in dataset.variables.values():
-        # rioxarray and odc-geo keep these where the CF conventions do not.
-        if "grid_mapping" in variable.encoding:
-            variable.attrs["grid_mapping"] = variable.encoding.pop("grid_mapping")
+        # xarray, rioxarray and odc-geo keep these where the CF conventions do not.
+        for key in variable.encoding.keys() & {"grid_mapping", "bounds"}:
+            variable.attrs[key] = variable.encoding.pop(key)
         marker = variable.attrs.pop("nodata", None)
         if marker is not None and not variable.attrs.keys() & FILL_MARKERS:
             variable.attrs["_FillValue"] = marker
@@ -69,7 +70,8 @@ def _as_days(variable: xr.Variable) -> xr.Variable:
         dates = dates.astype("datetime64[s]")
     if pd.isna(dates).any():
         raise CausalgridError("not all of its times are dates. Convert them with to_datetime.")
-    days = xr.Variable(variable.dims, dates, variable.attrs, {"units": EPOCH, "dtype": float})
+    about = variable.attrs | {DECODED_FROM: variable.encoding.get("units", EPOCH)}
+    days = xr.Variable(variable.dims, dates, about, {"units": EPOCH, "dtype": float})
     return xr.coders.CFDatetimeCoder().encode(days)
 
 

@@ -20,7 +20,7 @@ from causalgrid.geodesy import metres_per_unit, same_crs, transformer
 from causalgrid.io import containers
 from causalgrid.io.crs import choose_crs
 from causalgrid.io.producers import Chirps, Modis
-from causalgrid.io.rasters.validity import Validity, as_limits, named_classes, stated_ends
+from causalgrid.io.rasters.validity import Validity, named_classes, stated_ends, stored_limits
 from causalgrid.io.truncation import check_length
 from causalgrid.io.vectors import choose_part
 
@@ -137,7 +137,10 @@ def _stated_range(file: rasterio.DatasetReader) -> Floats | None:
     about = file.tags() | file.tags(1)
     # Such tags also outlive the unpacking of the values, after which they no longer hold.
     was_packed = about.get("scale_factor", "1") not in ("1", "1.0") and file.scales[0] == 1
-    return None if was_packed and "float" in file.dtypes[0] else as_limits(stated_ends(about))
+    ends, stored = stated_ends(about), np.dtype(file.dtypes[0])
+    if was_packed and stored.kind == "f":
+        return None
+    return stored_limits(ends, stored, file.scales[0], file.offsets[0])
 
 
 def check_tagged(tile: Tile, values: np.ndarray, valid: Bools, nodata: Sequence[float]) -> None:

@@ -57,10 +57,16 @@ def stated_ends(about: Mapping[str, Any]) -> list[Any]:
     return [next(iter(numbers(key)), None) for key in ("valid_min", "valid_max")]
 
 
-def as_limits(ends: list[Any]) -> Floats | None:
+def stored_limits(ends: list[Any], stored: np.dtype, scale: float, offset: float) -> Floats | None:
+    """By the conventions, a range is in stored units. Fractions beside whole numbers are not."""
     if ends == [None, None]:
         return None
-    low, high = (
-        end if end is not None else far for end, far in zip(ends, (-np.inf, np.inf), strict=True)
-    )
-    return np.sort(np.array([low, high], float))
+    limits = np.array(ends, float)
+    limits = np.where(np.isnan(limits), [-np.inf, np.inf], limits)
+    if stored.kind in "iu" and (scale, offset) != (1, 0) and not are_whole(ends):
+        return np.sort((limits - offset) / scale) + np.array([-0.5, 0.5])
+    return np.sort(limits)
+
+
+def are_whole(ends: list[Any]) -> bool:
+    return all(isinstance(end, int | np.integer | None) for end in ends)

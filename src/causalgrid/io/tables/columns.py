@@ -63,7 +63,7 @@ class Table:
         raise CausalgridError(f"there is no column {name!r}. {suggestion(name, known)}")
 
     def check_header(self) -> None:
-        """For when a column is not found, as its name may be among those that cannot be read."""
+        """For when a column that is needed may be among those whose names cannot be read."""
         if garbled := [name for name in self.names if "\ufffd" in name]:
             raise CausalgridError(f"the name {garbled[0]!r} is not UTF-8. {ENCODING}")
 

@@ -36,6 +36,8 @@ def parse_numbers(text: pa.ChunkedArray, decimal: str | None, delimiter: str = "
             values = _floats(text)
             if decimal or delimiter == "," or _shows_a_point(text[:ROWS_TO_TRY]):
                 return values
+            if not pc.any(pc.match_substring(text, ".")).as_py():
+                return values
         except pa.ArrowInvalid:
             pass
     distinct, rows = distinct_values(text)

@@ -38,8 +38,10 @@ class Columns:
             return choose_crs(self.spec.crs).is_geographic
         return plain(self.spec.x or "").startswith(("lon", "lng"))
 
-    def load(self) -> Bools:
+    def load(self, all_needed: bool) -> Bools:
         """Read every column, and return the rows that are not blank."""
+        if all_needed:
+            self.table.check_header()
         self.table.load([*self.keys.values(), *self.dates, *self.variables.values()])
         if not (rows := self.table.filled_rows()).any():
             raise CausalgridError("there are no rows in it.")

@@ -28,7 +28,7 @@ OWN_NAME = "the panel has its own variable of this name"
 def read_rows(spec: PlainTable, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
     """A plain table, with a cell for each row."""
     columns = open_columns(spec)
-    table, rows = columns.table, columns.load()
+    table, rows = columns.table, columns.load(all_needed)
     panel = xr.Dataset(coords={"cell": np.flatnonzero(rows) + (table.first_row or 0)})
     for axis in columns.keys:
         panel.coords[axis] = "cell", columns.coordinates(axis, rows)[rows]
@@ -72,7 +72,7 @@ def _with_crs(panel: xr.Dataset, columns: Columns) -> xr.Dataset:
 
 def read_table(spec: ReadyPanel, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
     columns = open_columns(spec)
-    table, rows, account = columns.table, columns.load(), Ledger("rows")
+    table, rows, account = columns.table, columns.load(all_needed), Ledger("rows")
     ids, account.read = table.labels(columns.keys["cell"]).to_pandas(), int(rows.sum())
     if (nameless := rows & (ids == "").to_numpy()).any():
         raise CausalgridError(
@@ -131,7 +131,7 @@ def _places(columns: Columns, ids: pd.Series, rows: Bools, ledger: Ledger) -> pd
     axes = {axis: columns.coordinates(axis, rows)[rows] for axis in "xy" if axis in columns.keys}
     if not axes:
         return pd.DataFrame()
-    by_id = pd.DataFrame(axes).groupby(ids[rows].to_numpy())
+    by_id = pd.DataFrame(axes).groupby(ids[rows].array)
     low, high = by_id.min(), by_id.max()
     for axis in axes:
         if (faulty := ~np.isclose(low[axis], high[axis], rtol=1e-6, equal_nan=True)).any():
