@@ -86,9 +86,8 @@ def read_columns(opener: Opener, layout: Layout, positions: list[int]) -> tuple[
                 ),
             )
     except pa.ArrowInvalid as error:
-        remedy = (
-            f"It is not UTF-8. {ENCODING}" if "UTF8" in str(error) else "Look for a stray quote."
-        )
+        is_garbled = "UTF8" in str(error) or "\ufffd" in str(error)
+        remedy = f"It is not UTF-8. {ENCODING}" if is_garbled else "Look for a stray quote."
         raise CausalgridError(f"this cannot be read as a table ({error}). {remedy}") from None
     if ragged:
         _check_last_row(opener, layout, ragged)
