@@ -9,6 +9,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from causalgrid import CausalgridError, estimate_ave
+from causalgrid.estimators.ave.lscm import fit_lscm, lscm_tests
+from causalgrid.estimators.design import make_design
 from causalgrid.inference.resampling import Resampling
 
 
@@ -128,3 +130,18 @@ def test_a_treatment_that_is_its_covariate_is_refused():
     x, y = random_series(6, 9, 0, ties=False, gaps=())
     with pytest.raises(CausalgridError, match="follows the covariates"):
         fit_series(np.array([x, y, 3 * x + 1]))
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_outcomes_that_are_tested_together_get_the_tests_that_they_get_alone(gaps):
+    rng = np.random.default_rng(0)
+    x, c, *outcomes = rng.normal(size=(5, 30, 12))
+    missing = np.where(rng.random((2, 30, 12)) < gaps, np.nan, 0)
+    designs = [
+        make_design(as_panel(x=x + missing[0], y=y + missing[1], c=c), "x", "y", ["c"])
+        for y in outcomes
+    ]
+    orders = Resampling(99).period_orders(12)
+    together = lscm_tests(designs[0], [one.outcome for one in designs], orders)
+    for design, test in zip(designs, together, strict=True):
+        assert test.ci() == pytest.approx(fit_lscm(design, orders).test.ci())

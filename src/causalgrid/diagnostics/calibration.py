@@ -5,19 +5,20 @@ share; what is left is shifted in time by new random phases, the same in every c
 dependence over space and time but breaks its tie to the treatment.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from causalgrid.arrays import Floats, inverse
 from causalgrid.diagnostics.residualised import without_effect
-from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.common_factors import find_shared
 from causalgrid.estimators.design import Design
 from causalgrid.estimators.series import Series
 from causalgrid.inference.blocks import compact_blocks
 from causalgrid.inference.resampling import Resampling
+from causalgrid.inference.result import TestResult
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.progress import progress
 from causalgrid.parallel.tally import Tally
@@ -33,8 +34,11 @@ HALVINGS = 5
 # By default, as many panels as hold this many values in all, within these limits.
 VALUES = 40_000_000
 FEWEST_PANELS, MOST_PANELS = 20, 200
+# Panels are tested this many at a time, as a rung may then share its work among them.
+BATCH, VALUES_PER_BATCH = 25, 2**23
 
-Interval = Callable[[Design, Resampling], tuple[float, float] | None]
+# From outcomes to their tests, or None for one that cannot be fitted.
+Tests = Callable[[list[Floats], Resampling], Sequence[TestResult | None]]
 
 
 @dataclass(frozen=True)
@@ -50,26 +54,26 @@ class Calibration:
 def calibrate(
     design: Design,
     fit: AveFit,
-    rungs: Mapping[str, Interval],
+    rungs: Mapping[str, Tests],
     panels: int | None,
     resampling: Resampling,
     reported: Mapping[str, float] | None = None,
 ) -> Calibration:
-    """The effect of `fit` is taken out first. `rungs` give each one's 95% interval, and `reported`
-    are the widths of those in the study."""
+    """The effect of `fit` is taken out first. `rungs` give each one's tests, and `reported`
+    are the widths of their intervals in the study."""
     if panels is None:
         panels = int(np.clip(VALUES // design.outcome.size, FEWEST_PANELS, MOST_PANELS))
     intervals = {rung: np.tile([-np.inf, np.inf], (panels, 1)) for rung in rungs}
-    advance = progress("calibrating", panels)
+    size = int(np.clip(VALUES_PER_BATCH // design.outcome.size, 1, BATCH))
+    advance = progress("calibrating", len(firsts := range(0, panels, size)))
     outcomes = _outcomes(without_effect(design, fit), np.random.default_rng([resampling.seed, 1]))
-    for panel, outcome in zip(range(panels), outcomes, strict=False):
-        draws = replace(resampling, permutations=PERMUTATIONS, seed=resampling.seed + panel)
-        for rung, interval in rungs.items():
-            try:
-                found = interval(replace(design, outcome=outcome), draws)
-            except CausalgridError:
-                continue  # a panel that cannot be fitted raises no alarm, and finds nothing
-            intervals[rung][panel] = found or (-np.inf, np.inf)
+    for first in firsts:
+        batch = [*islice(outcomes, min(size, panels - first))]
+        draws = replace(resampling, permutations=PERMUTATIONS, seed=resampling.seed + first)
+        for rung, tests in rungs.items():
+            for panel, test in enumerate(tests(batch, draws), first):
+                # A panel with no test raises no alarm, and finds nothing.
+                intervals[rung][panel] = (test and test.ci()) or (-np.inf, np.inf)
         advance()
 
     # These panels have one effect in all cells. Where effects differ, the real interval is wider.

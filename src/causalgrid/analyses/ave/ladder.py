@@ -3,18 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import ndtri
 
+from causalgrid.analyses.ave.calibrating import calibrate_ladder
 from causalgrid.analyses.ave.findings import Ladder
+from causalgrid.analyses.ave.options import resampling_of, stand_in
 from causalgrid.config.analyses import Ave
-from causalgrid.config.learners import NAMES, Spline
-from causalgrid.diagnostics.calibration import Calibration, Interval, calibrate
+from causalgrid.config.learners import NAMES
 from causalgrid.diagnostics.learner_choice import learner_checks
 from causalgrid.diagnostics.placebos import placebo_check
-from causalgrid.diagnostics.residualised import MOST_VALUES
 from causalgrid.diagnostics.suite import overviews, run_checks
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import Fits, Slope
@@ -24,18 +22,14 @@ from causalgrid.estimators.ave.nonlinear.cross_validation import cross_validate
 from causalgrid.estimators.ave.nonlinear.trial import cell_learner
 from causalgrid.estimators.ave.poisson import Baseline
 from causalgrid.estimators.ave.reach import lags_and_leads, with_reach
-from causalgrid.estimators.ave.rungs import Contrast, Rung, fit_rung
+from causalgrid.estimators.ave.rungs import Contrast, fit_rung
 from causalgrid.estimators.ave.screening import screened
-from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.design import Design, make_design
-from causalgrid.estimators.learners.learner import LINEAR, Learner
-from causalgrid.estimators.pooled import Pooled, estimate_pooled
+from causalgrid.estimators.pooled import estimate_pooled
 from causalgrid.estimators.two_way import comparisons
 from causalgrid.inference.resampling import Resampling
-from causalgrid.inference.result import ALPHA, Z
-from causalgrid.parallel.overview import overview
 from causalgrid.parallel.resuming import each
-from causalgrid.results import AveFit, Estimate
+from causalgrid.results import AveFit
 
 
 def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | None]:
@@ -51,7 +45,7 @@ def design_of(panel: xr.Dataset, analysis: Ave) -> tuple[Design, pd.Series | Non
 
 def fit_cells(design: Design, labels: pd.Series | None, analysis: Ave) -> dict[str, AveFit]:
     """The rungs that take the learner. They are the part that several jobs can share."""
-    how = _resampling(analysis), cell_learner(analysis.learner), labels, analysis.contrast
+    how = resampling_of(analysis), cell_learner(analysis.learner), labels, analysis.contrast
     rungs = {"guarded": partial(fit_ave, design, "guarded"), "lscm": partial(lscm_beside, design)}
     return each({rung: partial(fit, *how, weights=analysis.weights) for rung, fit in rungs.items()})
 
@@ -59,7 +53,10 @@ def fit_cells(design: Design, labels: pd.Series | None, analysis: Ave) -> dict[s
 def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
     design, labels = design_of(panel, analysis)
     guarded, lscm = fit_cells(design, labels, analysis).values()
-    resampling, adjustments = _resampling(analysis), [False, True][: 1 + bool(analysis.covariates)]
+    resampling, adjustments = (
+        resampling_of(analysis),
+        [False, True][: 1 + bool(analysis.covariates)],
+    )
     rungs = [
         estimate_pooled(_for_pooling(design, adjust), adjust, resampling) for adjust in adjustments
     ]
@@ -67,7 +64,7 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
         rungs.append(fit_ave(design, "across_cells", resampling))
     calibration = None
     if guarded.ci and analysis.calibration != 0:
-        calibration = _calibration(analysis, adjustments, lscm, guarded, rungs)
+        calibration = calibrate_ladder(analysis, adjustments, lscm, guarded, rungs)
     beside = comparisons(guarded.design, guarded, analysis.conley_km)
     beside += [guarded.equal_weights] if guarded.equal_weights else []
 
@@ -83,7 +80,7 @@ def climb(panel: xr.Dataset, analysis: Ave) -> Ladder:
 
 def quick_fit(design: Design, analysis: Ave, curved: bool, contrast: Contrast | None) -> Fits:
     """The guarded rung on other data than the analysis's own."""
-    learner, resampling = _stand_in(analysis, curved), Resampling(seed=analysis.seed)
+    learner, resampling = stand_in(analysis, curved), Resampling(seed=analysis.seed)
     return fit_rung(design, "guarded", resampling, learner, contrast).fits
 
 
@@ -93,12 +90,6 @@ def _for_pooling(design: Design, adjust: bool) -> Design:
     return Baseline.of(
         replace(design, covariates=design.covariates if adjust else {}, weights=None), "none"
     ).linear()
-
-
-def _stand_in(analysis: Ave, curved: bool) -> Learner:
-    """The spline stands in for trees, whose refits on many panels would take days."""
-    spec = analysis.learner if isinstance(analysis.learner, Spline) else "spline"
-    return cell_learner(spec) if curved else LINEAR
 
 
 def _placebo(panel: xr.Dataset, analysis: Ave, guarded: AveFit, name: str) -> Slope:
@@ -113,11 +104,6 @@ def _placebo(panel: xr.Dataset, analysis: Ave, guarded: AveFit, name: str) -> Sl
     return Slope(fits.effect, fits.test)
 
 
-def _resampling(analysis: Ave) -> Resampling:
-    options = {"permutations", "seed", "alternative", "period_block", "cell_block"}
-    return Resampling(**analysis.model_dump(include=options))
-
-
 def _learners(design: Design, analysis: Ave, lscm: AveFit) -> pd.DataFrame | None:
     wanted = analysis.compare_learners
     if not (lscm.is_curved if wanted is None else wanted):
@@ -129,52 +115,3 @@ def _learners(design: Design, analysis: Ave, lscm: AveFit) -> pd.DataFrame | Non
         if wanted:
             raise
         return None
-
-
-def _calibration(
-    analysis: Ave, adjustments: list[bool], lscm: AveFit, guarded: AveFit, pooled: list[Estimate]
-) -> Calibration:
-    # A one-sided interval has an open end, and its other is that of a two-sided one at 90%.
-    widening = 1 if analysis.alternative == "two-sided" else Z / ndtri(1 - ALPHA)
-    widths = {
-        one.method: 2 * widening * float(np.abs(np.subtract(one.ci, one.effect)).min())
-        for one in (*pooled, lscm, guarded)
-        if one.ci
-    }
-    run = partial(_calibrate, analysis, widths)
-    if not guarded.rates:
-        return run(guarded, adjustments, ["lscm", "guarded"])
-    # The lower rungs stay in the outcome's own units.
-    levels, rates = run(lscm, adjustments, ["lscm"]), run(guarded, [], ["guarded"])
-    return replace(
-        rates,
-        false_alarms=levels.false_alarms | rates.false_alarms,
-        least_effect=levels.least_effect | rates.least_effect,
-    )
-
-
-def _calibrate(
-    analysis: Ave, widths: dict[str, float], fit: AveFit, adjustments: list[bool], rungs: list[Rung]
-) -> Calibration:
-    design, learner = fit.linear, _stand_in(analysis, fit.is_curved)
-    sample = design.sample(MOST_VALUES)
-    # Cells whose treatment never varies play no part in these rungs, unless they are controls.
-    doses = overview(sample.treatment)
-    are_controls = fit.assumption is not Assumption.COMMON_FACTORS or bool(design.rings)
-    cells = np.flatnonzero((doses.high > doses.low) | are_controls)
-    varying = sample.in_cells(cells)
-    varying = varying.with_series(varying.series.map(np.ascontiguousarray))
-
-    def per_cell(rung: Rung, design: Design, resampling: Resampling) -> tuple[float, float] | None:
-        part = replace(varying, outcome=design.outcome.take(cells, axis=1))
-        return fit_rung(part, rung, resampling, learner, fit.contrast).fits.test.ci()
-
-    def pooled(rung: Pooled, design: Design, resampling: Resampling) -> tuple[float, float] | None:
-        return rung.test(design.outcome, resampling)[1].ci()
-
-    intervals: dict[str, Interval] = {
-        "adjusted" if adjust else "naive": partial(pooled, Pooled(sample, adjust))
-        for adjust in adjustments
-    }
-    intervals |= {rung: partial(per_cell, rung) for rung in rungs}
-    return calibrate(sample, fit, intervals, analysis.calibration, _resampling(analysis), widths)

@@ -13,47 +13,64 @@ LANES = 128
 def refit_draws(
     basis: Floats, scale: Floats, weights: Floats, moving: Floats, orders: Ints, tolerance: float
 ) -> Floats:
-    """(3, draw): over the cells fitted, the weighted sums of two series' slopes, and of 1.
+    """(series, draw): over the cells fitted, the weighted sums of 1, and of each series' slope.
 
     `basis` is (regressor, period, cell), orthonormal in each cell, with the treatment last;
-    `scale` turns a slope on that last unit into one on the treatment. `moving` is (3, period,
-    cell): 1 where the outcome is observed, then the two series, which are 0 where it is not.
+    `scale` turns a slope on that last unit into one on the treatment. `moving` is (series, period,
+    cell): 1 where the outcome is observed, and then the series, which are 0 where it is not.
     """
     size, periods, cells = basis.shape
-    totals = np.zeros((3, len(orders)))
-    # The upper triangle of the normal equations, with the two right-hand sides as last columns.
-    system = np.empty((size, size + 2, LANES))
+    totals = np.zeros((len(moving), len(orders)))
+    system, mix = np.empty((size, size, LANES)), np.empty((size, LANES))
+    lever, sums = np.empty(LANES), np.empty((len(moving), LANES))
     for first in range(0, cells, LANES):
         lanes = min(LANES, cells - first)
         moved = np.ascontiguousarray(moving[:, :, first : first + lanes])
         fixed = np.ascontiguousarray(basis[:, :, first : first + lanes])
         for draw in range(len(orders)):
-            system[:] = 0.0
+            _normal_equations(system, fixed, moved[0], orders[draw])
+            _eliminate(system, mix, lanes, tolerance)
+            # A slope is linear in its series, so one set of weights serves them all.
+            sums[:] = 0.0
             for period in range(periods):
-                source = orders[draw, period]
+                lever[:] = 0.0
                 for row in range(size):
-                    for column in range(row, size):
-                        for lane in range(lanes):
-                            product = fixed[row, period, lane] * fixed[column, period, lane]
-                            system[row, column, lane] += product * moved[0, source, lane]
-                    for side in range(2):
-                        for lane in range(lanes):
-                            product = fixed[row, period, lane] * moved[1 + side, source, lane]
-                            system[row, size + side, lane] += product
-            _eliminate(system, lanes, tolerance)
+                    for lane in range(lanes):
+                        lever[lane] += mix[row, lane] * fixed[row, period, lane]
+                for series in range(1, len(moving)):
+                    values, total = moved[series, orders[draw, period]], sums[series]
+                    for lane in range(lanes):
+                        total[lane] += lever[lane] * values[lane]
             for lane in range(lanes):
                 left = system[size - 1, size - 1, lane]
                 if left > tolerance:
                     weight = weights[first + lane] * scale[first + lane] / left
-                    totals[0, draw] += system[size - 1, size, lane] * weight
-                    totals[1, draw] += system[size - 1, size + 1, lane] * weight
-                    totals[2, draw] += weights[first + lane]
+                    totals[0, draw] += weights[first + lane]
+                    for series in range(1, len(moving)):
+                        totals[series, draw] += sums[series, lane] * weight
     return totals
 
 
 @compiled(error_model="numpy")
-def _eliminate(system: Floats, lanes: int, tolerance: float) -> None:
-    """Gaussian elimination down to the last row, passing over regressors that add nothing."""
+def _normal_equations(system: Floats, fixed: Floats, present: Floats, order: Ints) -> None:
+    """Their upper triangle."""
+    size, periods, lanes = fixed.shape
+    system[:] = 0.0
+    for period in range(periods):
+        counts = present[order[period]]
+        for row in range(size):
+            for column in range(row, size):
+                total, a, b = system[row, column], fixed[row, period], fixed[column, period]
+                for lane in range(lanes):
+                    total[lane] += a[lane] * b[lane] * counts[lane]
+
+
+@compiled(error_model="numpy")
+def _eliminate(system: Floats, mix: Floats, lanes: int, tolerance: float) -> None:
+    """Gaussian elimination down to the last row, passing over regressors that add nothing.
+
+    `mix` becomes the combination of the regressors that is the last one net of the others.
+    """
     size = len(system)
     for pivot in range(size - 1):
         for row in range(pivot + 1, size):
@@ -62,7 +79,13 @@ def _eliminate(system: Floats, lanes: int, tolerance: float) -> None:
                 ratio = system[pivot, row, lane] / diagonal
                 # The lower triangle is free to hold the multiplier.
                 system[row, pivot, lane] = ratio if diagonal > tolerance else 0.0
-            for column in range(row, size + 2):
+            for column in range(row, size):
                 for lane in range(lanes):
                     step = system[row, pivot, lane] * system[pivot, column, lane]
                     system[row, column, lane] -= step
+    mix[:] = 0.0
+    mix[size - 1] = 1.0
+    for pivot in range(size - 2, -1, -1):
+        for row in range(pivot + 1, size):
+            for lane in range(lanes):
+                mix[pivot, lane] -= system[row, pivot, lane] * mix[row, lane]
