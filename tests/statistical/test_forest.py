@@ -66,6 +66,15 @@ def test_an_outcome_that_was_changed_since_is_taken_as_it_is():
         cg.estimate_ave(panel[["park", "loss"]], "park", "loss")
 
 
+def test_slivers_and_single_precision_do_not_hide_a_rate(tmp_path):
+    panel = simulate_forest(Forest(side=12), 0)
+    panel["loss_at_risk"] += 100
+    panel["loss_at_risk"].attrs["units"] = "km2"
+    panel.astype("f4", keep_attrs=True).to_netcdf(tmp_path / "panel.nc")
+    stored = cg.build_panel({"panel": {"path": str(tmp_path / "panel.nc")}})
+    assert cg.estimate_ave(stored, "park", "loss").area is not None
+
+
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32 - 1))
 def test_pools_owe_nothing_to_the_order_of_cells_the_units_or_the_coding(seed):

@@ -12,7 +12,8 @@ from causalgrid.diagnostics.wording import with_interval
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import Slope
 from causalgrid.estimators.ave.guard import fit_guarded
-from causalgrid.estimators.design import Design, per_cell
+from causalgrid.estimators.cell_arrays import per_cell
+from causalgrid.estimators.design import Design
 from causalgrid.estimators.groupings import codes_of
 from causalgrid.results import Check, format_number
 

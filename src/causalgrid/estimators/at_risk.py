@@ -11,6 +11,7 @@ from causalgrid.errors import CausalgridError, listing
 from causalgrid.parallel.streaming import thinned
 
 MOST_COMPARED = 2**18  # values
+ROUNDING = 1e-6  # of what stands, as a file may hold single precision
 
 
 class AtRisk(NamedTuple):
@@ -60,11 +61,16 @@ def _is_unchanged(outcome: Array, risk: AtRisk, is_an_amount: bool) -> bool:
     some = thinned(cells, periods, MOST_COMPARED)
     values, lost, standing = (np.asarray(v[:, some], float) for v in (outcome, *risk[:2]))
     if is_an_amount:
-        values, expected = values[:-1], [standing[:-1] - standing[1:]]
+        candidates = [(values[:-1], standing[:-1] - standing[1:], standing[:-1])]
     else:
-        expected = [lost, lost / np.where(standing > 0, standing, np.nan)]
-    # Where periods are skipped, more goes between two than the first one lost.
+        share = lost / np.where(standing > 0, standing, np.nan)
+        candidates = [(values, lost, standing), (values, share, np.ones(share.shape))]
     gaps = [
-        (values - one)[np.abs(values) > 0] / np.abs(values[np.abs(values) > 0]) for one in expected
+        (own - expected)[own != 0] / whole[own != 0].clip(1e-300)
+        for own, expected, whole in candidates
     ]
-    return any(not (gap > 1e-6).any() and 2 * np.sum(gap < -1e-6) <= gap.size for gap in gaps)
+    # Where periods are skipped, more goes between two than the first one lost.
+    return any(
+        not (gap > ROUNDING).any() and 2 * np.sum(gap < -ROUNDING) <= np.sum(~np.isnan(gap))
+        for gap in gaps
+    )

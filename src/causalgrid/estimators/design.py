@@ -1,6 +1,6 @@
 """From a labelled panel to the plain (period, cell) arrays that estimators take."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,15 +11,24 @@ import xarray as xr
 
 from causalgrid.arrays import Array, Bools, Floats, Ints
 from causalgrid.config.question import fault_in_family
-from causalgrid.errors import CausalgridError, listing, suggestion
+from causalgrid.errors import CausalgridError, listing
 from causalgrid.estimators.at_risk import AtRisk, at_risk_of
+from causalgrid.estimators.cell_arrays import (
+    cell_index,
+    check_names,
+    crs_of,
+    flattened,
+    if_complete,
+    locations_of,
+    mean_weights,
+    per_cell,
+    space_dims,
+)
 from causalgrid.estimators.groupings import Groupings, groupings_of
 from causalgrid.estimators.series import Series
-from causalgrid.panel.geometry import coordinate_names
-from causalgrid.panel.implied import with_implied
 from causalgrid.panel.periods import UNEVEN, time_order, time_steps
 from causalgrid.parallel.overview import overview
-from causalgrid.parallel.streaming import in_chunks_of, thinned
+from causalgrid.parallel.streaming import thinned
 
 ACROSS_CELLS = "To compare cells with each other, use 'kind: ate', or estimate_ate."
 
@@ -106,7 +115,7 @@ class Design:
     @property
     def coordinates(self) -> Floats | None:
         """(cell, 2), if every cell has them."""
-        return _if_complete(self.locations)
+        return if_complete(self.locations)
 
     @property
     def cell_weights(self) -> Floats:
@@ -204,13 +213,13 @@ def make_design(
                 f"The {role} {name!r} never varies over time, so no cell can be compared with "
                 f"itself. {ACROSS_CELLS}"
             )
-    space = _space_dims(panel, outcome)
+    space = space_dims(panel, outcome)
     time = panel.get_index("time")
     order = _time_order(time, lag)
     steps = time_steps(time[order])
 
     def flat(name: str, leading: tuple[str, ...]) -> Array:
-        return _flat(panel, name, {dim: panel.sizes[dim] for dim in (*leading, *space)})
+        return flattened(panel, name, {dim: panel.sizes[dim] for dim in (*leading, *space)})
 
     def series(name: str) -> Array:
         return flat(name, ("time",))[order]
@@ -237,7 +246,7 @@ def make_design(
         covariates={name: series(name)[lag:] for name in timed},
         traits={name: np.asarray(flat(name, ())) for name in covariates if name not in timed},
         steps=((steps - steps[0]) / np.ptp(steps))[lag:],
-        cells=_cell_index(panel, space),
+        cells=cell_index(panel, space),
         weights=None if weights is None else mean_weights(panel, weights, outcome),
         categories=tuple(name for name in covariates if "labels" in panel.variables[name].attrs),
         lag=lag,
@@ -247,87 +256,13 @@ def make_design(
             for n in (*treatments, outcome, *covariates)
         },
         crs=crs_of(panel),
-        locations=_locations(panel, space),
+        locations=locations_of(panel, space),
         groupings=groupings,
         strategy=strategy,
         family="poisson" if family == "poisson" and not risk else "gaussian",
         exposure=series(exposure)[lag:] if exposure and not risk else None,
         at_risk=risk,
     )
-
-
-def cell_coordinates(panel: xr.Dataset, outcome: str) -> Floats | None:
-    """As `Design.coordinates`, for the cells of this variable."""
-    return _if_complete(_locations(panel, _space_dims(panel, outcome)))
-
-
-def cell_ids(panel: xr.Dataset, outcome: str) -> pd.Index:
-    """As `Design.cells`, for the cells of this variable."""
-    return _cell_index(panel, _space_dims(panel, outcome))
-
-
-def _if_complete(locations: Floats | None) -> Floats | None:
-    is_placed = locations is not None and np.isfinite(locations).all()
-    return np.asarray(locations, float) if is_placed else None
-
-
-def _locations(panel: xr.Dataset, space: list[Hashable]) -> Floats | None:
-    axes = coordinate_names(panel)
-    if not axes or not all(set(panel[axis].dims) <= set(space) for axis in axes):
-        return None
-    sizes = {dim: panel.sizes[dim] for dim in space}
-    return np.column_stack([_flat(panel, axis, sizes) for axis in axes])
-
-
-def per_cell(panel: xr.Dataset, name: str, outcome: str) -> Array:
-    """A variable as (period, cell), in the order of a design's cells; one row if it is fixed."""
-    panel = with_implied(panel, [name])
-    if name not in panel.variables:
-        raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.variables)}")
-    leading = ["time"] if "time" in panel.variables[name].dims else []
-    sizes = {dim: panel.sizes[dim] for dim in (*leading, *_space_dims(panel, outcome))}
-    return _flat(panel, name, sizes).reshape(sizes.get("time", 1), -1)
-
-
-def on_cells(panel: xr.Dataset, values: Floats, outcome: str) -> xr.Variable:
-    """From the order of a design's cells, back to the panel's own dimensions."""
-    space = _space_dims(panel, outcome)
-    return xr.Variable(space, values.reshape([panel.sizes[dim] for dim in space]))
-
-
-def crs_of(panel: xr.Dataset) -> str:
-    return str(panel.attrs.get("crs", "EPSG:4326" if "lon" in coordinate_names(panel) else ""))
-
-
-def _flat(panel: xr.Dataset, name: str, sizes: dict[Hashable, int]) -> Array:
-    variable = panel.variables[name]
-    if extra := set(variable.dims) - set(sizes):
-        raise CausalgridError(
-            f"{name!r} has a further dimension: {listing(extra)}. Select one value of it."
-        )
-    shape = (sizes["time"], -1) if "time" in sizes else (-1,)
-    along = next(dim for dim in sizes if dim != "time")
-    return in_chunks_of(variable, along).set_dims(sizes).data.reshape(shape)
-
-
-def mean_weights(panel: xr.Dataset, name: str, outcome: str) -> Floats:
-    """Each cell's mean over time, and 0 where it has none."""
-    values = per_cell(panel, name, outcome)
-    seen = overview(values) if values.dtype.kind in "biuf" else None
-    if not seen or (seen.low < 0).any() or not (seen.high > 0).any() or np.isinf(seen.high).any():
-        raise CausalgridError(f"The weights {name!r} must be numbers from 0, and not all 0.")
-    return np.nan_to_num(seen.mean)
-
-
-def check_names(panel: xr.Dataset, names: list[str]) -> None:
-    if not isinstance(panel, xr.Dataset):
-        raise CausalgridError(
-            f"The panel must be an xarray.Dataset, not a {type(panel).__name__}. "
-            "For a table, use as_panel(frame, cell=..., time=...)."
-        )
-    for name in names:
-        if name not in panel.variables:
-            raise CausalgridError(f"The panel has no {name!r}. {suggestion(name, panel.data_vars)}")
 
 
 def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
@@ -350,16 +285,6 @@ def _check_roles(panel: xr.Dataset, names: list[str]) -> None:
         )
 
 
-def _space_dims(panel: xr.Dataset, outcome: str) -> list[Hashable]:
-    space: list[Hashable] = [dim for dim in panel.variables[outcome].dims if dim != "time"]
-    if not (len(space) == 1 or set(space) in ({"y", "x"}, {"lat", "lon"})):
-        raise CausalgridError(
-            f"The outcome {outcome!r} is on ({listing(panel.variables[outcome].dims)}). "
-            "It must be on (cell, time) or (time, y, x): select from or rename the others."
-        )
-    return sorted(space, key=lambda dim: dim not in ("y", "lat"))
-
-
 def _time_order(time: pd.Index, lag: int) -> Any:
     """The indexer that sorts the periods, once it is clear that the lag is sound."""
     order = time_order(time)
@@ -376,12 +301,3 @@ def _time_order(time: pd.Index, lag: int) -> Any:
             "would jump with them. Add the periods between, with missing values."
         )
     return order
-
-
-def _cell_index(panel: xr.Dataset, space: list[Hashable]) -> pd.Index:
-    indexes = [panel.get_index(dim) for dim in space]
-    if len(indexes) == 1:
-        return indexes[0]
-    rows, columns = map(len, indexes)
-    codes = [np.repeat(np.arange(rows), columns), np.tile(np.arange(columns), rows)]
-    return pd.MultiIndex(indexes, codes, names=space, verify_integrity=False)

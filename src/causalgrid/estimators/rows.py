@@ -9,7 +9,8 @@ import xarray as xr
 
 from causalgrid.arrays import Floats
 from causalgrid.errors import CausalgridError, listing, suggestion
-from causalgrid.estimators.design import as_list, cell_coordinates, per_cell
+from causalgrid.estimators.cell_arrays import cell_coordinates, per_cell
+from causalgrid.estimators.design import as_list
 from causalgrid.estimators.encoding import Encoding, holds_numbers, numbers_in
 from causalgrid.estimators.fixed_effects.absorb import absorb_two_way, within
 from causalgrid.estimators.series import Series

@@ -10,7 +10,8 @@ import xarray as xr
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.ave.cells import Fits
 from causalgrid.estimators.ave.screening import screened
-from causalgrid.estimators.design import Design, per_cell
+from causalgrid.estimators.cell_arrays import per_cell
+from causalgrid.estimators.design import Design
 from causalgrid.io.spelling import refuse_lookalikes
 from causalgrid.parallel.overview import overview
 from causalgrid.parallel.resuming import each

@@ -10,7 +10,8 @@ import xarray as xr
 from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.config.intervention import Intervention
 from causalgrid.errors import CausalgridError, located
-from causalgrid.estimators.design import Design, make_design, per_cell
+from causalgrid.estimators.cell_arrays import per_cell
+from causalgrid.estimators.design import Design, make_design
 from causalgrid.panel.periods import UNEVEN, time_order
 from causalgrid.panel.sample import in_sample
 from causalgrid.panel.variables.history import points_km

@@ -11,7 +11,7 @@ from causalgrid.config.matching import Match
 from causalgrid.config.terms import parse_product
 from causalgrid.errors import CausalgridError
 from causalgrid.estimators.at_risk import at_risk_of
-from causalgrid.estimators.design import cell_coordinates, crs_of, per_cell
+from causalgrid.estimators.cell_arrays import cell_coordinates, crs_of, per_cell
 from causalgrid.estimators.groupings import codes_of, combined
 from causalgrid.estimators.matching.record import Role
 from causalgrid.estimators.neighbours import Neighbours

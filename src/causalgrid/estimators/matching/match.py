@@ -12,7 +12,7 @@ from causalgrid.config.base import validated
 from causalgrid.config.matching import Match, as_keys
 from causalgrid.config.question import Matchable
 from causalgrid.errors import CausalgridError, joined
-from causalgrid.estimators.design import cell_ids, check_names, mean_weights, on_cells
+from causalgrid.estimators.cell_arrays import cell_ids, check_names, mean_weights, on_cells
 from causalgrid.estimators.matching.candidates import Candidates, candidates_of
 from causalgrid.estimators.matching.nearest import mahalanobis, nearest, propensity_logit
 from causalgrid.estimators.matching.record import ROLES, Matching, Role

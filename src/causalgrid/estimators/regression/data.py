@@ -11,7 +11,7 @@ import xarray as xr
 from causalgrid.arrays import Array, Floats, Ints
 from causalgrid.config.terms import CALENDAR, Grouping
 from causalgrid.errors import CausalgridError
-from causalgrid.estimators.design import cell_coordinates, cell_ids, per_cell
+from causalgrid.estimators.cell_arrays import cell_coordinates, cell_ids, per_cell
 from causalgrid.estimators.encoding import holds_numbers, numbers_in
 from causalgrid.estimators.rows import frame_of
 from causalgrid.io.spelling import refuse_lookalikes
