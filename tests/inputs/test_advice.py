@@ -449,6 +449,18 @@ CASES = [
         value="share",
         holds="day_of_year",
     ),
+    of_kind(
+        "event_raster",
+        "Set 'nodata_is_zero'",
+        {"nodata_is_zero": True},
+        [0, 1, NAN],
+        {
+            "GFC-2002.tif": tif(
+                np.uint8(np.where(np.eye(4)[::-1] * [1, 0, 1, 0], 2, 255)), nodata=255
+            )
+        },
+        value="share",
+    ),
     # Ready panels, and derived variables
     ready(
         "set 'date_format'",

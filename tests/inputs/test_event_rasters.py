@@ -42,7 +42,10 @@ def test_zero_is_no_loss_even_where_it_is_tagged_as_no_data(loss, nodata):
 
 def test_a_cell_with_no_data_or_outside_every_tile_is_missing(loss):
     assert_values(loss(LOSS[:, :2]), [[1, 0, 1], [NAN] * 3])
-    assert_values(loss(np.where(LOSS == 2, 255, LOSS), nodata=255), [[1, 0, 1], [NAN] * 3])
+    assert_values(
+        loss(np.where(LOSS == 2, 255, LOSS), nodata=255, nodata_is_zero=False),
+        [[1, 0, 1], [NAN] * 3],
+    )
 
 
 def test_years_beyond_the_release_are_missing(loss):

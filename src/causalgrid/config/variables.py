@@ -104,6 +104,8 @@ class EventRaster(Source):
     """With `day_of_year`, the date within the files' names, such as `A%Y%j`."""
     nodata: OneOrMany[float] = []
     """The stored values that mark no data, where the file does not say."""
+    nodata_is_zero: bool | None = None
+    """Whether a pixel with no data [has nothing at risk](inputs.md#no-data-that-means-zero)."""
     year_offset: int | None = None
     """Added to a pixel's value to give the year. 2000 for Hansen's files, otherwise 0."""
     mask: Mask | None = None
@@ -142,6 +144,8 @@ class EventRaster(Source):
             raise ValueError("'date_format' goes with 'holds: day_of_year'.")
         if self.holds != "year" and (self.year_offset is not None or self.missing_when_empty):
             raise ValueError("days of the year take no 'year_offset' or 'missing_when_empty'.")
+        if self.holds != "year" and self.nodata_is_zero is not None:
+            raise ValueError("days of the year take no 'nodata_is_zero'. Lower 'min_coverage'.")
         if self.units and not self.weights:
             raise ValueError("'units' go with 'weights'.")
         if self.weights and self.weights.holds == "density":

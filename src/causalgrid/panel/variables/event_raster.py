@@ -36,7 +36,7 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
             tally[..., -1] = 0
     covered = np.ones(1, bool) if periods.is_all_time else _covered(spec, raster, periods, pixels)
     ledger = Ledger("pixels", read=int(pixels.round().sum()))
-    scant = too_little_data(areas[:, MASKED:].sum(axis=1), grid, spec.min_coverage)
+    scant = _scant(spec, areas, grid)
     km2, amount = (tally[:, NO_EVENT:].sum(axis=1) for tally in (areas, amounts))
     scant |= tallying.unweighted(km2, amount, spec.min_coverage, ledger)
 
@@ -73,6 +73,23 @@ def prepare_event_raster(spec: EventRaster, grid: Grid, periods: Periods) -> Pre
         areas=parts,
         area_units=(spec.units or "") if spec.weights else "km2",
     )
+
+
+def _scant(spec: EventRaster, areas: Floats, grid: Grid) -> Bools:
+    """The cells with too little data. Where no data is no forest, only the files' extent counts."""
+    beyond = too_little_data(areas.sum(axis=1), grid, spec.min_coverage)
+    if spec.nodata_is_zero:
+        return beyond
+    scant = too_little_data(areas[:, MASKED:].sum(axis=1), grid, spec.min_coverage)
+    is_default = spec.min_coverage == EventRaster.model_fields["min_coverage"].default
+    lost = scant & ~beyond & areas[:, FIRST_YEAR:-1].any(axis=1)
+    if spec.nodata_is_zero is None and is_default and lost.any():
+        raise CausalgridError(
+            f"most pixels have no data in {lost.sum():,} of the cells that have events. Set "
+            "'nodata_is_zero' to true if such pixels have nothing at risk, as where no forest "
+            "stands; or to false if they are unknown, and those cells are to be missing."
+        )
+    return scant
 
 
 def _lost_and_standing(tally: Floats, raster: YearRaster) -> tuple[Floats, Floats]:
