@@ -308,3 +308,4 @@ class Check:
     status: Literal["pass", "warn", "fail"]
     message: str
     rows: list[dict[str, Any]] = field(default_factory=list, repr=False)  # its table and figure
+    cells: list[str] = field(default_factory=list, repr=False)  # the ids that the message names

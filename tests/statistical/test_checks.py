@@ -95,7 +95,7 @@ def test_the_most_influential_cell_and_period_move_the_estimate_as_leaving_them_
     fit = estimate_ave(panel, "treatment", "outcome")
     rows = table(check_fit(fit)["influence"])
     without = estimate_ave(panel.drop_sel(time=2007), "treatment", "outcome").effect
-    assert rows.loc["period"].iloc[0].to_list() == ["2007", pytest.approx(without)]
+    assert rows.loc["period"].iloc[0, :2].to_list() == ["2007", pytest.approx(without)]
     effects, weights = fit.cells["effect"].to_numpy(), fit.cells["weight"].to_numpy()
     means = [np.average(np.delete(effects, n), weights=np.delete(weights, n)) for n in range(1600)]
     furthest = max(means, key=lambda mean: abs(mean - fit.effect))

@@ -24,6 +24,7 @@ from causalgrid.estimators.did.sample import sample_of
 from causalgrid.estimators.hazard import RATE_METHOD
 from causalgrid.inference.result import ALPHA
 from causalgrid.io.provenance import versions
+from causalgrid.panel.places import id_text
 from causalgrid.results import Check, Estimate, RowsEstimate, format_number, format_p
 
 CITED = {
@@ -33,7 +34,6 @@ CITED = {
 }
 CLEARLY = 0.01  # a p-value
 MOST_COHORTS_DRAWN = 4
-MOST_DONORS_NAMED = 5
 
 
 def analyse(panel: xr.Dataset, analysis: Did, dag: object) -> Findings:
@@ -150,17 +150,19 @@ def _synthetic_control(fit: DidEstimate) -> Check:
     is_after = (paths["period"] == paths["cohort"]).groupby(paths["cohort"]).cummax()
     gaps = (paths["treated"] - paths["synthetic"])[~is_after]
     misfit = np.sqrt(np.average(gaps**2, weights=paths["cells"][~is_after]))
-    donors = fit.donors.head(MOST_DONORS_NAMED)
+    donors = fit.donors.head(len(fit.donor_names))
+    named = zip(fit.donor_names, donors, strict=True)
     message = (
         f"Before the treatment, the synthetic control misses the treated by {misfit:.3g} (root "
         f"mean square), beside an effect of {format_number(fit.effect)}. Its heaviest cells are "
-        f"{joined(f'{cell} ({weight:.0%})' for cell, weight in donors.items())}."
+        f"{joined(f'{name} with {weight:.0%}' for name, weight in named)}."
     )
     sizes = paths.groupby("cohort", sort=False)["cells"].first()
     drawn = paths[paths["cohort"].isin(sizes.nlargest(MOST_COHORTS_DRAWN).index)]
     is_significant = fit.p_value is not None and fit.p_value <= ALPHA
+    cells = [*map(id_text, donors.index)]
     is_doubtful = is_significant and misfit > abs(fit.effect) / 2
-    return Check("warn" if is_doubtful else "pass", message, table_rows(drawn))
+    return Check("warn" if is_doubtful else "pass", message, table_rows(drawn), cells)
 
 
 def _placebo_test(fit: DidEstimate) -> Check:

@@ -112,7 +112,9 @@ def _instrument_checks(estimate: RegressionEstimate) -> dict[str, Check]:
     checks = {"first_stage": Check("pass", f"The instruments move the treatment: {strength}.")}
     if name := estimate.first_stage_rests_on:
         message = f"The first stage rests on {name} ({strength}). Leave it out with 'keep' to see."
-        checks["first_stage"] = Check("warn", message)
+        # A bare number is some other cluster's, and no cell's id.
+        cells = [] if name.isdigit() else [name.removeprefix("cell ").partition(" (")[0]]
+        checks["first_stage"] = Check("warn", message, cells=cells)
     elif estimate.is_weak:
         message = f"The instruments are weak ({strength}): read the interval, not the estimate."
         checks["first_stage"] = Check("warn", message)

@@ -12,6 +12,7 @@ from causalgrid.estimators.did.bounds import TrendBounds, trend_bounds
 from causalgrid.estimators.did.contrast import Fitted
 from causalgrid.estimators.did.inference import Inference
 from causalgrid.estimators.did.sample import Sample
+from causalgrid.panel.places import cell_names
 from causalgrid.results import RowsEstimate, Specification, one_term, percentage
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ SCOPES = {
     "observations": "the mean effect over treated observations",
     "cohorts": "the mean effect over treated cohorts, by their size",
 }
+MOST_DONORS_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,6 +52,7 @@ class DidEstimate(RowsEstimate):
     is_noisier: bool  # whether those cells were noisier before it than those of every placebo
     paths: pd.DataFrame | None  # for synthetic: each cohort's `treated` and `synthetic` outcomes
     donors: pd.Series | None  # for synthetic: the controls' weights
+    donor_names: list[str]  # of the heaviest, with their places
 
     def plot(self, name: str = "event_study") -> "Figure":
         """The "event_study", "trend_bounds", "synthetic_control" or "placebo_test"."""
@@ -136,4 +139,11 @@ def record_of(
         is_noisier=bool(inference.is_noisier),
         paths=fitted.paths,
         donors=fitted.donors,
+        donor_names=[] if fitted.donors is None else _named(fitted.donors, sample),
     )
+
+
+def _named(donors: pd.Series, sample: Sample) -> list[str]:
+    design, ids = sample.design, donors.index[:MOST_DONORS_NAMED]
+    places = None if design.locations is None else design.locations[design.cells.get_indexer(ids)]
+    return cell_names(ids, places, design.crs)

@@ -1,5 +1,6 @@
 """From a panel or a table and a model, to the sample and the kind of errors."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +26,7 @@ from causalgrid.estimators.regression.sample import Sample
 from causalgrid.estimators.regression.terms import terms_of
 from causalgrid.estimators.rows import has_periods
 from causalgrid.panel.geometry import coordinate_names
+from causalgrid.panel.places import cell_names
 from causalgrid.panel.sample import IN_SAMPLE
 
 # A table's errors are by default clustered on its finest fixed effect, if it has this many levels.
@@ -89,8 +91,14 @@ class Problem:
 
     def name_of_group(self, period: int, cell: int) -> str:
         data = self.sample.data
-        labels = [data.label(name, period, cell) for name in self.groups.factors]
-        return " ".join(labels) or f"{'cell' if data.is_panel else 'row'} {data.cells[cell]}"
+        factors = self.groups.factors
+        if any(data.axes.get(name) != "cell" for name in factors):
+            return " ".join(data.label(name, period, cell) for name in factors)
+        place = None if data.places is None else data.places[[cell]]
+        (name,) = cell_names([data.cells[cell]], place, data.crs)
+        if factors and not re.search(r"\d", name):  # the area's own name
+            return name
+        return f"{'cell' if data.is_panel else 'row'} {name}"
 
 
 def axes_of(data: Data) -> tuple[Partition, Partition]:
