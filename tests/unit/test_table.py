@@ -251,7 +251,7 @@ def test_several_terms_get_lines_a_table_and_a_figure(tmp_path):
         ["temp:poor", "-1.66", "0.485", "-2.62 to -0.685", "0.001"],
         ["rain", "+4.12e-05", "none", "none", "no test"],
     ]
-    assert len(summary_of(FIRST).lines()) == 2
+    assert len(summary_of(FIRST).lines()) == 3  # with the verdict
     write_analysis(summary, xr.Dataset(), xr.Dataset(), None, tmp_path, None)
     assert [*pd.read_csv(tmp_path / "tables/terms.csv")["term"]] == ["temp", "temp:poor", "rain"]
     assert (tmp_path / "figures/terms.pdf").exists()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ import pytest
 import xarray as xr
 from helpers import causalgrid, read_summary, write_config
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
 
 from causalgrid import CausalgridError, estimate_ave
 from causalgrid.config.load import load_study
@@ -48,33 +47,9 @@ def run(tmp_path_factory, panel):
     return folder / "results", causalgrid("run", config)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--disable-background-networking"])
-
-
 @pytest.fixture
-def opened(browser, run):
-    trouble = []
-
-    def at_width(width):
-        page = browser.new_context(
-            offline=True, viewport={"width": width, "height": 800}
-        ).new_page()
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", trouble.append)
-        page.on(
-            "request", lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r)
-        )
-        page.goto((run[0] / "report.html").as_uri())
-        page.wait_for_selector("#legend span")
-        return page
-
-    yield at_width
-    assert not trouble
+def opened(open_page, run):
+    return lambda width: open_page(run[0] / "report.html", width)
 
 
 @pytest.mark.parametrize("width", [320, 390, 720, 1366])
@@ -92,15 +67,18 @@ def test_nothing_overflows(opened, width):
 def test_the_map_shows_the_chosen_variable_period_and_cell(opened, panel):
     page, pictures = opened(1366), set()
     box = page.locator("#map").bounding_box()
+    assert page.locator("#fit").is_hidden()
     for layer, name, period in [(0, TREATMENT, 0), (1, "outcome", 0), (1, "outcome", 11)]:
         page.select_option("#layer", index=layer)
         page.fill("#period", str(period))
         # The third column, and the fifth row from the south.
         page.click("#map", position={"x": box["width"] * 2.5 / 24, "y": box["height"] * 15.5 / 20})
         shown = page.inner_text("#cell-name")
-        assert shown.startswith(f"cell {4 * 24 + 2};")
+        assert shown.startswith(f"cell {4 * 24 + 2} (")
         assert float(shown.split()[-1]) == pytest.approx(float(panel[name][period, 4, 2]), rel=0.01)
         assert page.inner_text("#period-name") == str(2000 + period)
+        mark = float(page.get_attribute("#charts .now", "x1"))
+        assert mark == pytest.approx(58 + 252 * period / 18)
         pictures.add(page.evaluate("document.getElementById('map').toDataURL()"))
     assert len(pictures) == 3
     assert page.locator("#charts circle").count() == 3 * 19
@@ -122,7 +100,7 @@ def test_the_users_text_stays_text_in_the_page(opened):
     assert TREATMENT in page.inner_text(".lead")
     assert "<b>µg</b>" in page.inner_text(".lead")
     assert page.inner_text("#layer option") == TREATMENT
-    assert "[<i>산</i>]" in page.inner_text("main")
+    assert "[<i>산</i>]" in page.text_content("main")
     assert TREATMENT in page.inner_text(".side-by-side")
 
 
@@ -131,6 +109,35 @@ def test_the_opening_and_the_terminal_carry_a_spillover(opened, run):
     assert check["status"] == "fail"
     assert check["message"] in opened(1366).inner_text(".answer")
     assert f"fail (spillovers): {check['message']}" in run[1]
+
+
+def test_figures_are_legible_on_a_phone(opened):
+    page = opened(390)
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    # A wide figure is shown as two halves. Letters are 9 points, at 130 dots to the inch.
+    sizes = page.evaluate("""[...document.images].map(image => {
+        const half = image.parentElement.querySelector('.half');
+        if (half && Math.abs(half.clientHeight - image.clientHeight) > 1) return 0;
+        return 9 / 72 * 130 * image.clientHeight / image.naturalHeight;
+    })""")
+    assert min(sizes) >= 8.9
+    assert page.locator(".half:visible").count() >= 4
+    assert page.locator(".answer img").bounding_box()["y"] < 800
+
+
+def test_each_figure_and_table_downloads_as_its_file(opened, run):
+    page = opened(1366)
+    without = """[...document.querySelectorAll('figure, table')].filter(one =>
+        !(one.matches('table') ? one.nextElementSibling : one)
+            .querySelector('a[download][href]'))"""
+    assert page.evaluate(f"{without}.length") == 0
+    for file in ("figures/ladder.png", "figures/ladder.pdf", "tables/ladder.csv"):
+        with page.expect_download() as saved:
+            page.click(f"a[download='본_1-{Path(file).name}']")
+        assert saved.value.path().read_bytes() == (run[0] / "analyses/본_1" / file).read_bytes()
+    folders = page.locator("footer code").all_inner_texts()
+    assert len(folders) == 4
+    assert all(any((run[0] / folder).iterdir()) for folder in folders)
 
 
 def test_every_figure_and_table_is_there_in_both_forms(run):
@@ -187,8 +194,8 @@ def test_a_large_map_is_merged_and_stays_small():
     values = np.random.default_rng(0).random((len(x), 19))
     panel = xr.Dataset({"v": (("cell", "time"), values)})
     data = explorer.explorer(panel, ["v"], canvas_of_places(x, y, ""), {})
-    assert 12_000 < len(data["cells"]) <= 20_000
-    assert data["merged"] == pytest.approx(len(x) / len(data["cells"]), abs=0.1)
+    assert 12_000 < data["count"] <= 20_000
+    assert data["merged"] == pytest.approx(len(x) / data["count"], abs=0.1)
     assert len(json.dumps(data)) < 3e6
 
 

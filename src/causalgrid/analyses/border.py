@@ -44,7 +44,7 @@ def summary_of(
         units=units or {distance: "", outcome: ""},
         is_binary=True,
         is_panel=bool(fit.data.averaging),
-        first_term=f"the side of the border (1 where {distance} is 0 or more)",
+        change=f"Crossing the border, to where {distance} is 0 or more,",
         checks_not_run={name: why for name, why in NOT_RUN.items() if name not in fit.checks},
         versions=versions("diff-diff"),
     )

@@ -27,6 +27,7 @@ FORMAT = 1
 # It goes up when the same config and data give other numbers. 0.1.0 stored none, and had 1.
 METHODS = 2
 MOST_TERMS = 20  # in the terminal, in a figure, and beside other analyses
+OF_OTHER_ESTIMATES = "shared_course", "two_way", "serial_dependence"  # checks
 _FIELDS = "p_value", "cells_used", "draws", "note", "scope", "description"
 _OF_ROWS = "standard_error", "rows_used", "rows_dropped"
 # JSON has no such numbers. Among terms, null cannot stand for both no limit and an open one.
@@ -159,6 +160,17 @@ class Summary:
         return {name: check for name, check in checks if check.status != "pass"}
 
     @property
+    def asides(self) -> dict[str, Check]:
+        """The warnings that another estimate misleads, which are no caveats on the headline."""
+        warnings = ((n, check) for n, check in self.concerns.items() if check.status == "warn")
+        return {name: check for name, check in warnings if name in OF_OTHER_ESTIMATES}
+
+    @property
+    def caveats(self) -> dict[str, Check]:
+        """The concerns about the headline itself."""
+        return {name: check for name, check in self.concerns.items() if name not in self.asides}
+
+    @property
     def group_rows(self) -> Table:
         groups = self.groups.get(self.headline_method)
         return groups["rows"] if groups else []
@@ -206,13 +218,17 @@ class Summary:
             mark = "<- headline" if method == self.headline_method else ""
             units = [self.units_of(method)] if is_mixed else []
             rows.append([method, *estimate.as_text().values(), *units, mark])
-        concerns = [f"{c.status} ({name}): {c.message}" for name, c in self.concerns.items()]
+        caveats, asides = (
+            [f"{check.status} ({name}): {check.message}" for name, check in checks.items()]
+            for checks in (self.caveats, self.asides)
+        )
         return [
             *aligned(rows),
             *_term_lines(self.term_rows),
             self.verdict,
-            *concerns,
+            *caveats,
             *self.remarks,
+            *(["About other estimates than the headline:", *asides] if asides else []),
         ]
 
 

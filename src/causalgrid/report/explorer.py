@@ -1,39 +1,48 @@
 """The data behind the page's interactive map, small enough to travel inside it."""
 
+import json
 import zlib
 from base64 import b64encode
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib import colormaps
 
 from causalgrid.analyses.summary import Summary
 from causalgrid.arrays import Array, Floats, Ints
 from causalgrid.panel.periods import period_labels
+from causalgrid.panel.places import cell_names, place_names
 from causalgrid.parallel.overview import means_over
 from causalgrid.report.facts import labelled
-from causalgrid.report.maps import DIVERGING, SEQUENTIAL, Canvas, colour_limits, scale_bar_km
+from causalgrid.report.maps import DIVERGING, SEQUENTIAL, Canvas, colour_limits
 from causalgrid.report.style import MISSING
 from causalgrid.results import HEADLINE
 
-MOST_CELLS = 20_000
+MOST_CELLS, MOST_LISTED, MOST_TOWNS = 20_000, 3_500, 5_000
 MOST_VALUES = 3_000_000  # at under 2.7 bytes each in the page
+MANY_ANALYSES = 10  # past which it gets half as many, to leave room for their figures
+RUNGS = HEADLINE, "lscm"
 PIXELS_ALONG = 900
 COLOURS = 64
 
 
 @dataclass(frozen=True)
 class _Merging:
-    label: Ints  # (cell,): the merged cell that it is part of
+    label: Ints  # (cell,): the merged cell that it is part of, or -1 if it is left out
     members: Any  # sparse (merged cell, cell), or None if none are merged
+
+    @property
+    def is_mean(self) -> bool:
+        return self.members is not None
 
     def of(self, values: Array) -> Floats:
         """(period, merged cell), from (period, cell)."""
-        return (
-            np.asarray(values, float) if self.members is None else means_over(self.members, values)
-        )
+        if self.is_mean:
+            return means_over(self.members, values)
+        return np.asarray(values[:, np.flatnonzero(self.label >= 0)], float)
 
 
 def explorer(
@@ -42,50 +51,61 @@ def explorer(
     canvas: Canvas | None,
     analyses: dict[str, tuple[Summary, xr.Dataset]],
 ) -> dict[str, Any]:
-    """Of the variables in `names`, and of each analysis's effects."""
-    cells, is_placed = panel.sizes["cell"], canvas is not None
-    canvas = canvas or _in_rows(cells)
-    rows = sum(panel[name].size // cells for name in names) + 2 * len(analyses)
-    merging = _merged(canvas, max(1, min(MOST_CELLS, MOST_VALUES // rows)))
-    layers, fits = [], []
+    """Of the variables in `names`, and of each analysis's effects.
+
+    `named` has the place in it of each cell that a check names, by id.
+    """
+    cells, ids = panel.sizes["cell"], panel.get_index("cell")
+    wanted = [c for one, _ in analyses.values() for k in one.checks.values() for c in k.cells]
+    named = {c: at for c, at in zip(wanted, _positions(ids, wanted), strict=True) if at >= 0}
+    by_cell = [name for name, (one, _) in analyses.items() if one.analysis.fits_each_cell]
+    rows = sum(panel[name].size // cells for name in names) + len(RUNGS) * len(by_cell)
+    most = max(1, MOST_VALUES // (rows * (2 if len(analyses) > MANY_ANALYSES else 1)))
+    if canvas:
+        merging = _merged(canvas, min(MOST_CELLS, most))
+    else:
+        merging = _listed(cells, min(MOST_LISTED, most), [*named.values()])
+    layers, fits, highest = [], [], 0
+    outcome = next((one.analysis.outcome for one, _ in analyses.values()), names[0])
     for name in names:
         values = merging.of(panel[name].transpose(..., "cell").data.reshape(-1, cells))
-        label = labelled(name, panel[name].attrs.get("units", ""))
-        layers.append(_layer(label, values, SEQUENTIAL))
+        layer = _layer(labelled(name, panel[name].attrs.get("units", "")), values, SEQUENTIAL)
+        if (labels := panel[name].attrs.get("labels")) and not merging.is_mean:
+            layer["labels"] = labels.split("\n")
+        layers.append(layer)
+        highest = int(np.nansum(values, axis=0).argmax()) if name == outcome else highest
     for name, (summary, fit) in analyses.items():
-        both = [fit[f"{r}_effect"].where(fit[f"{r}_used"]).to_numpy() for r in (HEADLINE, "lscm")]
-        roles = {
-            role: names.index(getattr(summary.analysis, role)) for role in ("treatment", "outcome")
-        }
+        roles = summary.analysis.treatments[0], summary.analysis.outcome
+        rungs = RUNGS if name in by_cell else ()
         fits.append(
             {
                 "name": name,
                 "lag": min(summary.analysis.lags),
-                "layer": len(layers),
-                **roles,
+                "variables": [names.index(role) for role in roles if role in names],
+                "effects": [len(layers) + at for at in range(len(rungs))],
+                "in_logs": [*map(summary.is_in_logs, rungs)],
             }
         )
-        for rung, effects in zip((HEADLINE, "lscm"), merging.of(np.array(both)), strict=True):
-            layers.append(_layer(f"{name}: effect in the cell ({rung})", effects[None], DIVERGING))
+        for rung in rungs:
+            effects = fit[f"{rung}_effect"].where(fit[f"{rung}_used"]).to_numpy()
+            label = (
+                f"effect in the cell ({rung}{', log points' if summary.is_in_logs(rung) else ''})"
+            )
+            layers.append(_layer(label, merging.of(effects[None]), DIVERGING))
 
-    canvas = canvas.filled_in()
-    assert canvas.picture is not None
-    picture, km_across = canvas.picture[::-1], canvas.km_across
-    every = -(-max(picture.shape) // PIXELS_ALONG)
-    picture = np.append(merging.label, -1)[picture[::every, ::every]] + 1
-    sizes = np.bincount(merging.label)
-    ids = [f"{size:,} merged cells" for size in sizes]
+    sizes = np.bincount(merging.label[merging.label >= 0])
+    places = merging.of(np.array([canvas.x, canvas.y])).T if canvas else None
+    titles = _titles(panel, merging, places, canvas and canvas.crs)
     return {
-        "cells": ids if len(sizes) < cells else [f"cell {id}" for id in panel["cell"].to_numpy()],
-        "merged": round(cells / len(sizes), 1) if len(sizes) < cells else 0,
-        "is_placed": is_placed,
+        "cells": _packed(json.dumps(titles).encode()),
+        "count": len(sizes),
+        "named": {cell: int(merging.label[at]) for cell, at in named.items()},
+        "first": int(merging.label[next(iter(named.values()))]) if named else highest,
+        "merged": round(cells / len(sizes), 1) if merging.is_mean else 0,
+        "left_out": int(cells - sizes.sum()),
+        "is_placed": canvas is not None,
         "periods": period_labels(panel["time"].to_numpy()),
-        "width": picture.shape[1],
-        "height": picture.shape[0],
-        "stretch": canvas.stretch,
-        "km_across": km_across,
-        "scale_bar": km_across and scale_bar_km(km_across),
-        "picture": _packed(picture.astype("<u2")),
+        **(_map(canvas.filled_in(), merging) if canvas else {}),
         "layers": layers,
         "fits": fits,
         "missing": MISSING,
@@ -96,11 +116,57 @@ def explorer(
     }
 
 
-def _in_rows(cells: int) -> Canvas:
-    side = int(np.ceil(cells**0.5))
-    picture = np.append(np.arange(cells), [-1] * (-cells % side)).astype(int).reshape(-1, side)
-    row, column = np.divmod(np.arange(cells), side)
-    return Canvas(1.0 * column, -1.0 * row, None, picture[::-1])
+def _positions(ids: pd.Index, wanted: list[str]) -> Ints:
+    """-1 for a text that is no id."""
+    if ids.dtype.kind in "iuf":
+        return ids.get_indexer(pd.Index(pd.to_numeric(wanted, errors="coerce")))
+    return ids.astype(str).get_indexer(pd.Index(wanted))
+
+
+def _titles(panel: xr.Dataset, merging: _Merging, places: Floats | None, crs: Any) -> list[str]:
+    if merging.is_mean and places is not None:
+        pairs = zip(np.bincount(merging.label), place_names(places, crs), strict=True)
+        return [f"{size:,} merged cells" + (where and f" ({where})") for size, where in pairs]
+    names = cell_names(panel["cell"].to_numpy()[merging.label >= 0], places, crs, panel)
+    return [name if name[:1].isalpha() else f"cell {name}" for name in names]
+
+
+def _map(canvas: Canvas, merging: _Merging) -> dict[str, Any]:
+    """Places are shares of the map, from its upper left corner."""
+    assert canvas.picture is not None
+    every = -(-max(canvas.picture.shape) // PIXELS_ALONG)
+    picture = np.append(merging.label, -1)[canvas.picture[::-1][::every, ::every]] + 1
+    left, right, bottom, top = canvas.frame
+    shares = np.array([(canvas.x - left) / (right - left), (top - canvas.y) / (top - bottom)])
+
+    def from_the_top(places: Floats) -> list[list[float]]:
+        return np.abs(places - [0, 1]).round(5).tolist()
+
+    lines, towns = [], []
+    if marks := canvas.landmarks_in_cells:
+        for line in marks.lines:
+            breaks = np.flatnonzero(np.isnan(line.points[:, 0]))
+            parts = (part[np.isfinite(part[:, 0])] for part in np.split(line.points, breaks))
+            lines += [{"label": line.label, "points": from_the_top(p)} for p in parts if len(p) > 1]
+        pairs = zip(marks.names, from_the_top(marks.places[:MOST_TOWNS]), strict=False)
+        towns = [[name, *place] for name, place in pairs]
+    return {
+        "width": picture.shape[1],
+        "height": picture.shape[0],
+        "stretch": canvas.stretch * (right - left) / (top - bottom) * len(picture) / len(picture.T),
+        "km_across": canvas.km_across,
+        "picture": _packed(picture.astype("<u2").tobytes()),
+        "centres": _packed(merging.of(shares).T.astype("<f4").tobytes()),
+        "lines": lines,
+        "towns": towns,
+    }
+
+
+def _listed(cells: int, most: int, named: list[int]) -> _Merging:
+    """With no places, a mean of several cells would stand for nothing: the first are kept."""
+    is_kept = np.arange(cells) < most
+    is_kept[named] = True
+    return _Merging(np.where(is_kept, np.cumsum(is_kept) - 1, -1), None)
 
 
 def _merged(canvas: Canvas, most: int) -> _Merging:
@@ -133,10 +199,14 @@ def _layer(label: str, values: Floats, colours: str) -> dict[str, Any]:
         "offset": float(offset),
         "scale": float(scale),
         "limits": [float(limit) for limit in colour_limits(values, colours)],
+        "extremes": [float(low), float(high)],
+        "has_gaps": bool(np.isnan(values).any()),
+        "is_effect": colours == DIVERGING,
+        "labels": [],
         "colours": colours,
-        "values": _packed(((values - offset) / scale).astype("<f2")),
+        "values": _packed(((values - offset) / scale).astype("<f2").tobytes()),
     }
 
 
-def _packed(values: np.ndarray) -> str:
-    return b64encode(zlib.compress(values.tobytes(), 3)).decode()
+def _packed(content: bytes) -> str:
+    return b64encode(zlib.compress(content, 3)).decode()

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unicodedata import normalize
 
 import matplotlib as mpl
 from matplotlib.font_manager import FontEntry, fontManager
@@ -33,6 +34,16 @@ def font_families() -> list[str]:
             FontEntry(str(path), name=LATIN_FAMILY, weight=weight, size="scalable")
         )
     return [LATIN_FAMILY, FAMILY, *(name for name in FONTS_FOR_EAST_ASIA if name in installed)]
+
+
+def in_the_small_font(name: str) -> str:
+    """A town's name without the accents that would need the whole font.
+
+    >>> in_the_small_font("Al Amārah, Bogotá")
+    'Al Amarah, Bogotá'
+    """
+    letters = (one if ord(one) in LATIN else normalize("NFD", one)[0] for one in name)
+    return "".join(letters).translate(dict.fromkeys(range(0x2018, 0x201A), "'"))
 
 
 def _write_latin(whole: Path, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-FIGURES, TABLES = "figures", "tables"
+ANALYSES, FIGURES, TABLES = "analyses", "figures", "tables"
 SIDE_BY_SIDE = "analyses"
 SIDE_BY_SIDE_WIDE = f"{TABLES}/{SIDE_BY_SIDE}_wide.csv"
 

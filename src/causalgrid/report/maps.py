@@ -1,14 +1,18 @@
 """Cells on a map: as a picture where they have shapes, and as dots where they only have places."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 import shapely
 import xarray as xr
+from contourpy import contour_generator
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.patches import Patch
 from pyproj import CRS
@@ -17,6 +21,7 @@ from causalgrid.arrays import Bools, Floats, Ints
 from causalgrid.geodesy import metres_per_unit
 from causalgrid.panel.geometry import coordinate_names
 from causalgrid.panel.grid.cells import Grid
+from causalgrid.report.landmarks import Extent, Landmarks, landmarks_of
 from causalgrid.report.style import BLUE, MISSING
 
 PIXELS_ALONG, DOT_PIXELS_ALONG = 900, 400
@@ -32,7 +37,7 @@ class Canvas:
     y: Floats
     crs: CRS | None
     picture: Ints | None = None  # (row, column), from the south: each pixel's cell, or -1
-    extent: tuple[float, float, float, float] | None = None
+    extent: Extent | None = None
 
     @property
     def stretch(self) -> float:
@@ -44,6 +49,27 @@ class Canvas:
     def km_across(self) -> float | None:
         return self._km(self.extent[1] - self.extent[0]) if self.extent else None
 
+    @property
+    def frame(self) -> Extent:
+        """What a figure shows."""
+        if self.extent:
+            return self.extent
+        x, y, margin = self.x, self.y, 0.06 * (max(np.ptp(self.x), np.ptp(self.y)) or 1)
+        return x.min() - margin, x.max() + margin, y.min() - margin, y.max() + margin
+
+    @cached_property
+    def landmarks(self) -> Landmarks | None:
+        return landmarks_of(self.x, self.y, self.crs, self.frame) if self.crs else None
+
+    @cached_property
+    def landmarks_in_cells(self) -> Landmarks | None:
+        """Without the towns beyond the cells, where those have shapes."""
+        if not self.landmarks or self.picture is None:
+            return self.landmarks
+        last = np.array(self.picture.shape[::-1]) - 1
+        column, row = np.round(self.landmarks.places * last).astype(int).T
+        return self.landmarks.among(self.picture[row, column] >= 0)
+
     def paint(
         self, axes: Axes, values: Floats, label: str, colours: str, blank: str = "missing"
     ) -> None:
@@ -54,7 +80,9 @@ class Canvas:
         extend: Any = ("both" if beyond else "min") if below else ("max" if beyond else "neither")
         self._draw(axes, scale.to_rgba(np.ma.masked_invalid(values), bytes=True))
         bar = axes.inset_axes((0.1, -0.13, 0.8, 0.03))
-        axes.figure.colorbar(scale, cax=bar, orientation="horizontal", label=label, extend=extend)
+        axes.figure.colorbar(scale, cax=bar, orientation="horizontal", extend=extend)
+        bar.set_xlabel(fill(label, 40))
+        bar.locator_params(nbins=4)
         _key(axes, {blank: MISSING} if np.isnan(values).any() else {})
 
     def mark(self, axes: Axes, chosen: Bools, label: str, others: str) -> None:
@@ -89,7 +117,10 @@ class Canvas:
             image = np.vstack([tints, np.zeros(4, np.uint8)])[self.picture]
             # With no interpolation, a PDF holds every pixel, however small the figure is.
             axes.imshow(image, origin="lower", extent=self.extent, interpolation="none")
-            self._border(axes, self.picture >= 0)
+            axes.add_collection(LineCollection(self._border, color="0.25", lw=0.6, clip_on=False))
+        axes.set(xlim=self.frame[:2], ylim=self.frame[2:])
+        if self.landmarks_in_cells:
+            self.landmarks_in_cells.draw(axes)
         axes.set_aspect(1 / self.stretch)
         axes.set_axis_off()
         if width_km := self._km(float(np.ptp(axes.get_xlim()))):
@@ -103,14 +134,13 @@ class Canvas:
             None if self.crs is None else across * metres_per_unit(self.crs) * self.stretch / 1000
         )
 
-    def _border(self, axes: Axes, inside: np.ndarray) -> None:
-        assert self.extent
-        left, right, bottom, top = self.extent
-        across, up = (right - left) / inside.shape[1], (top - bottom) / inside.shape[0]
-        extent = left - across, right + across, bottom - up, top + up
-        axes.contour(
-            np.pad(inside, 1), [0.5], colors="0.25", linewidths=0.6, extent=extent, origin="lower"
-        ).set_clip_on(False)
+    @cached_property
+    def _border(self) -> list[Any]:
+        assert self.picture is not None
+        left, right, bottom, top = self.frame
+        pixel = np.array([right - left, top - bottom]) / self.picture.shape[::-1]
+        lines = contour_generator(z=np.pad(self.picture >= 0, 1)).lines(0.5)
+        return [(np.asarray(line) - 0.5) * pixel + (left, bottom) for line in lines]
 
 
 def make_canvas(panel: xr.Dataset, grid: Grid | None) -> Canvas | None:

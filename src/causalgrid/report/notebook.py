@@ -10,10 +10,10 @@ from causalgrid.config.analyses import Ate, Ave
 from causalgrid.diagnostics.suite import Checked, check_fit, overviews
 from causalgrid.errors import CausalgridError, suggestion
 from causalgrid.estimators.ave.reach import terms_in
-from causalgrid.report.figures import FIGURES, NARROW, names_in
+from causalgrid.report.figures import FIGURES, names_in
 from causalgrid.report.figures.graphs import draw_dag
 from causalgrid.report.maps import canvas_of_places
-from causalgrid.report.style import Picture, house_style, new_figure
+from causalgrid.report.style import NARROW, Picture, house_style, new_figure
 from causalgrid.report.view import View
 from causalgrid.results import HEADLINE, AteEstimate, AveFit, Check
 

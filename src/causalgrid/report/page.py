@@ -1,8 +1,9 @@
 """`report.html`: one page that holds all its figures, and so opens offline."""
 
-from base64 import b64encode
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from operator import or_
 from pathlib import Path
 from typing import Any
@@ -14,15 +15,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from causalgrid.analyses.registry import kind_of
 from causalgrid.analyses.summary import MOST_TERMS, Summary
 from causalgrid.atomic import write_json, write_text
-from causalgrid.inference.result import ALPHA
 from causalgrid.io.provenance import as_yaml, versions
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.parallel.overview import Overview, overviews_of
-from causalgrid.report.csv_and_latex import save_table
+from causalgrid.report.attachments import Attachments, download_name, inline
+from causalgrid.report.csv_and_latex import as_csv, save_table
 from causalgrid.report.explorer import explorer
 from causalgrid.report.facts import labelled, panel_sentence, panel_span, variable_facts
 from causalgrid.report.figures.cells import variable_figure
-from causalgrid.report.layout import map_name
+from causalgrid.report.layout import ANALYSES, SIDE_BY_SIDE, TABLES, map_name, table_files
+from causalgrid.report.lead import Setting, Stressed, lead
 from causalgrid.report.maps import Canvas, make_canvas
 from causalgrid.report.methods import cited_in, methods_paragraph
 from causalgrid.report.side_by_side.study import write_study_table
@@ -33,13 +35,15 @@ from causalgrid.results import HEADLINE, format_p
 # A ready panel may have hundreds of columns. Those of the analyses are always mapped.
 MOST_MAPS = 9
 MOST_FILES_LISTED = 200
+FIRST_FIGURES = "jump", "durations", "event_study", "ladder"
+LONGEST_NUMBER = 30  # in letters: a column with a longer entry holds words
 
 
 @dataclass(frozen=True)
 class ReportFiles:
     page: Path  # the study's figures and tables go beside it
     provenance: Path
-    figures: dict[str, list[Path]]  # by analysis: the PNG files that the page takes in
+    drawn: dict[str, list[Path]]  # by analysis: the files of its figures and tables
 
 
 def write_report(
@@ -76,26 +80,62 @@ def write_report(
     }
     write_json(files.provenance, provenance)
     methods = {n: methods_paragraph(s, config, panel_span(panel)) for n, s in summaries.items()}
-    by_cell = {name: pair for name, pair in analyses.items() if pair[0].analysis.fits_each_cell}
+    folder = files.page.parent
+    side_by_side = write_study_table(summaries, folder) if summaries else ""
+    maps = _maps(panel, {name: overviews[name] for name in mapped}, canvas, folder)
+    own_files = [folder / f for name in (*tables, SIDE_BY_SIDE) for f in table_files(name).values()]
+    own_files += [files.provenance, *(png.with_suffix(".pdf") for png in maps.values())]
+    attachments = Attachments(folder, [*own_files, *chain(*files.drawn.values())])
+    figures = {
+        name: {path.stem: attachments.figure(path) for path in paths if path.suffix == ".png"}
+        for name, paths in files.drawn.items()
+    }
+    cells = explorer(panel, mapped, canvas, analyses) if mapped and "time" in panel.dims else {}
+    listed = pd.DataFrame(inputs[:MOST_FILES_LISTED])
     page = _template().render(
         title=title,
         summaries=summaries,
-        figures={n: {png.stem: _inline(png) for png in pngs} for n, pngs in files.figures.items()},
-        tables={name: analysis_tables(summary) for name, summary in summaries.items()},
-        study_tables=tables,
-        side_by_side=write_study_table(summaries, files.page.parent) if summaries else "",
+        setting=Setting.of(config),
+        files=attachments,
+        figures=figures,
+        first={name: _first_figure(summaries[name], figures[name]) for name in summaries},
+        tables={
+            name: _with_stems(analysis_tables(summary), f"{ANALYSES}/{name}/")
+            for name, summary in summaries.items()
+        },
+        study_tables=_with_stems(tables, ""),
+        side_by_side=side_by_side,
         sentence=panel_sentence(panel),
-        maps=_maps(panel, {name: overviews[name] for name in mapped}, canvas, files.page.parent),
-        explorer=explorer(panel, mapped, canvas, by_cell)
-        if mapped and "time" in panel.dims
-        else None,
+        maps={name: attachments.figure(png) for name, png in maps.items()},
+        has_towns=bool(canvas and canvas.landmarks),
+        on_the_map=cells.pop("named", {}),
+        explorer=cells,
         methods=methods,
         references=cited_in([*methods.values()]),
         provenance=provenance,
-        inputs=pd.DataFrame(inputs[:MOST_FILES_LISTED]),
+        inputs=listed,
+        inputs_csv=inline(as_csv(listed).encode(), ".csv"),
         config=as_yaml(config),
     )
-    write_text(files.page, page)
+    write_text(files.page, attachments.filled_in(page))
+
+
+def _first_figure(summary: Summary, figures: Collection[str]) -> str:
+    """The one that stands beside the answer."""
+    if summary.analysis.fits_each_cell:
+        return "ladder" if "ladder" in figures else ""
+    return next((name for name in FIRST_FIGURES if name in figures), "")
+
+
+def _with_stems(tables: dict[str, pd.DataFrame], folder: str) -> dict[str, pd.DataFrame]:
+    """So that a table, and any part of it, knows where its files are."""
+    for name, table in tables.items():
+        table.attrs["stem"] = f"{folder}{TABLES}/{name}"
+    return tables
+
+
+def _wordy(text: pd.DataFrame) -> list[bool]:
+    return [max(map(len, column), default=0) > LONGEST_NUMBER for column in text.to_numpy().T]
 
 
 def _template() -> Any:
@@ -107,15 +147,17 @@ def _template() -> Any:
         lstrip_blocks=True,
     )
     templates.filters |= {"count": "{:,}".format, "p": format_p, "shown": shown}
-    templates.globals |= {"kind_of": kind_of, "HEADLINE": HEADLINE, "ALPHA": ALPHA, "length": len}
-    templates.globals["MOST_TERMS"] = MOST_TERMS
+    templates.filters |= {"wordy": _wordy, "download_name": download_name}
+    templates.tests["stressed"] = lambda part: isinstance(part, Stressed)
+    templates.globals |= {"kind_of": kind_of, "lead": lead}
+    templates.globals |= {"HEADLINE": HEADLINE, "MOST_TERMS": MOST_TERMS}
     return templates.get_template("page.html")
 
 
 def _maps(
     panel: xr.Dataset, means: dict[str, Overview], canvas: Canvas | None, folder: Path
-) -> dict[str, str]:
-    images: dict[str, str] = {}
+) -> dict[str, Path]:
+    images: dict[str, Path] = {}
     if canvas is None:
         return images
     with house_style():
@@ -123,9 +165,5 @@ def _maps(
             label = labelled(name, panel[name].attrs.get("units", ""))
             label = f"mean {label}" if "time" in panel[name].dims else label
             figure = variable_figure(canvas, seen.mean, label)
-            images[name] = _inline(save_figure(figure, folder, map_name(name, len(images))))
+            images[name] = save_figure(figure, folder, map_name(name, len(images)))
     return images
-
-
-def _inline(png: Path) -> str:
-    return "data:image/png;base64," + b64encode(png.read_bytes()).decode()

@@ -10,6 +10,8 @@ from causalgrid.config.load import load_study
 from causalgrid.config.study import Study
 from causalgrid.errors import located
 from causalgrid.inference.multiple_testing import corrected
+from causalgrid.io.provenance import portable_config
+from causalgrid.report.lead import Setting, lead
 from causalgrid.results import aligned, format_p
 from causalgrid.workflow import paths
 
@@ -28,11 +30,12 @@ class Plan:
 
     def print_results(self) -> None:
         print(f"\n{self.study.title}")
-        p_values = {}
+        p_values, setting = {}, Setting.of(portable_config(self.study, self.config.parent))
         for name in self.study.analyses:
             summary = Summary.load(self.results / paths.SUMMARY.format(name=name))
             p_values[name] = summary.headline.p_value
-            print(f"\n{name}: {summary.question}", *summary.lines(), sep="\n  ")
+            first = "".join(lead(summary, setting))
+            print(f"\n{name}: {summary.question}", first, *summary.lines(), sep="\n  ")
         if len(rows := corrected(p_values)) > 1:
             table = [[name, *map(format_p, row)] for name, row in rows.items()]
             header = ["analysis", "p-value", "Holm", "Benjamini-Hochberg"]

@@ -200,16 +200,16 @@ def report(job: Job) -> None:
     from causalgrid.analyses.summary import Summary
     from causalgrid.report.page import ReportFiles, write_report
 
-    analyses, figures = {}, {}
+    analyses, drawn = {}, {}
     for name, summary, fit in zip(
         job.settings["names"], job.inputs["summaries"], job.inputs["fits"], strict=True
     ):
         analyses[name] = Summary.load(summary), _read_netcdf(fit)
-        drawn = job.folder.ours(paths.ANALYSIS.format(name=name))
-        figures[name] = [job.results / file for file in drawn if file.endswith(".png")]
+        folders = (f"{paths.ANALYSIS.format(name=name)}/{f}" for f in (paths.FIGURES, paths.TABLES))
+        drawn[name] = [job.results / file for file in job.folder.ours(*folders)]
     entries, sources = (json.loads(job.inputs[key].read_bytes()) for key in ("ledger", "checksums"))
     config, dataset = json.loads(job.settings["config"]), _read_netcdf(job.inputs["panel"])
-    files = ReportFiles(job.outputs["page"], job.outputs["provenance"], figures)
+    files = ReportFiles(job.outputs["page"], job.outputs["provenance"], drawn)
     write_report(
         job.settings["title"], config, analyses, dataset, _grid(job), entries, sources, files
     )

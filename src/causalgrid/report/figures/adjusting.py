@@ -9,7 +9,7 @@ from causalgrid.estimators.adjustment.overlap import BINS, UNBALANCED
 from causalgrid.estimators.matching.record import LEFT_OUT, Role
 from causalgrid.report.facts import shortened
 from causalgrid.report.maps import DIVERGING, MISSING, SEQUENTIAL
-from causalgrid.report.style import BLUE, GREY, VERMILION
+from causalgrid.report.style import BLUE, GREY, VERMILION, halves, key_above
 from causalgrid.report.view import View
 
 MOST_COVARIATES = 25
@@ -28,7 +28,7 @@ def balance(view: View, figure: Figure) -> None:
         "treated less untreated (standard deviations)" if is_binary else "correlation with the dose"
     )
     axes.set(xlabel=label, ylim=(len(places) - 0.5, -0.5))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)
 
 
 def matches(view: View, figure: Figure) -> None:
@@ -43,7 +43,7 @@ def matches(view: View, figure: Figure) -> None:
         "not used": (np.ones(len(roles), bool), MISSING),
     }
     kinds = {label: kind for label, kind in kinds.items() if kind[0].any()}
-    codes, axes = np.argmax([where for where, _ in kinds.values()], axis=0), figure.subplots(1, 2)
+    codes, axes = np.argmax([where for where, _ in kinds.values()], axis=0), halves(figure)
     view.canvas.classify(axes[0], codes, {label: colour for label, (_, colour) in kinds.items()})
     of_controls = np.where(roles == Role.CONTROL, weights, np.nan)
     view.canvas.paint(axes[1], of_controls, "a control's weight", SEQUENTIAL, "no control")
@@ -57,11 +57,11 @@ def overlap(view: View, figure: Figure) -> None:
         )
     axes.set(xlabel="propensity score", ylabel="share of the arm", xlim=(0, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)
 
 
 def uplift(view: View, figure: Figure) -> None:
-    (mean, total), rows = figure.subplots(1, 2), view.rows("heterogeneity")
+    (mean, total), rows = halves(figure), view.rows("heterogeneity")
     mean.plot(rows["share"], rows["uplift"], color=VERMILION)
     mean.axhline(view.summary.headline.effect, color=GREY, linestyle="--")
     mean.set(title="Uplift", ylabel=f"their mean {view.effect_label}")
@@ -77,7 +77,7 @@ def uplift(view: View, figure: Figure) -> None:
 def predicted(view: View, figure: Figure) -> None:
     """Each cell's or row's effect, as the other folds predict it."""
     effects, label = view.fit["predicted"].to_numpy(), f"predicted {view.effect_label}"
-    axes = [*figure.subplots(1, 2, width_ratios=[1.4, 1])] if view.canvas else [figure.subplots()]
+    axes = halves(figure) if view.canvas else [figure.subplots()]
     if view.canvas:
         view.canvas.paint(axes[0], effects, label, DIVERGING, blank="no overlap, or not counted")
         axes[1].set_box_aspect(0.9)

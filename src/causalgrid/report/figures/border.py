@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from causalgrid.report.figures.adjusting import MOST_COVARIATES
 from causalgrid.report.figures.marks import intervals
 from causalgrid.report.maps import DIVERGING
-from causalgrid.report.style import BLUE, VERMILION
+from causalgrid.report.style import BLUE, VERMILION, key_above
 from causalgrid.report.view import View
 
 
@@ -21,7 +21,7 @@ def jump(view: View, figure: Figure) -> None:
     axes.axvspan(lines[0, 0, 0], lines[1, 1, 0], facecolor="0.95", zorder=0)
     axes.axvline(0, color="black", linewidth=0.5)
     axes.set(xlabel=view.label("treatment"), ylabel=view.label("outcome"))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)
 
 
 def weights(view: View, figure: Figure) -> None:

@@ -1,5 +1,7 @@
 """The figures that show data and effects cell by cell."""
 
+from textwrap import fill
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,7 +12,7 @@ from causalgrid.diagnostics.cells_used import UNLIKE
 from causalgrid.report.facts import shortened
 from causalgrid.report.figures.marks import period_ticks
 from causalgrid.report.maps import DIVERGING, SEQUENTIAL, Canvas
-from causalgrid.report.style import BLUE, GREY, VERMILION, new_figure
+from causalgrid.report.style import BLUE, GREY, VERMILION, halves, new_figure
 from causalgrid.report.view import View
 
 MOST_MARKS = 1500
@@ -20,8 +22,8 @@ def overlay(view: View, figure: Figure) -> None:
     """Where, and when, treatment and outcome are high."""
     doses, outcomes = (view.fit[f"{role}_by_cell"].to_numpy() for role in ("treatment", "outcome"))
     treatment, outcome = (f"mean {view.label(role)}" for role in ("treatment", "outcome"))
-    layout = [["space", "treatment"], ["space", "outcome"]]
-    axes = figure.subplot_mosaic(layout, width_ratios=[1.4, 1])  # type: ignore[arg-type]
+    space, time = figure.subfigures(1, 2, squeeze=False)[0]
+    axes = {"space": space.subplots(), **time.subplot_mosaic([["treatment"], ["outcome"]])}
     if view.canvas:
         view.canvas.paint(axes["space"], outcomes, outcome, SEQUENTIAL)
         _mark_doses(axes["space"], view.canvas, doses, treatment)
@@ -30,7 +32,7 @@ def overlay(view: View, figure: Figure) -> None:
         axes["space"].set(xlabel=treatment, ylabel=outcome, title="Each cell's means")
     for role, colour in (("treatment", VERMILION), ("outcome", BLUE)):
         axes[role].plot(view.fit[f"{role}_by_period"], color=colour, marker=".", markersize=4)
-        axes[role].set_title(f"{view.label(role)}, mean of cells")
+        axes[role].set_title(fill(f"{view.label(role)}, mean of cells", 45))
         period_ticks(axes[role], view.fit["period"].to_numpy())
 
 
@@ -85,13 +87,13 @@ def cells_used(view: View, figure: Figure) -> None:
 
 
 def variable_figure(canvas: Canvas, values: Floats, label: str) -> Figure:
-    figure = new_figure(3.7, 3.2)
+    figure = new_figure(4, 3.6)
     canvas.paint(figure.subplots(), values, label, SEQUENTIAL)
     return figure
 
 
 def _beside_a_map(view: View, figure: Figure) -> list[Axes]:
-    return [*figure.subplots(1, 2, width_ratios=[1.4, 1])] if view.canvas else [figure.subplots()]
+    return halves(figure) if view.canvas else [figure.subplots()]
 
 
 def _mark_doses(axes: Axes, canvas: Canvas, doses: Floats, label: str) -> None:

@@ -1,5 +1,7 @@
 """The checks' figures, each drawn from its check's table."""
 
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -8,14 +10,15 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from causalgrid.report.facts import shortened
 from causalgrid.report.figures.marks import intervals, period_ticks
-from causalgrid.report.style import BLUE, GREY, VERMILION
+from causalgrid.report.fonts import in_the_small_font
+from causalgrid.report.style import BLUE, GREY, VERMILION, halves, key_above
 from causalgrid.report.view import View
 
 ROLES = ("treatment", VERMILION), ("outcome", BLUE)
 
 
 def shared_course(view: View, figure: Figure) -> None:
-    (steps, trends), rows = figure.subplots(1, 2), view.rows("shared_course")
+    (steps, trends), rows = halves(figure), view.rows("shared_course")
     intervals(steps, rows["step"], rows, stressed=[len(rows) - 1])
     steps.plot(rows["effect"], rows.index, color=GREY, linewidth=0.8)
     _shade_the_headline(view, steps)
@@ -25,7 +28,7 @@ def shared_course(view: View, figure: Figure) -> None:
         trends.plot(scores, color=colour, label=shortened(getattr(view.summary.analysis, role), 20))
     period_ticks(trends, view.fit["period"].to_numpy())
     trends.set_ylabel("mean of cells, standardised")
-    trends.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    key_above(trends)
 
 
 def leads(view: View, figure: Figure) -> None:
@@ -33,7 +36,7 @@ def leads(view: View, figure: Figure) -> None:
     delays = rows["periods_later"]
     own = delays.isin(view.summary.analysis.lags)
     parts = {
-        "before the treatment:\nshould be 0": (delays < 0, GREY),
+        "before it: should be 0": (delays < 0, GREY),
         "the delay studied": (own, VERMILION),
         "other delays": ((delays >= 0) & ~own, BLUE),
     }
@@ -43,7 +46,7 @@ def leads(view: View, figure: Figure) -> None:
     axes.axhline(0, color="black", linewidth=0.5)
     axes.set(xlabel="periods from the treatment to the outcome", ylabel=view.effect_label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)
 
 
 def spillovers(view: View, figure: Figure) -> None:
@@ -54,27 +57,31 @@ def spillovers(view: View, figure: Figure) -> None:
 
 def influence(view: View, figure: Figure) -> None:
     axes, rows = figure.subplots(), view.rows("influence")
-    intervals(axes, "without " + rows["kind"] + " " + rows["without"], rows)
+    # The town, and not the coordinates; older results have neither.
+    towns = rows.reindex(columns=["place"], fill_value="")["place"].str.partition(";")[0]
+    towns = towns.map(in_the_small_font)
+    names = rows["kind"] + " " + rows["without"]
+    intervals(
+        axes, names + (", " + towns.str.removeprefix("centre: ")).where(towns != "", ""), rows
+    )
+    axes.set_ylabel("left out")
     _shade_the_headline(view, axes)
 
 
 def dependence(view: View, figure: Figure) -> None:
-    both = figure.subplots(1, 2, sharey=True)
-    for axes, check, key in zip(
-        both,
-        ("serial_dependence", "spatial_dependence"),
-        ("periods_apart", "neighbours"),
-        strict=True,
-    ):
-        rows = view.rows(check).reindex(columns=[key, "treatment", "noise"])
+    parts = [("serial_dependence", "periods_apart"), ("spatial_dependence", "neighbours")]
+    both = halves(figure) if len(view.rows("spatial_dependence")) else [figure.subplots()]
+    for axes, (check, key) in zip(both, parts, strict=False):
+        rows = view.rows(check)
+        if axes is not both[0]:
+            axes.sharey(both[0])
         for name, colour in (("treatment", VERMILION), ("noise", BLUE)):
             axes.plot(rows.index, rows[name], "o-", color=colour, label=name, markersize=4)
         axes.axhline(0, color="black", linewidth=0.5)
-        axes.set_xticks(rows.index, rows[key].astype(str))
-        axes.set(xlabel=key.replace("_", " "), visible=len(rows) > 0)
+        axes.set_xticks(rows.index, [fill(str(name), 14) for name in rows[key]])
+        axes.set(xlabel=key.replace("_", " "), ylabel="correlation")
         axes.margins(x=0.15)
-    both[0].set_ylabel("correlation")
-    both[0].legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+        key_above(axes)
 
 
 def sensitivity(view: View, figure: Figure) -> None:
@@ -94,7 +101,7 @@ def sensitivity(view: View, figure: Figure) -> None:
     axes.set(ylim=(0, top), ylabel="share of the outcome")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)
 
 
 def placebos(view: View, figure: Figure) -> None:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from causalgrid.report.figures import estimates
 from causalgrid.report.figures.marks import period_ticks
-from causalgrid.report.style import BLUE, GREY, VERMILION
+from causalgrid.report.style import BLUE, GREY, VERMILION, key_above
 from causalgrid.report.view import View
 
 
@@ -46,7 +46,7 @@ def synthetic_control(view: View, figure: Figure) -> None:
         axes.set_title(f"{cells:,} {'cell' if cells == 1 else 'cells'}, treated from {cohort}")
         axes.set_ylabel(view.label("outcome"))
         period_ticks(axes, periods)
-    panels[0].legend(loc="upper left", bbox_to_anchor=(1, 1))
+    figure.legend(handles=panels[0].lines[:2], ncols=2, loc="outside upper center")
 
 
 def synthetic_height(view: View) -> float:
@@ -64,4 +64,4 @@ def placebo_test(view: View, figure: Figure) -> None:
     axes.axvline(effect, color=VERMILION, label="the treated")
     axes.set(xlabel=view.effect_label, ylabel="placebos")
     axes.locator_params(axis="y", integer=True)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)

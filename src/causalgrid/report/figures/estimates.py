@@ -1,16 +1,20 @@
 """The figures that show estimates with their uncertainty."""
 
+from itertools import groupby
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from causalgrid.analyses.summary import MOST_TERMS
+from causalgrid.arrays import Floats
 from causalgrid.inference.result import ALPHA
-from causalgrid.report.figures.marks import intervals
-from causalgrid.report.style import BLUE, GREY, VERMILION
+from causalgrid.report.figures.marks import intervals, with_numbers
+from causalgrid.report.style import BLUE, GREY, VERMILION, key_above
 from causalgrid.report.view import View
-from causalgrid.results import format_estimate
 
 # On one scale, an interval this many times as short as another is little more than a dot.
 MOST_UNLIKE = 20
@@ -18,44 +22,36 @@ MOST_UNLIKE = 20
 
 def ladder(view: View, figure: Figure) -> None:
     """Each rung's estimate and interval, against what it would be with no effect."""
-    estimates = view.summary.estimates
-    if not view.is_by_cell:
-        numbers = [(one.effect, *(one.ci or (np.nan, np.nan))) for one in estimates.values()]
+    summary = view.summary
+    rungs = [*summary.estimates]
+    # Rungs in other units get a scale of their own.
+    parts = [[*part] for _, part in groupby(rungs, summary.is_in_logs)]
+    ratios = [len(part) for part in parts]
+    column = figure.subplots(len(parts), squeeze=False, height_ratios=ratios)[:, 0]
+    for axes, part in zip(column, parts, strict=True):
+        estimates = [summary.estimates[rung] for rung in part]
+        numbers = [(one.effect, *(one.ci or (np.nan, np.nan))) for one in estimates]
         rows = pd.DataFrame(numbers, columns=["effect", "low", "high"])
-        intervals(axes := figure.subplots(), estimates, rows, stressed=[len(rows) - 1])
-        axes.set_xlabel(view.effect_label)
-        return
-    row = figure.subplots(1, len(estimates), squeeze=False)[0]
-    for axes in row[1 : len(row) - view.summary.has_mixed_units]:
-        axes.sharex(row[0])
-    for axes, (rung, estimate) in zip(row, estimates.items(), strict=True):
-        is_headline = estimate is view.summary.headline
-        colour = VERMILION if is_headline else BLUE
-        if f"{rung}_null" in view.fit:
-            draws = view.fit[f"{rung}_null"].to_numpy()
-            reach = np.abs(draws).max() or abs(estimate.effect) / 100 or 1
-            counts, edges = np.histogram(draws, 25, (-reach, reach))
-            axes.stairs(counts / counts.max(), edges, fill=True, fc="0.75", ec=GREY, linewidth=0.5)
-        if estimate.ci:
-            # An open end is drawn as far out as the other, and then some.
-            reach = 1.5 * np.abs(np.subtract(estimate.ci, estimate.effect)).min()
-            ends = np.where(
-                np.isinf(estimate.ci), estimate.effect + reach * np.sign(estimate.ci), estimate.ci
-            )
-            axes.plot(ends, [1.1, 1.1], color=colour, linewidth=2.5, solid_capstyle="butt")
-        axes.plot([estimate.effect] * 2, [0, 1.1], color=colour, marker="o", markevery=[1])
-        text = estimate.as_text()
-        title = (
-            f"{rung}{' (headline)' if is_headline else ''}\n{text['effect']}, p: {text['p-value']}"
-        )
-        axes.set_title(title, fontweight="bold" if is_headline else "normal")
-        axes.set(ylim=(0, 1.2), yticks=[])
-        axes.spines["left"].set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-    label = view.effect_label
-    if view.summary.has_mixed_units:
-        label = f"effect on {view.label('outcome')}; the headline's is on its rate, in log points"
-    figure.supxlabel(f"{label} (grey: estimates to expect were it zero)", fontsize=9)
+        stressed = [at for at, rung in enumerate(part) if rung == summary.headline_method]
+        names = [f"{rung} (headline)" if at in stressed else rung for at, rung in enumerate(part)]
+        intervals(axes, names, rows, stressed)
+        with_numbers(axes, names, rows)
+        left, right = axes.get_xlim()
+        # The null's draws may widen the scale, but not so far as to flatten the intervals.
+        limits = left - (right - left) / 2, right + (right - left) / 2
+        for place, rung in enumerate(part):
+            if f"{rung}_null" in view.fit:
+                _null(axes, view.fit[f"{rung}_null"].to_numpy(), place, limits)
+        axes.set_xlabel(f"effect on {view.outcome_label(part[0])}")
+
+
+def _null(axes: Axes, draws: Floats, place: int, limits: tuple[float, float]) -> None:
+    draws = draws[np.isfinite(draws)]
+    if reach := np.abs(draws).max(initial=0):
+        counts, edges = np.histogram(draws, 25, (-reach, reach))
+        heights = place + 0.4 - 0.8 * counts / counts.max()
+        look: Any = {"fill": True, "fc": "0.82", "zorder": 0}
+        axes.stairs(heights, edges.clip(*limits), baseline=place + 0.4, **look)
 
 
 def terms(view: View, figure: Figure) -> None:
@@ -66,10 +62,7 @@ def terms(view: View, figure: Figure) -> None:
     is_rescaled = reach.max() > MOST_UNLIKE * reach[reach > 0].min()
     drawn = numbers.div(reach.where(reach > 0, 1), axis=0) if is_rescaled else numbers
     intervals(axes, rows["term"].astype(str), drawn)
-    for place, (effect, low, high) in enumerate(numbers.to_numpy()):
-        shown, interval = format_estimate(effect, (low, high))
-        text = f"{shown} ({'no interval' if interval == 'none' else interval})"
-        axes.text(1.02, place, text, va="center", transform=axes.get_yaxis_transform())
+    with_numbers(axes, rows["term"].astype(str), numbers)
     if is_rescaled:
         axes.set(xticks=[0], xlim=(-1.1, 1.1))
     scales = "\n(each term on its own scale)" if is_rescaled else ""
@@ -100,7 +93,7 @@ def curve(view: View, figure: Figure) -> None:
     shown, step = [0, -1] if about.is_binary else slice(None), doses[1] - doses[0]
     below.bar(doses[shown], view.of_headline("cells")[shown], 0.85 * step, color="0.7")
     for number, dose in enumerate(doses[view.of_headline("extrapolated")]):
-        label = "under half of the cells:\nmostly extrapolated" if number == 0 else ""
+        label = "mostly extrapolated" if number == 0 else ""
         axes.axvspan(dose - step / 2, dose + step / 2, fc="0.92", zorder=0, label=label)
     if about.is_binary:
         below.set_xticks([0, 1])
@@ -111,7 +104,7 @@ def curve(view: View, figure: Figure) -> None:
     below.set_xlabel(f"{view.label('treatment')}, set for all cells used")
     below.set_ylabel("cells that\nspan the dose")
     below.yaxis.set_major_locator(MaxNLocator(2, integer=True))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)
 
 
 def power(view: View, figure: Figure) -> None:
@@ -124,7 +117,7 @@ def power(view: View, figure: Figure) -> None:
     axes.axhline(ALPHA, color="black", linewidth=0.5, label="5%")
     axes.set(xlabel="planted effect", ylabel="panels in which it is significant", ylim=(0, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)
 
 
 def event_study(view: View, figure: Figure) -> None:
@@ -146,4 +139,4 @@ def groups(view: View, figure: Figure) -> None:
         view.summary.headline.effect, color=VERMILION, linestyle="--", label="all together"
     )
     axes.set_xlabel(view.effect_label)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    key_above(axes)

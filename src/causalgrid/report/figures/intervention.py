@@ -2,17 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from causalgrid.report.figures.marks import intervals, period_ticks
 from causalgrid.report.maps import DIVERGING
-from causalgrid.report.style import BLUE, GREY, VERMILION
+from causalgrid.report.style import BLUE, GREY, VERMILION, key_above
 from causalgrid.report.view import View
-
-
-def _beside(axes: Axes) -> None:
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def durations(view: View, figure: Figure) -> None:
@@ -22,7 +17,7 @@ def durations(view: View, figure: Figure) -> None:
     axes.plot(tested["periods"], tested["effect"], "o", color=BLUE)
     if len(untested):
         axes.plot(untested["periods"], untested["effect"], "x", color=GREY, label="no test")
-        _beside(axes)
+        key_above(axes)
     axes.axhline(0, color="black", linewidth=0.5)
     pairs = zip(rows["periods"], rows["effective_periods"], strict=True)
     axes.set_xticks(rows["periods"], [f"{periods:g}\n({size:,.0f})" for periods, size in pairs])
@@ -53,7 +48,7 @@ def run_weights(view: View, figure: Figure) -> None:
         axes.plot(shares * len(shares), color=colour, linewidth=0.7, label=arm["intervention"])
     period_ticks(axes, view.fit["run_end"].to_numpy())
     axes.set_ylabel("weight, beside a mean of 1")
-    _beside(axes)
+    key_above(axes)
 
 
 def totals(view: View, figure: Figure) -> None:
@@ -62,7 +57,7 @@ def totals(view: View, figure: Figure) -> None:
     axes.plot(rows["fitted"] / rows["periods"], color=BLUE, label="fitted")
     period_ticks(axes, rows["from"].to_numpy())
     axes.set(ylabel=f"{view.summary.analysis.treatment} in a period", ylim=(0, None))
-    _beside(axes)
+    key_above(axes)
 
 
 def earlier_balance(view: View, figure: Figure) -> None:

@@ -5,12 +5,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from causalgrid.report.figures.marks import intervals
-from causalgrid.report.style import BLUE, GREY, VERMILION
+from causalgrid.report.style import BLUE, GREY, VERMILION, halves, key_above
 from causalgrid.report.view import View
 
 
 def lags(view: View, figure: Figure) -> None:
-    each, running = figure.subplots(1, 2, sharey=True)
+    each, running = halves(figure)
+    running.sharey(each)
     rows, checked = pd.DataFrame(view.summary.lags).astype(float), view.rows("leads").iloc[:-1]
     leads, delays = rows[rows["lag"] < 0], rows[rows["lag"] >= 0]
     if leads.empty and len(checked):
@@ -28,12 +29,12 @@ def lags(view: View, figure: Figure) -> None:
     running.plot(
         delays["lag"], delays["total"], "o-", color=VERMILION, label="running total", markersize=4
     )
-    each.set_ylabel(view.effect_label)
     for axes in (each, running):
+        axes.set_ylabel(view.effect_label)
         axes.axhline(0, color="black", linewidth=0.5)
         axes.set_xlabel("periods after the treatment")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+        key_above(axes)
 
 
 def rings(view: View, figure: Figure) -> None:
