@@ -145,6 +145,23 @@ CASES = [
         study=JANUARY,
     ),
     table("Set 'date_format'", {"date_format": "FY%Y"}, "id,year,v\nA,FY2002,1\n", [NAN, 1, NAN]),
+    *(
+        table(message, keys, "id,year,v\nA,2001,365\n", value, study=JANUARY, fill="hold")
+        for message, keys, value in (
+            ("Set 'amount: flow' if", {"amount": "flow"}, 31),
+            ("Set 'amount: stock' and", {"amount": "stock"}, 365),
+        )
+    ),
+    table(
+        "Set 'over_time: sum'",
+        {"over_time": "sum"},
+        "id,year,v\nA,2001,365\n",
+        31,
+        study=JANUARY,
+        amount="flow",
+        over_time="mean",
+    ),
+    table("'125¹' is not a number", {"missing": "125¹"}, ROWS("125¹"), [NAN, 980, 3]),
     # Events
     events("'date_format' to excel", {"date_format": "excel"}, ONE(37300)),
     events("'date_format' to seconds", {"date_format": "seconds"}, ONE(1009843200)),
@@ -480,20 +497,41 @@ CASES = [
         xr.Dataset({"v": (("site", "t"), [[1, 2]])}).to_netcdf,
         name="p.nc",
     ),
+    *(
+        Case(
+            f"'totals: {how}'",
+            {"totals": how},
+            value,
+            {"p.csv": text},
+            {key: {"path": "p.csv"}},
+            (key,),
+        )
+        for key, text, values in (
+            ("table", "name,v\nAll,7\nB,1\nC,2\nD,4\n", (1, 7)),
+            ("panel", "cell,time,v\nAll,1,7\nB,1,1\nC,1,2\nD,1,4\n", (1, 7)),
+        )
+        for how, value in zip(("drop", "keep"), values, strict=True)
+    ),
     derived("set 'nonpositive: missing'", {"nonpositive": "missing"}, [0, 1], [NAN, 0], kind="log"),
-    Case(
-        "'since: study'",
-        {"since": "study"},
-        [0, 1, 1],
-        {"e.csv": "year,lon,lat,n\n1999,10.5,40.5,\n2002,10.5,40.5,1\n"},
-        FOUR_CELLS
-        | {
-            "variables": {
-                "n": {"kind": "events", "path": "e.csv", "value": {"sum": "n"}},
-                "v": {"kind": "running_total", "of": "n"},
+    *(
+        Case(
+            f"'{key}: {value}'",
+            {key: value},
+            expected,
+            {"e.csv": "year,lon,lat,n\n" + rows},
+            FOUR_CELLS
+            | {
+                "variables": {
+                    "n": {"kind": "events", "path": "e.csv", "value": {"sum": "n"}},
+                    "v": {"kind": "running_total", "of": "n"},
+                },
+                "region": [10, 40, 11, 41],
             },
-            "region": [10, 40, 11, 41],
-        },
+        )
+        for key, value, rows, expected in (
+            ("since", "study", "1999,10.5,40.5,\n2002,10.5,40.5,1\n", [0, 1, 1]),
+            ("gaps", "zero", "1999,10.5,40.5,2\n2001,10.5,40.5,\n2002,10.5,40.5,1\n", [NAN, 3, 3]),
+        )
     ),
 ]
 

@@ -306,6 +306,8 @@ class PlainTable(Source, Spelled):
     """The column of longitudes or eastings."""
     y: Text | None = None
     """The column of latitudes or northings."""
+    totals: Literal["drop", "keep"] | None = None
+    """For a row or cell that is [the sum of the others](inputs.md#tables). Needed if one is."""
 
     @model_validator(mode="after")
     def _both_coordinates(self) -> Self:

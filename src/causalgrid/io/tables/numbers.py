@@ -58,6 +58,8 @@ def _shows_a_point(text: pa.ChunkedArray) -> bool:
 
 
 def _spelled_numbers(text: pa.ChunkedArray, given: str | None, delimiter: str) -> Floats:
+    # A footnote's raised digit must not become one of the number's own.
+    text = pc.replace_substring_regex(text, r"\p{No}", "?")
     text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC"))
     # A typographer's minus, and an accountant's: (1.5) or 1.5-
     text = pc.replace_substring_regex(text, "^(?:\u2212(.+)|\\((.+)\\)|(.+)-)$", r"-\1\2\3")

@@ -18,6 +18,8 @@ from causalgrid.io.tables.formats import GEOJSON_COLUMN, open_table
 from causalgrid.io.tables.header import plain
 from causalgrid.io.tables.wide import period_columns
 
+OWN_CELL = "cell_"  # a plain table's column `cell`, as that name is for the rows
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -84,6 +86,8 @@ def open_columns(spec: PlainTable) -> Columns:
     others = [name for name in table.names if name.strip() and name not in placing]
     # NetCDF takes no name with a slash, or that starts with a sign.
     names = [re.sub(r"^\W|[/\x00-\x1f]", "_", name.strip()) for name in others]
+    if not dates:
+        names = [OWN_CELL if name == "cell" else name for name in names]
     if twice := {name for name in names if names.count(name) > 1}:
         raise CausalgridError(f"more than one column is called {listing(twice)}. Rename them.")
     return Columns(spec, table, keys, dates, dict(zip(names, others, strict=True)))

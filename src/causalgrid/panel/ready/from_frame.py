@@ -32,6 +32,7 @@ def as_panel(
     missing: str | Sequence[str] | None = None,
     zero: str | Sequence[str] | None = None,
     uneven_periods: bool = False,
+    totals: str | None = None,
 ) -> xr.Dataset:
     """Turn a long table, with a row for each cell and period, into a panel.
 
@@ -55,6 +56,8 @@ def as_panel(
         The marks that stand for no value, and for 0, such as "-".
     uneven_periods : bool
         Accept periods that are not evenly spaced, such as elections. Lags are then refused.
+    totals : {"drop", "keep"}, optional
+        What to do with a cell that is the sum of the others. Needed if one is.
 
     Returns
     -------
@@ -81,7 +84,7 @@ def as_panel(
             centres = shapely.centroid(frame.geometry.to_numpy())
             frame = frame.assign(**{x: shapely.get_x(centres), y: shapely.get_y(centres)})
     keys = {"data": frame, "cell": cell, "time": time, "x": x, "y": y, "crs": crs}
-    keys |= {"missing": missing, "zero": zero}
+    keys |= {"missing": missing, "zero": zero, "totals": totals}
     keys |= {"date_format": date_format, "decimal": decimal, "uneven_periods": uneven_periods}
     panel = _with_own_names(build_panel({"panel": keys}), own)
     return shapes.attached_to(panel) if shapes else panel

@@ -1,5 +1,6 @@
 """A ready panel from a table with a row for each cell and period, or for each unit."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 
@@ -17,27 +18,68 @@ from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.limits import check_filled, check_size
 from causalgrid.panel.periods import period_labels, time_order, time_steps
 from causalgrid.panel.ready.columns import Columns, open_columns
+from causalgrid.panel.ready.totals import find_totals
 from causalgrid.panel.variables.prepared import as_codes, coded_variable
 from causalgrid.parallel.progress import log
 
 # Text that changes over time, and has more values than this, is notes and no grouping.
 MOST_CATEGORIES = 10_000
+PADDED = r"^0*(\d+?)(?:\.0)?$"  # as spreadsheets change a code
 OWN_NAME = "the panel has its own variable of this name"
 
 
-def read_rows(spec: PlainTable, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
+Read = tuple[xr.Dataset, dict[str, Ledger]]
+
+
+def read_rows(spec: PlainTable, all_needed: bool) -> Read:
     """A plain table, with a cell for each row."""
-    columns = open_columns(spec)
+    return _without_totals(open_columns(spec), _of_units, all_needed)
+
+
+def read_table(spec: ReadyPanel, all_needed: bool) -> Read:
+    return _without_totals(open_columns(spec), _of_cells, all_needed)
+
+
+def _without_totals(
+    columns: Columns, read: Callable[[Columns, Bools, Ledger, bool], Read], all_needed: bool
+) -> Read:
     table, rows = columns.table, columns.load(all_needed)
+    account = Ledger("rows", read=int(rows.sum()))
+    panel, ledgers = read(columns, rows, account, all_needed)
+    found, summed = ([], []) if columns.spec.totals == "keep" else find_totals(panel)
+    if found:
+        cells = panel["cell"].to_numpy()[found]
+        if columns.dates:
+            is_total = table.labels(columns.keys["cell"]).to_pandas().isin(cells).to_numpy()
+            which = f"the cell {cells[0]!r}"
+        else:
+            numbers = np.arange(len(rows)) + (table.first_row or 0)
+            is_total = np.isin(numbers, cells)
+            which = table.quote(next(iter(columns.variables.values())), numbers == cells[0])
+        if not columns.spec.totals:
+            raise CausalgridError(
+                f"{which} looks like the total of the others, in {listing(summed, 3)}. Set "
+                "'totals: drop' to leave it out, or 'totals: keep' if it is just one of them."
+            )
+        account.sift(rows, "a total of others", is_total)
+        account.notes.append(f"Left out as a total: {which}.")
+        panel, ledgers = read(columns, rows, account, all_needed)
+    return panel, ledgers
+
+
+def _of_units(columns: Columns, rows: Bools, account: Ledger, all_needed: bool) -> Read:
+    table = columns.table
     panel = xr.Dataset(coords={"cell": np.flatnonzero(rows) + (table.first_row or 0)})
     for axis in columns.keys:
         panel.coords[axis] = "cell", columns.coordinates(axis, rows)[rows]
-    ledgers = {name: Ledger("rows", read=int(rows.sum())) for name in columns.variables}
+    ledgers = {name: deepcopy(account) for name in columns.variables}
     for name, column in columns.variables.items():
         ledger = ledgers[name]
         if name in columns.taken:
-            ledger.drop(OWN_NAME, ledger.read)
+            ledger.drop(OWN_NAME, ledger.used)
             continue
+        if column.strip() == "cell":
+            ledger.notes.append("This is the column 'cell', whose name the rows' numbers have.")
         try:
             panel[name] = "cell", _measures(table, column, rows, ledger)[rows]
         except CausalgridError as error:
@@ -70,10 +112,9 @@ def _with_crs(panel: xr.Dataset, columns: Columns) -> xr.Dataset:
     return panel.assign_attrs(crs=LONLAT.to_wkt()) if columns.in_degrees else panel
 
 
-def read_table(spec: ReadyPanel, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
-    columns = open_columns(spec)
-    table, rows, account = columns.table, columns.load(all_needed), Ledger("rows")
-    ids, account.read = table.labels(columns.keys["cell"]).to_pandas(), int(rows.sum())
+def _of_cells(columns: Columns, rows: Bools, account: Ledger, all_needed: bool) -> Read:
+    table, spec = columns.table, columns.spec
+    ids = table.labels(columns.keys["cell"]).to_pandas()
     if (nameless := rows & (ids == "").to_numpy()).any():
         raise CausalgridError(
             f"{table.quote(columns.keys['cell'], nameless)} is blank. Give every row a cell."
@@ -157,12 +198,17 @@ def _check_rows(cell: Ints, cells: pd.Index, period: Ints, times: np.ndarray, co
             "the columns of the date, as in [year, month]."
         )
     # Codes may differ in case alone. But two that never share a period are one cell, mistyped.
-    alike = pd.Series(cells.str.lower().str.rstrip("."))
+    alike = pd.Series(cells.str.lower().str.rstrip(".").str.replace(PADDED, r"\1", regex=True))
     if not (is_alike := alike.duplicated(keep=False).to_numpy()).any():
         return
     rows = pd.DataFrame({"name": alike.to_numpy()[cell], "period": period})[is_alike[cell]]
     apart = ~rows.duplicated().groupby(rows["name"]).any()
-    refuse_lookalikes(cells[alike.isin(apart.index[apart])], column)
+    refuse_lookalikes(split := cells[alike.isin(apart.index[apart])], column)
+    if len(twins := cells[alike == alike[cells.isin(split)].min()]):
+        raise CausalgridError(
+            f"{column!r} has both {twins[0]!r} and {twins[1]!r}, in different periods. Write them "
+            "alike if they are one cell, or else further apart."
+        )
 
 
 def _each_cells_name(text: pd.Series, cell: Ints, column: str) -> pd.Series | None:
@@ -178,7 +224,7 @@ def _each_cells_name(text: pd.Series, cell: Ints, column: str) -> pd.Series | No
 
 
 def _periods(
-    table: Table, names: list[str], rows: Bools, spec: ReadyPanel
+    table: Table, names: list[str], rows: Bools, spec: PlainTable
 ) -> tuple[Ints, np.ndarray]:
     """Each row's period, and the periods: whole numbers such as 1, 2, 3, dates, or labels."""
     column, is_plain = names[0], len(names) == 1 and not spec.date_format

@@ -69,7 +69,7 @@ def prepare_table(spec: AreaTable, grid: Grid, periods: Periods) -> Prepared:
     dates = np.array([start, start + days]).astype("datetime64[D]")
     if not (spec.combined_by or spec.fill):
         dates = _as_periods(dates, periods)
-    timeline = Timeline(slices_of_dates(*dates), periods, spec)
+    timeline = Timeline(slices_of_dates(*dates), periods, spec, may_be_flow=True)
     needed = np.isin(np.arange(len(spans)), timeline.needed)[date]
     ledger.drop("in no whole period of the study", (~needed).sum())
     _count_marks(rows[needed], ledger)

@@ -1,5 +1,6 @@
 """Check or prepare a variable of any kind. Each kind's module is loaded only if it is used."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from importlib import import_module
@@ -38,6 +39,7 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
     from causalgrid.panel.variables.shapes import open_layer
 
     if study.ready:
+        from causalgrid.panel.ready.columns import OWN_CELL
         from causalgrid.panel.ready.read import ready_names
 
         groupings = {
@@ -47,6 +49,8 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
         either = {name for one in study.analyses.values() for name in one.numbers_or_categories()}
         with located("panel" if study.panel else "table"):
             study_names = ready_names(study.ready, wanted, either, groupings)
+        if study.table and OWN_CELL in study_names:
+            _refuse_cell(study, in_the_dag)
         study.check_uses(study_names, in_the_dag)
         return
     study.check_uses(GRID_VARIABLES, in_the_dag)
@@ -62,6 +66,17 @@ def check_inputs(study: Study, in_the_dag: Collection[str] = ()) -> None:
     for name, spec in study.file_variables().items():
         with located(f"variables.{name}"):
             _check_variable(spec, periods)
+
+
+def _refuse_cell(study: Study, in_the_dag: Collection[str]) -> None:
+    """Clusters or effects by `cell` would be by row, and not by the table's own column."""
+    terms = [(f"analyses.{n}", term) for n, one in study.analyses.items() for term in one.terms()]
+    for key, term in [*study.uses(), *terms, *(("dag", name) for name in in_the_dag)]:
+        if "cell" in map(str.strip, re.split(r"[:^\[\],]", term)):
+            raise CausalgridError(
+                f"{key}: in a plain table, 'cell' stands for the row. Write 'cell_' for the "
+                "column of that name."
+            )
 
 
 def _check_undated(spec: FileVariable) -> None:

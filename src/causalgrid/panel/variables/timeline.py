@@ -49,6 +49,11 @@ class Timeline:
         wholes = np.maximum(lengths[self.slice], np.diff(edges)[self.period])
         coarser = bool(np.median(lengths) > COARSER * periods.days)
         # A flow is split among the periods that it reaches, and a level is repeated.
+        if coarser and spec.amount == "flow" and spec.combined_by != "sum":
+            raise CausalgridError(
+                f"'over_time: {spec.combined_by}' would repeat a flow's total in each shorter "
+                "period. Set 'over_time: sum' to split it by days."
+            )
         coarser = coarser and spec.amount != "flow"
         self.is_sampled = coarser or bool((wholes - self.overlap < MINUTE).all())
         self.is_whole = (
