@@ -27,13 +27,12 @@ from causalgrid.estimators.ave.reach import first_term_only
 from causalgrid.estimators.ave.selection import Selection
 from causalgrid.estimators.ave.static import pooled_slope
 from causalgrid.estimators.ave.strategy import Assumption
-from causalgrid.estimators.ave.uncertainty import tested, widened, z_value
+from causalgrid.estimators.ave.uncertainty import allowing_for, tested, z_value
 from causalgrid.estimators.fixed_effects.absorb import Absorbed, Further, absorb
 from causalgrid.estimators.fixed_effects.levels import Cells
 from causalgrid.estimators.series import Series
 from causalgrid.inference.clusters import FEWEST_CLUSTERS
 from causalgrid.inference.panel_scores import PanelScores
-from causalgrid.inference.result import Z
 from causalgrid.parallel.chunks import over_cells
 from causalgrid.parallel.tally import Tally
 
@@ -92,10 +91,8 @@ def fit_adoption(adoption: Adoption, with_event_study: bool) -> Fits:
     if unparallel > selected and np.sum(has_past & (parallel.shares > 0)) >= FEWEST_CLUSTERS:
         own = Imputation(adoption, with_trends.precision(), len(with_trends.names))
         fits = own.fits()[0]
-        if has_factors and fits.margins:
-            doubt = Z * FACTOR_ERROR * (fits.effect - parallel_fits()[0].effect)
-            widening = np.hypot(1, doubt / (fits.margins.half_width or np.inf))
-            fits = widened(fits, widening)
+        if has_factors:
+            fits = allowing_for(fits, FACTOR_ERROR * (fits.effect - parallel_fits()[0].effect))
         add(unparallel - selected, Assumption.OWN_TRENDS, own, fits)
     if (rest := 1 - sum(part.weight for part, _ in fitted)) > 1e-12:
         add(rest, Assumption.PARALLEL_TRENDS, parallel, parallel_fits()[0])

@@ -37,6 +37,9 @@ PERIODS_FOR_A_TREND = 10
 # Cells have about the same say in the covariance, or its factors would be the largest cities' own
 # series. Those with under this share of the mean noise, such as cells of zeros, have less.
 QUIET = 0.1
+# Factors that multiply are removed as if they added, which leaves an error of about this share of
+# what they correct.
+LEFT_OF_FACTORS = 0.35
 SOME_MEMORY = 3  # the noise's variance at the lowest frequency, over that at the highest
 
 
@@ -73,7 +76,7 @@ def noise_models(
             if np.var(paths[at] + more) * design.outcome.size > COLLINEAR * fit.squares[at]
         }
         trend = {"trend": design.steps} if len(design.steps) >= PERIODS_FOR_A_TREND else {}
-        full, magnification = plain.adding(means | trend), 1.0
+        full, magnification = (observed := plain.adding(means | trend)), 1.0
         if design.is_working:
             # Counts are noisy, and drivers multiply them, so drivers show better in the treatment.
             of_dose = clear_factors(moments.xx, count)[1]
@@ -89,6 +92,10 @@ def noise_models(
             moments = Moments.of_periods(xx, xy, yy)
         full = with_factors(full, moments, slope, count)
         full = replace(full, magnification=max(full.magnification, magnification))
+        if design.is_working:
+            white = moments.whitened(spectrum)
+            corrected = white.slope(observed.removed) - white.slope(full.removed)
+            full = replace(full, doubt=LEFT_OF_FACTORS * abs(corrected))
         return plain, cost_of_factors(plain, full, moments, count), bool(sums["gaps"])
 
     plain, full, has_gaps = models(fit.precision)

@@ -65,6 +65,7 @@ class NoiseModel:
     spare: int = 0  # further degrees of freedom that each cell keeps
     kept: float = 1.0  # the share of the treatment's information that is left
     hausman: float = 0.0  # the z-value of what removing the columns does to the slope
+    doubt: float = 0.0  # the standard error of a bias that they may leave
 
     @classmethod
     def plain(cls, spectrum: Floats) -> "NoiseModel":

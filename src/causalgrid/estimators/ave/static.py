@@ -13,6 +13,7 @@ from causalgrid.estimators.ave.noise import NoiseModel
 from causalgrid.estimators.ave.reach import marks, on_slopes
 from causalgrid.estimators.ave.strategy import Assumption
 from causalgrid.estimators.ave.uncertainty import (
+    allowing_for,
     by_observation,
     guarded_margins,
     needs_observations,
@@ -176,6 +177,7 @@ def _fit(
             slope.tally.cells["lead"] = slope_of_sum.tally.cells["lead"]
     sums = {terms: sums[terms] for terms in design.sums}
     fits = tested(replace(fits, sums=sums), guarded_margins(design, slope.tally, scores, shares))
+    fits = allowing_for(fits, model.doubt)
     return fits, _feedback_z(slope.tally.cells["lead"], shares, scores) if fits.margins else 0.0
 
 

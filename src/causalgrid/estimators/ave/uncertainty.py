@@ -66,6 +66,13 @@ def widened(fits: Fits, factor: float) -> Fits:
     return tested(replace(fits, sums=sums), fits.margins.scaled(factor))
 
 
+def allowing_for(fits: Fits, doubt: float) -> Fits:
+    """A further error, with this standard deviation."""
+    if not (doubt and fits.margins):
+        return fits
+    return widened(fits, np.hypot(1, Z * doubt / (fits.margins.half_width or np.inf)))
+
+
 def sum_from(
     design: Design, effect: float, tally: Tally, involved: Bools, magnification: float = 1.0
 ) -> Sum:
