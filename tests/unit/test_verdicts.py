@@ -99,3 +99,12 @@ def test_a_one_sided_list_of_lags_can_be_stored(tmp_path):
     loaded = Summary.load(tmp_path / "summary.json")
     assert loaded.headline.terms["low"].tolist() == [-np.inf] * 2
     assert (loaded.lags, loaded.verdict) == (summary.lags, summary.verdict)
+
+
+def test_the_usual_level_is_that_of_the_cells_that_count():
+    panel = simulate_world(replace(WORLDS["plain"], side=10), 0)
+    is_treated = panel["treatment"].std("time") > 0
+    panel["outcome"] = abs(panel["outcome"]) + 100 * is_treated
+    scale = summary_of(panel, calibration=0, permutations=39).about.scale
+    assert not is_treated.all()
+    assert scale.level == pytest.approx(panel["outcome"].where(is_treated).mean().item())

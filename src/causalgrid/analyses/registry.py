@@ -81,14 +81,25 @@ def analyse(panel: xr.Dataset, analysis: Question, graph: dict[str, Any] | None)
     """`graph` is the account that `with_the_graph` gives of the analysis."""
     kept = sample.sample_of(panel, analysis) if analysis.keep else None
     summary, arrays = _analyse(used := kept.panel if kept else panel, analysis, graph)
-    if not summary.about.summed_over:  # a total over the map is on another scale
-        scale = scale_of(used, analysis, summary.about.is_binary)
-        summary = replace(summary, about=replace(summary.about, scale=scale))
-        summary = replace(summary, checks=summary.checks | summary.size.check())
+    summary = _with_scale(summary, used, arrays)
     if not kept:
         return summary, arrays
     remarks = [sample.sentence(panel, kept, analysis), *summary.remarks]
     return replace(summary, remarks=remarks), sample.on_all_cells(arrays, kept)
+
+
+def _with_scale(summary: Summary, panel: xr.Dataset, arrays: xr.Dataset) -> Summary:
+    """That of the cells that count; or of the map's total, where the effect is on that."""
+    analysis, about = summary.analysis, summary.about
+    if about.summed_over:
+        if getattr(analysis, "outcome_zone", None):
+            return summary
+        panel = panel[[analysis.outcome]].sum("cell", min_count=1).expand_dims("cell")
+    elif (used := arrays.get(f"{summary.headline_method}_used")) is not None and used.any():
+        panel = panel.isel(cell=used.to_numpy())
+    scale = scale_of(panel, analysis, about.is_binary or bool(about.change))
+    summary = replace(summary, about=replace(about, scale=scale))
+    return replace(summary, checks=summary.checks | summary.size.check())
 
 
 def _analyse(panel: xr.Dataset, analysis: Question, graph: dict[str, Any] | None) -> Findings:
