@@ -80,7 +80,9 @@ def methods_paragraph(summary: Summary, config: dict[str, Any], span: str) -> st
     ]
     if summary.graph:
         sentences.insert(1, "We stated our assumptions as a causal graph, which decided the model.")
-    if made := [text for name, text in CHECKS.items() if name in summary.checks]:
+    # With no event study, that check only states an assumption.
+    tested = {*summary.checks} - (set() if summary.event_study else {"parallel_trends"})
+    if made := [text for name, text in CHECKS.items() if name in tested]:
         sentences.append(f"We examined {joined(made)}.")
     return " ".join([*sentences, f"We used causalgrid {summary.about.versions['causalgrid']}."])
 
