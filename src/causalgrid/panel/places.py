@@ -76,7 +76,7 @@ def whereabouts(
     """The area's name in the `panel`, or else its place; blank if the id is a name itself."""
     if panel is not None and (areas := _area_names(panel)) is not None:
         return [str(name) for name in areas.reindex(ids, fill_value="")]
-    is_code = np.array([bool(re.search(r"\d", id_text(cell))) for cell in ids])
+    is_code = np.array([bool(re.search(r"\d|^.{,3}$", id_text(cell))) for cell in ids])
     found = np.full(len(ids), "", object)
     if places is not None and is_code.any():
         found[is_code] = place_names(places[is_code], crs)

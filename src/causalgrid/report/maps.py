@@ -57,6 +57,12 @@ class Canvas:
         x, y, margin = self.x, self.y, 0.06 * (max(np.ptp(self.x), np.ptp(self.y)) or 1)
         return x.min() - margin, x.max() + margin, y.min() - margin, y.max() + margin
 
+    @property
+    def _below(self) -> float:
+        """What the room under a map is multiplied by, as that is a share of its height."""
+        left, right, bottom, top = self.frame
+        return float(np.clip(self.stretch * (right - left) / (top - bottom), 1, 6))
+
     @cached_property
     def landmarks(self) -> Landmarks | None:
         return landmarks_of(self.x, self.y, self.crs, self.frame) if self.crs else None
@@ -79,7 +85,7 @@ class Canvas:
         below, beyond = bool((values < low).any()), bool((values > high).any())
         extend: Any = ("both" if beyond else "min") if below else ("max" if beyond else "neither")
         self._draw(axes, scale.to_rgba(np.ma.masked_invalid(values), bytes=True))
-        bar = axes.inset_axes((0.1, -0.13, 0.8, 0.03))
+        bar = axes.inset_axes((0.1, -0.13 * self._below, 0.8, 0.03 * self._below))
         axes.figure.colorbar(scale, cax=bar, orientation="horizontal", extend=extend)
         bar.set_xlabel(fill(label, 40))
         bar.locator_params(nbins=4)
@@ -126,8 +132,9 @@ class Canvas:
         if width_km := self._km(float(np.ptp(axes.get_xlim()))):
             share = (km := scale_bar_km(width_km)) / width_km
             at: Any = {"color": "black", "transform": axes.transAxes, "clip_on": False}
-            axes.plot([0, share], [-0.035] * 2, scalex=False, scaley=False, **at)
-            axes.text(share + 0.02, -0.035, f"{km:,g} km", va="center", **at)
+            level = -0.035 * self._below
+            axes.plot([0, share], [level] * 2, scalex=False, scaley=False, **at)
+            axes.text(share + 0.02, level, f"{km:,g} km", va="center", **at)
 
     def _km(self, across: float) -> float | None:
         return (

@@ -36,6 +36,7 @@ from causalgrid.results import HEADLINE, format_p
 MOST_MAPS = 9
 MOST_FILES_LISTED = 200
 FIRST_FIGURES = "jump", "durations", "event_study", "ladder"
+FEW_TERMS = 6
 LONGEST_NUMBER = 30  # in letters: a column with a longer entry holds words
 
 
@@ -124,6 +125,9 @@ def _first_figure(summary: Summary, figures: Collection[str]) -> str:
     """The one that stands beside the answer."""
     if summary.analysis.fits_each_cell:
         return "ladder" if "ladder" in figures else ""
+    has_several = len(summary.analysis.treatments) > 1 and "terms" in figures
+    if has_several and len(summary.term_rows) <= FEW_TERMS:
+        return "terms"
     return next((name for name in FIRST_FIGURES if name in figures), "")
 
 

@@ -1,6 +1,5 @@
 """From a panel or a table and a model, to the sample and the kind of errors."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -96,7 +95,7 @@ class Problem:
             return " ".join(data.label(name, period, cell) for name in factors)
         place = None if data.places is None else data.places[[cell]]
         (name,) = cell_names([data.cells[cell]], place, data.crs)
-        if factors and not re.search(r"\d", name):  # the area's own name
+        if factors and name[:1].isalpha():  # the area's own name or code
             return name
         return f"{'cell' if data.is_panel else 'row'} {name}"
 

@@ -38,6 +38,9 @@ function fitChart(parent, fit, doses, outcomes, slopes) {
   const [first, second] = ["orange", "dashed"].map((look, rung) => (Number.isNaN(slopes[rung]) || fit.in_logs[rung] ? "" : `, ${look}`));
   const told = slopes.length ? ` Slope: ${guarded} (guarded${first}), ${lscm} (lscm${second})` : "";
   const title = `${fit.name}: outcome against treatment.${told}`;
+  if (new Set(doses.filter(Number.isFinite)).size < 2) {
+    return void add(parent, "p", { class: "small" }, `${fit.name}: the treatment does not vary in this cell.`);
+  }
   const drawn = chart(parent, title, doses.slice(0, doses.length - fit.lag), outcomes.slice(fit.lag));
   if (!drawn) return;
   const [dose, outcome] = [0, 1].map((n) => drawn.points.reduce((sum, point) => sum + point[n], 0) / drawn.points.length);
