@@ -41,7 +41,8 @@ class Landmarks:
         names = [name for name, is_kept in zip(self.names, kept, strict=True) if is_kept]
         return Landmarks(self.lines, names, self.places[kept], self.middle)
 
-    def draw(self, axes: Axes) -> None:
+    def draw(self, axes: Axes, flatness: float) -> None:
+        """A flat map has less height, and so room for fewer names."""
         at: Any = {"transform": axes.transAxes}
         lines = [line.points for line in self.lines]
         axes.add_collection(LineCollection(lines, color="0.3", alpha=0.3, lw=0.5, **at), False)
@@ -50,7 +51,7 @@ class Landmarks:
             # A meridian is named along the foot of the map, and a parallel along its side.
             if (x < 0.93 and y < 0.1) if line.is_meridian else (0.04 < y < 0.95):
                 _label(axes, x + 0.006, y + 0.006, line.label, "left", "0.3")
-        chosen = self._spread_out()
+        chosen = self._spread_out(flatness)
         axes.plot(*self.places[chosen].T, "o", ms=3, mfc="white", mec="black", **at)
         for town in chosen:
             x, y = self.places[town]
@@ -59,12 +60,13 @@ class Landmarks:
         if not chosen and self.middle:
             _label(axes, 0.5, 0.93, self.middle, "center", "black")
 
-    def _spread_out(self) -> list[int]:
+    def _spread_out(self, flatness: float) -> list[int]:
         chosen: list[int] = []
+        room = np.multiply(ROOM, (1, flatness))
         is_free = (self.places[:, 1] > 0.05) & (self.places[:, 1] < 0.96)
-        while is_free.any() and len(chosen) < TOWNS_DRAWN:
+        while is_free.any() and len(chosen) < max(2, TOWNS_DRAWN / flatness):
             chosen.append(int(is_free.argmax()))
-            is_free &= (np.abs(self.places - self.places[chosen[-1]]) > ROOM).any(axis=1)
+            is_free &= (np.abs(self.places - self.places[chosen[-1]]) > room).any(axis=1)
         return chosen
 
 

@@ -58,8 +58,8 @@ class Canvas:
         return x.min() - margin, x.max() + margin, y.min() - margin, y.max() + margin
 
     @property
-    def _below(self) -> float:
-        """What the room under a map is multiplied by, as that is a share of its height."""
+    def _flatness(self) -> float:
+        """Its width over its height, from 1 up: the room under it is a share of that height."""
         left, right, bottom, top = self.frame
         return float(np.clip(self.stretch * (right - left) / (top - bottom), 1, 6))
 
@@ -85,7 +85,7 @@ class Canvas:
         below, beyond = bool((values < low).any()), bool((values > high).any())
         extend: Any = ("both" if beyond else "min") if below else ("max" if beyond else "neither")
         self._draw(axes, scale.to_rgba(np.ma.masked_invalid(values), bytes=True))
-        bar = axes.inset_axes((0.1, -0.13 * self._below, 0.8, 0.03 * self._below))
+        bar = axes.inset_axes((0.1, -0.13 * self._flatness, 0.8, 0.03 * self._flatness))
         axes.figure.colorbar(scale, cax=bar, orientation="horizontal", extend=extend)
         bar.set_xlabel(fill(label, 40))
         bar.locator_params(nbins=4)
@@ -126,13 +126,13 @@ class Canvas:
             axes.add_collection(LineCollection(self._border, color="0.25", lw=0.6, clip_on=False))
         axes.set(xlim=self.frame[:2], ylim=self.frame[2:])
         if self.landmarks_in_cells:
-            self.landmarks_in_cells.draw(axes)
+            self.landmarks_in_cells.draw(axes, self._flatness)
         axes.set_aspect(1 / self.stretch)
         axes.set_axis_off()
         if width_km := self._km(float(np.ptp(axes.get_xlim()))):
             share = (km := scale_bar_km(width_km)) / width_km
             at: Any = {"color": "black", "transform": axes.transAxes, "clip_on": False}
-            level = -0.035 * self._below
+            level = -0.035 * self._flatness
             axes.plot([0, share], [level] * 2, scalex=False, scaley=False, **at)
             axes.text(share + 0.02, level, f"{km:,g} km", va="center", **at)
 
