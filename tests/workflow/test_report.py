@@ -81,11 +81,13 @@ def test_the_map_shows_the_chosen_variable_period_and_cell(opened, panel):
         assert mark == pytest.approx(58 + 252 * period / 18)
         pictures.add(page.evaluate("document.getElementById('map').toDataURL()"))
     assert len(pictures) == 3
-    assert page.locator("#charts circle").count() == 3 * 19
+    assert np.ptp(panel[TREATMENT][:, 4, 2].to_numpy()) == 0
+    assert "the treatment does not vary" in page.inner_text("#charts")
     effects = estimate_ave(panel, TREATMENT, "outcome", ["rain"]).cells.query("used")["effect"]
     north, east = (metres / 10_000 for metres in effects.index[-1])
     place = {"x": box["width"] * east / 24, "y": box["height"] * (1 - north / 20)}
     page.click("#map", position=place)
+    assert page.locator("#charts circle").count() == 3 * 19
     slope = re.search(r"Slope: (\S+)", page.inner_text("#charts"))[1]
     assert float(slope) == pytest.approx(effects.iloc[-1], rel=0.01)
     page.fill("#period", "3")
