@@ -35,3 +35,17 @@ def ramp(value: Any, start: float, end: float) -> Any:
 def sums_by(codes: Ints, values: Floats, count: int = 0) -> Floats:
     """The sum of the values under each code from 0, for at least `count` codes."""
     return np.bincount(codes, values, count).astype(float, copy=False)
+
+
+def in_use(codes: Ints, count: int) -> tuple[Ints, Bools]:
+    """The codes, numbered again without those of the `count` that do not occur; and which do."""
+    present = np.zeros(count, bool)
+    present[codes] = True
+    return (codes.astype(int) if present.all() else (np.cumsum(present) - 1)[codes]), present
+
+
+def repeated(values: Ints) -> Ints:
+    """Those that occur more than once."""
+    if not (values[1:] > values[:-1]).all():
+        values = np.sort(values)
+    return np.unique(values[1:][values[1:] == values[:-1]])

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import prepare
+from helpers import prepare, write_config
 
 from causalgrid import CausalgridError, as_panel, build_panel
+from causalgrid.panel.build import prepare_study
+from causalgrid.workflow.plan import make_plan
 
 STATES = pd.DataFrame(
     {"code": [11, 12, 13, 14], "people": [1581, 734, 3484, 451], "km2": [238, 164, 1559, 224]}
@@ -70,3 +72,37 @@ def test_a_plain_tables_own_cell_is_kept():
         with pytest.raises(CausalgridError, match="Write 'cell_'"):
             build_panel({"table": frame, "analyses": {"a": asked | {key: ["cell"]}}})
         build_panel({"table": frame, "analyses": {"a": asked | {key: ["cell_"]}}})
+
+
+@pytest.mark.parametrize("name", ["p.csv", "by_time.csv", "p.parquet", "p.nc"])
+def test_a_run_reads_the_columns_that_it_uses_and_any_groupings(tmp_path, name):
+    rng, (cell, time) = np.random.default_rng(0), np.divmod(np.arange(900), 3)
+    series = ["d", "out", "placebo", "source", "filter", "node", "spare"]
+    frame = pd.DataFrame(rng.random((900, 7)), columns=series).assign(
+        cell=cell, time=time, count=time + cell, zone=cell % 7, land=np.where(cell % 2, "a", "b")
+    )
+    frame = frame.assign(area_km2=cell + 0.5, height=cell + 0.25)
+    if name == "p.nc":
+        as_panel(frame).to_netcdf(tmp_path / name)
+    elif name == "p.parquet":
+        frame.to_parquet(tmp_path / name)
+    else:
+        frame.sort_values("cell" if name == "p.csv" else "time").to_csv(tmp_path / name)
+    main = {"treatment": "d", "outcome": "out", "placebos": ["placebo"]}
+    study = {
+        "variables": {"logged": {"kind": "log", "of": "source"}},
+        "analyses": {"main": main | {"keep": {"filter": {"min": 0.1}}}},
+        "dag": "dag { node -> out; d -> out }",
+    }
+
+    def of_a_run(**keys):
+        plan = make_plan(write_config(tmp_path, **study | keys))
+        return prepare_study(plan.study, plan.in_the_dag, plan.used_columns)
+
+    panel, ledger = of_a_run(panel=name)
+    whole = build_panel(write_config(tmp_path, panel=name, **study))
+    unused = {"spare", "count"} | ({"height"} if name != "p.nc" else set())
+    assert panel.identical(whole.drop_vars(unused))
+    assert "all_columns: true" in str(ledger)
+    assert of_a_run(panel={"path": name, "all_columns": True})[0].identical(whole)
+    assert of_a_run(panel=name, analyses={}, dag=None)[0].identical(whole)

@@ -328,6 +328,8 @@ class ReadyPanel(PlainTable):
     """The column of periods, or several, as in `[year, month]`."""
     uneven_periods: bool = False
     """Accept periods that are not evenly spaced, such as elections. Lags are then refused."""
+    all_columns: bool = False
+    """Keep in `panel.nc` the columns that [the study does not use](inputs.md#tables)."""
 
     @property
     def time_column(self) -> str | None:

@@ -78,14 +78,16 @@ def build_panel(config: Path | str | Mapping[str, Any]) -> xr.Dataset:
     return panel
 
 
-def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset, Entries]:
+def prepare_study(
+    study: Study, more: Collection[str] = (), used: Collection[str] | None = None
+) -> tuple[xr.Dataset, Entries]:
     from causalgrid.panel.grid.construction import build_grid
     from causalgrid.panel.variables.kinds import check_inputs, prepare_variable
 
     check_inputs(study, more)
     if study.ready:
         # Without analyses, there is no telling which columns the user is after.
-        ready = ready_panel(study.ready, all_needed=not study.uses())
+        ready = ready_panel(study.ready, not study.uses(), used)
         return finish(study.derived_variables(), *ready, None)
     assert study.grid
     periods = periods_of(study.time)
@@ -96,11 +98,13 @@ def prepare_study(study: Study, more: Collection[str] = ()) -> tuple[xr.Dataset,
     return CellShapes(grid.geometry, grid.crs).attached_to(panel), entries
 
 
-def ready_panel(spec: PlainTable, all_needed: bool = False) -> tuple[xr.Dataset, Entries]:
+def ready_panel(
+    spec: PlainTable, all_needed: bool, used: Collection[str] | None
+) -> tuple[xr.Dataset, Entries]:
     from causalgrid.panel.ready.read import read_ready
 
     with located("panel" if isinstance(spec, ReadyPanel) else "table"):
-        panel, ledgers = read_ready(spec, all_needed)
+        panel, ledgers = read_ready(spec, all_needed, used)
     return panel, {name: ledger.as_dict() for name, ledger in ledgers.items()}
 
 

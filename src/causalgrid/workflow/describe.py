@@ -16,7 +16,7 @@ from causalgrid.workflow.plan import make_plan
 def check_study(config: Path) -> None:
     study = (plan := make_plan(config)).study
     with located(config):
-        panel, entries = prepare_study(study, plan.in_the_dag)
+        panel, entries = prepare_study(study, plan.in_the_dag, plan.used_columns)
         facts = shown(variable_facts(panel, overviews_of(panel)))
         print(study.title, panel_sentence(panel), "", sep="\n")
         print(*aligned([[*facts.columns], *facts.to_numpy().tolist()]), "", sep="\n")

@@ -28,6 +28,17 @@ class Plan:
         """The variables that the data must have for the graph."""
         return sorted({name for graph in self.graphs.values() for name in graph["observed"]})
 
+    @property
+    def used_columns(self) -> list[str] | None:
+        """The names that the study may ask of a ready panel; None if it takes every column."""
+        study = self.study
+        if not (study.panel and study.analyses) or study.panel.all_columns:
+            return None
+        terms = [term for one in study.analyses.values() for term in one.terms()]
+        names = {*(name for _, name in study.uses()), *terms, *self.in_the_dag}
+        # A column that is not named may still be the cells' areas, or clash with a derived one.
+        return sorted({*names, *study.variables, "area_km2"})
+
     def print_results(self) -> None:
         print(f"\n{self.study.title}")
         p_values, setting = {}, Setting.of(portable_config(self.study, self.config.parent))

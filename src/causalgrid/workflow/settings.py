@@ -16,6 +16,7 @@ from causalgrid.workflow.plan import Plan
 class Settings:
     def __init__(self, plan: Plan) -> None:
         self.study, self.graphs = plan.study, plan.graphs
+        self.used_columns = plan.used_columns
         self.folder = plan.config.absolute().parent
 
     def of(self, rule: str, wildcards: paths.Wildcards) -> str:
@@ -49,7 +50,8 @@ class Settings:
         return _as_param("prepare", settings)
 
     def ready_panel(self, wildcards: Any) -> str:
-        settings = {"panel": self.study.panel, "table": self.study.table}
+        settings: dict[str, Any] = {"panel": self.study.panel, "table": self.study.table}
+        settings |= {"all_needed": not self.study.uses(), "used": self.used_columns}
         return _as_param("prepare", settings)
 
     def panel(self, wildcards: Any) -> str:

@@ -64,7 +64,7 @@ def ready_panel(job: Job) -> None:
         if job.settings["panel"]
         else PlainTable(**job.settings["table"])
     )
-    dataset, entries = build.ready_panel(spec)
+    dataset, entries = build.ready_panel(spec, job.settings["all_needed"], job.settings["used"])
     _write_netcdf(dataset, job.outputs["panel"])
     write_json(job.outputs["ledger"], entries)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from causalgrid.arrays import DAY, Bools, Floats
+from causalgrid.arrays import DAY, Bools, Floats, Ints
 from causalgrid.errors import CausalgridError, OpenQuestion, listing, located, suggestion
 from causalgrid.io.spelling import as_seen
 from causalgrid.io.tables.dates import Spans, distinct_values, parse_dates
@@ -41,6 +41,7 @@ class Table:
     features: Callable[[], Features] | None = None
     value_labels: Callable[[str], dict[str, str]] = lambda name: {}  # for a column's codes
     columns: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    head: Callable[[], pd.DataFrame] | None = None  # its first rows, where those come cheaply
 
     def find(self, *choices: str) -> str | None:
         """The column with the first of these names, give or take case and spacing."""
@@ -82,10 +83,27 @@ class Table:
 
     def labels(self, name: str) -> pa.Array:
         """As `text`, with one spelling for names that look the same."""
-        distinct, rows = distinct_values(self.text(name))
-        if not pc.any(pc.match_substring_regex(distinct, "[^ -~]|  ")).as_py():
-            return distinct.take(rows)
-        return pa.array(map(as_seen, distinct.to_pylist()), pa.string()).take(rows)
+        names = self.categories(name)
+        return pa.array(names.categories.to_numpy(object), pa.string()).take(names.codes)
+
+    def categories(self, name: str) -> pd.Categorical:
+        """The `labels`, sorted and each held once."""
+        distinct, rows = distinct_values(self._strings(name))
+        names = pc.utf8_trim_whitespace(distinct).to_pandas()
+        if names.str.contains("[^ -~]|  ").any():
+            names = names.map(as_seen)
+        codes, labels = pd.factorize(names, sort=True)
+        return pd.Categorical.from_codes(codes.astype(np.int32)[rows], labels, validate=False)
+
+    def distinct_rows(self, names: Sequence[str]) -> tuple["Table", Ints]:
+        """A table with each combination of these columns once, and each row's place in it."""
+        rows = _codes(self.columns[names[0]])
+        for name in names[1:]:
+            codes = _codes(self.columns[name])
+            rows = pd.factorize(rows * (np.int64(codes.max(initial=0)) + 1) + codes)[0]
+        some = np.zeros(rows.max(initial=-1) + 1, int)
+        some[rows] = np.arange(len(rows))
+        return replace(self, columns={name: self.columns[name].take(some) for name in names}), rows
 
     def blank(self, name: str) -> Bools:
         """Empty, or with a mark in place of a value."""
@@ -106,11 +124,15 @@ class Table:
 
     def filled_rows(self) -> Bools:
         """The rows that hold anything in the columns that were read."""
-        filled = [
-            ~self.blank(name) if _is_numeric(column.type) else pc.not_equal(self.text(name), "")
-            for name, column in self.columns.items()
-        ]
-        return np.logical_or.reduce(filled)
+        filled = np.zeros(max(map(len, self.columns.values())), bool)
+        for name, column in self.columns.items():
+            if _is_numeric(column.type):
+                filled |= ~self.blank(name)
+            else:
+                filled |= pc.not_equal(self.text(name), "").to_numpy()
+            if filled.all():
+                break
+        return filled
 
     def numbers(self, name: str, in_degrees: bool = False) -> Floats:
         """NaN where there is no finite number, or one that marks a missing value."""
@@ -168,11 +190,12 @@ class Table:
         """From one column, or from the year, the month or quarter, and any day."""
         if len(names) == 1:
             return self.dates(names[0], date_format)
+        distinct, rows = self.distinct_rows(names)
         # A month or day of 0 stands for unknown.
-        parts = [pc.replace_substring_regex(self.text(name), r"^0+$|\.0$|,", "") for name in names]
+        parts = [pc.replace_substring_regex(distinct.text(n), r"^0+$|\.0$|,", "") for n in names]
         if plain(names[1]) in QUARTER_NAMES:
             parts[1] = pc.replace_substring_regex(parts[1], r"^\D*0?([1-4])\D*$", r"Q\1")
-        return parse_dates(pc.binary_join_element_wise(*parts, pa.scalar("-")))
+        return parse_dates(pc.binary_join_element_wise(*parts, pa.scalar("-")))[rows]
 
     def dates(self, name: str, date_format: str | None = None) -> Spans:
         column = self.columns[name]
@@ -207,6 +230,12 @@ class Table:
             if pc.all(pc.equal(pc.floor(column), column)).as_py():
                 column = pc.cast(column, pa.int64(), safe=False)
         return pc.cast(column, pa.string())
+
+
+def _codes(column: pa.ChunkedArray) -> Ints:
+    if pa.types.is_dictionary(column.type) or pa.types.is_null(column.type):
+        column = pc.cast(column, pa.string())
+    return pc.dictionary_encode(column, "encode").combine_chunks().indices.to_numpy()
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

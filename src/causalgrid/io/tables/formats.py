@@ -124,7 +124,9 @@ def _delimited(raw: Opener, encoding: str | None, wanted: Collection[str]) -> Ta
 
     layout = find_layout(opener, wanted)
     fetch = partial(read_columns, opener, layout)
-    return Table(layout.names, fetch, layout.rows_before_data + 1, layout.delimiter)
+    # The last of the sample may be cut short.
+    head = partial(pd.DataFrame, [r for r in layout.sample[:-1] if len(r) == len(layout.names)])
+    return Table(layout.names, fetch, layout.rows_before_data + 1, layout.delimiter, head=head)
 
 
 def _parquet(opener: Opener, source: Source) -> Table:
@@ -133,6 +135,8 @@ def _parquet(opener: Opener, source: Source) -> Table:
     file = pyarrow.parquet.ParquetFile(opener())
     names = file.schema_arrow.names
     table = Table(names, lambda at: (file.read([names[index] for index in at]), True))
+    if file.metadata.num_rows:
+        table.head = lambda: next(file.iter_batches(HEAD_ROWS)).to_pandas(ignore_metadata=True)
     if about := (file.schema_arrow.metadata or {}).get(b"geo"):
         column = json.loads(about)["primary_column"]
         crs = choose_crs(source.crs, json.loads(about)["columns"][column].get("crs", "EPSG:4326"))

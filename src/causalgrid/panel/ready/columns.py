@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,12 @@ from causalgrid.config.study import RESERVED
 from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, OpenQuestion, listing, located
 from causalgrid.io.crs import choose_crs
-from causalgrid.io.spelling import refuse_lookalikes
+from causalgrid.io.spelling import loosely, refuse_lookalikes
 from causalgrid.io.tables.columns import Table
 from causalgrid.io.tables.formats import GEOJSON_COLUMN, open_table
 from causalgrid.io.tables.header import plain
 from causalgrid.io.tables.wide import period_columns
+from causalgrid.io.truncation import decoding
 
 OWN_CELL = "cell_"  # a plain table's column `cell`, as that name is for the rows
 
@@ -39,6 +40,30 @@ class Columns:
         if self.spec.crs:
             return choose_crs(self.spec.crs).is_geographic
         return plain(self.spec.x or "").startswith(("lon", "lng"))
+
+    def for_study(self, used: Collection[str]) -> "Columns":
+        """Without the unused columns that, by their first rows alone, cannot group the cells."""
+        if not self.table.head or self.variables.keys() <= {*used}:
+            return self
+        with decoding():
+            head = self.table.head()
+        if head.empty:
+            return self
+        ids = pd.factorize(head.iloc[:, self.table.names.index(self.keys["cell"])])[0]
+
+        def may_group(column: str) -> bool:
+            text = head.iloc[:, self.table.names.index(column)].dropna().astype(str).str.strip()
+            text = text[text != ""]
+            numbers = pd.to_numeric(text, "coerce")
+            if numbers.isna().all():
+                return not (text.map(loosely).groupby(ids[text.index]).nunique() > 1).any()
+            has_fractions = (
+                numbers.notna().all() and self.spec.decimal != "," and (numbers % 1).any()
+            )
+            return not (has_fractions or (numbers.groupby(ids[text.index]).nunique() > 1).any())
+
+        kept = {n: c for n, c in self.variables.items() if n in used or may_group(c)}
+        return replace(self, variables=kept)
 
     def load(self, all_needed: bool) -> Bools:
         """Read every column, and return the rows that are not blank."""
@@ -105,8 +130,8 @@ def table_names(
     if taken := used.keys() & columns.taken:
         raise CausalgridError(f"no variable may be called {listing(taken)}. Rename that column.")
     grouped = [column for name, column in variables.items() if name in groupings]
-    needed = [*columns.keys.values(), *used.values(), *grouped]
-    rows = np.ones(table.load(needed or table.names[:1]), bool)
+    needed = [*used.values(), *grouped]
+    rows = np.ones(table.load(needed) if needed else 0, bool)
     for name, column in used.items():
         if (columns.dates and name not in or_text) or not columns.is_text(column):
             table.measures(column, rows)

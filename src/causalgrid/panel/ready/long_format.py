@@ -1,6 +1,6 @@
 """A ready panel from a table with a row for each cell and period, or for each unit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from copy import deepcopy
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalgrid.arrays import Bools, Floats, Ints
+from causalgrid.arrays import Bools, Floats, Ints, in_use, repeated
 from causalgrid.config.variables import PlainTable, ReadyPanel
 from causalgrid.errors import CausalgridError, OpenQuestion, listing
 from causalgrid.geodesy import LONLAT
@@ -19,6 +19,7 @@ from causalgrid.panel.limits import check_filled, check_size
 from causalgrid.panel.periods import period_labels, time_order, time_steps
 from causalgrid.panel.ready.columns import Columns, open_columns
 from causalgrid.panel.ready.totals import find_totals
+from causalgrid.panel.ready.unused import without_unused
 from causalgrid.panel.variables.prepared import as_codes, coded_variable
 from causalgrid.parallel.progress import log
 
@@ -36,8 +37,12 @@ def read_rows(spec: PlainTable, all_needed: bool) -> Read:
     return _without_totals(open_columns(spec), _of_units, all_needed)
 
 
-def read_table(spec: ReadyPanel, all_needed: bool) -> Read:
-    return _without_totals(open_columns(spec), _of_cells, all_needed)
+def read_table(spec: ReadyPanel, all_needed: bool, used: Collection[str] | None) -> Read:
+    columns = open_columns(spec)
+    if used is None:
+        return _without_totals(columns, _of_cells, all_needed)
+    read = _without_totals(columns.for_study(used), _of_cells, all_needed)
+    return without_unused(*read, used, columns.variables)
 
 
 def _without_totals(
@@ -50,7 +55,7 @@ def _without_totals(
     if found:
         cells = panel["cell"].to_numpy()[found]
         if columns.dates:
-            is_total = table.labels(columns.keys["cell"]).to_pandas().isin(cells).to_numpy()
+            is_total = table.categories(columns.keys["cell"]).isin(cells)
             which = f"the cell {cells[0]!r}"
         else:
             numbers = np.arange(len(rows)) + (table.first_row or 0)
@@ -114,22 +119,25 @@ def _with_crs(panel: xr.Dataset, columns: Columns) -> xr.Dataset:
 
 def _of_cells(columns: Columns, rows: Bools, account: Ledger, all_needed: bool) -> Read:
     table, spec = columns.table, columns.spec
-    ids = table.labels(columns.keys["cell"]).to_pandas()
-    if (nameless := rows & (ids == "").to_numpy()).any():
+    ids = table.categories(columns.keys["cell"])
+    if (nameless := rows & (ids == "")).any():
         raise CausalgridError(
             f"{table.quote(columns.keys['cell'], nameless)} is blank. Give every row a cell."
         )
     places = _places(columns, ids, rows, account)
-    cell, cells = pd.factorize(ids[rows], sort=True)
+    cell, present = in_use(ids.codes[rows], len(ids.categories))
+    cells = ids.categories[present]
     period, times = _periods(table, columns.dates, rows, spec)
     check_size(len(cells), len(times), "Are 'cell' and 'time' the right columns?")
     check_filled(len(cell), len(cells), len(times), len(columns.variables))
-    _check_rows(cell, cells, period, times, columns.keys["cell"])
+    slots = cell * len(times) + period
+    _check_distinct(slots, cells, times)
+    _check_ids(cell, cells, period, columns.keys["cell"])
 
     def spread(values: Floats) -> Floats:
-        wide = np.full((len(cells), len(times)), np.nan)
-        wide[cell, period] = values[rows]
-        return wide
+        wide = np.full(len(cells) * len(times), np.nan)
+        wide[slots] = values[rows]
+        return wide.reshape(len(cells), len(times))
 
     panel = xr.Dataset(coords={"cell": cells.to_numpy(object), "time": times})
     for axis, values in places.items():
@@ -167,12 +175,12 @@ def _of_cells(columns: Columns, rows: Bools, account: Ledger, all_needed: bool) 
     return _with_crs(panel, columns), ledgers
 
 
-def _places(columns: Columns, ids: pd.Series, rows: Bools, ledger: Ledger) -> pd.DataFrame:
+def _places(columns: Columns, ids: pd.Categorical, rows: Bools, ledger: Ledger) -> pd.DataFrame:
     """`x` and `y` by id. A cell without them leaves `rows`, or no test could allow for space."""
     axes = {axis: columns.coordinates(axis, rows)[rows] for axis in "xy" if axis in columns.keys}
     if not axes:
         return pd.DataFrame()
-    by_id = pd.DataFrame(axes).groupby(ids[rows].array)
+    by_id = pd.DataFrame(axes).groupby(ids[rows], observed=True)
     low, high = by_id.min(), by_id.max()
     for axis in axes:
         if (faulty := ~np.isclose(low[axis], high[axis], rtol=1e-6, equal_nan=True)).any():
@@ -182,22 +190,24 @@ def _places(columns: Columns, ids: pd.Series, rows: Bools, ledger: Ledger) -> pd
     if len(unplaced := low.index[low.isna().any(axis=1)]) > len(low) / 2:
         raise CausalgridError("most cells have blank coordinates. Fill them in, or remove x and y.")
     if len(unplaced):
-        ledger.sift(rows, "its cell has no coordinates", ids.isin(unplaced).to_numpy())
+        ledger.sift(rows, "its cell has no coordinates", ids.isin(unplaced))
         ledger.notes.append(f"Cells left out for blank coordinates: {listing(unplaced, 5)}.")
         log.warning(ledger.notes[-1])
     return low
 
 
-def _check_rows(cell: Ints, cells: pd.Index, period: Ints, times: np.ndarray, column: str) -> None:
-    slots = np.sort(cell * len(times) + period)
-    if len(twice := np.unique(slots[1:][np.diff(slots) == 0])):
+def _check_distinct(slots: Ints, cells: pd.Index, times: np.ndarray) -> None:
+    if len(twice := repeated(slots)):
         written = period_labels(times)
         named = (f"{cells[slot // len(times)]} in {written[slot % len(times)]}" for slot in twice)
         raise CausalgridError(
             f"there are two rows for {listing(named, 5)}. Keep one of each; or set 'time' to all "
             "the columns of the date, as in [year, month]."
         )
-    # Codes may differ in case alone. But two that never share a period are one cell, mistyped.
+
+
+def _check_ids(cell: Ints, cells: pd.Index, period: Ints, column: str) -> None:
+    """Codes may differ in case alone. But two that never share a period are one cell, mistyped."""
     alike = pd.Series(cells.str.lower().str.rstrip(".").str.replace(PADDED, r"\1", regex=True))
     if not (is_alike := alike.duplicated(keep=False).to_numpy()).any():
         return
@@ -228,13 +238,18 @@ def _periods(
 ) -> tuple[Ints, np.ndarray]:
     """Each row's period, and the periods: whole numbers such as 1, 2, 3, dates, or labels."""
     column, is_plain = names[0], len(names) == 1 and not spec.date_format
-    row, counts = pd.factorize(table.text(column).to_pandas()[rows])
+    distinct, written = table.distinct_rows(names)
+    row, present = in_use(written[rows], written.max() + 1)
+    counts = distinct.text(column).to_pandas()[present]
     is_whole = is_plain and counts.str.fullmatch(r"-?\d{1,4}").all()
     if is_whole and (numbers := counts.astype(int).to_numpy()).min() < 1500:
-        return pd.factorize(numbers[row], sort=True)
-    spans = table.dates_in(names, spec.date_format)
-    if not (undated := rows & ~spans.known).any():
-        return pd.factorize(spans.start[rows].astype("datetime64[s]"), sort=True)
+        period, times = pd.factorize(numbers, sort=True)
+        return period[row], times
+    spans = distinct.dates_in(names, spec.date_format)
+    if spans.known[present].all():
+        period, times = pd.factorize(spans.start[present].astype("datetime64[s]"), sort=True)
+        return period[row], times
+    undated = rows & ~spans.known[written]
     if is_plain:
         with suppress(CausalgridError):  # the message below names the row
             return _labelled_periods(table.columns[column].to_pandas()[rows])

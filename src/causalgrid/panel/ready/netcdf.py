@@ -1,5 +1,6 @@
 """A ready panel from NetCDF or Zarr, by cell or as a map for each period."""
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from causalgrid.io.truncation import decoding
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.limits import check_size
 from causalgrid.panel.periods import time_order
+from causalgrid.panel.ready.unused import note_unused, unused_series
 from causalgrid.panel.variables.prepared import coded_variable
 from causalgrid.parallel.streaming import by_cells, streamed
 
@@ -21,7 +23,9 @@ USUAL_DIMS = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
 BESIDE_OWN_X_OR_Y = {"lon": "lon", "longitude": "lon", "lat": "lat", "latitude": "lat"}
 
 
-def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
+def read_cube(
+    spec: ReadyPanel, used: Collection[str] | None
+) -> tuple[xr.Dataset, dict[str, Ledger]]:
     with open_dataset(spec.only_input()) as dataset:
         given = {spec.cell: "cell", spec.time_column: "time", spec.x: "x", spec.y: "y"}
         if absent := [
@@ -50,8 +54,10 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
         )
         along = "cell" if "cell" in panel.dims else "y"
         along = {new: old for old, new in names.items()}.get(along, along)
+        named = [*(used or ()), *filter(None, given), *names]
+        unused = [] if used is None else unused_series(dataset, spec.time_column or "time", named)
         with decoding():
-            panel = streamed(dataset, along).rename(names).drop_encoding()
+            panel = streamed(dataset.drop_vars(unused), along).rename(names).drop_encoding()
     mapping = panel["spatial_ref"].attrs if "spatial_ref" in panel.variables else {}
     crs = mapping.get("crs_wkt", panel.attrs.get("crs", LONLAT.to_wkt() if usual else ""))
     if "cell" not in panel.dims:
@@ -80,6 +86,7 @@ def read_cube(spec: ReadyPanel) -> tuple[xr.Dataset, dict[str, Ledger]]:
     panel = panel.drop_dims(set(panel.dims) - {"cell", "time"}).drop_vars(
         "spatial_ref", errors="ignore"
     )
+    note_unused(unused, ledgers)
     panel.attrs = {"crs": str(crs)}
     return panel.isel(time=time_order(panel.get_index("time"))).transpose("cell", "time"), ledgers
 

@@ -30,14 +30,21 @@ def ready_names(
         return table_names(spec, wanted, or_text, groupings)
 
 
-def read_ready(spec: PlainTable, all_needed: bool) -> tuple[xr.Dataset, dict[str, Ledger]]:
-    """A column that leaves a question open is an error if `all_needed`, and else left out."""
+def read_ready(
+    spec: PlainTable, all_needed: bool, used: Collection[str] | None
+) -> tuple[xr.Dataset, dict[str, Ledger]]:
+    """A column that leaves a question open is an error if `all_needed`, and else left out.
+
+    With `used`, a panel has only those variables, and any that may group its cells.
+    """
     path = spec.only_input()
     with located(path.name):
         if not isinstance(spec, ReadyPanel):
             panel, ledgers = read_rows(spec, all_needed)
         else:
-            panel, ledgers = read_cube(spec) if is_cube(path) else read_table(spec, all_needed)
+            panel, ledgers = (
+                read_cube(spec, used) if is_cube(path) else read_table(spec, all_needed, used)
+            )
             panel = with_column_names(panel, cell=spec.cell, time=spec.time_column)
             if not spec.uneven_periods:
                 _check_no_period_absent(panel.get_index("time"))

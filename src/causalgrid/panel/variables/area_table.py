@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from causalgrid.arrays import Days, Floats, Ints
+from causalgrid.arrays import Days, Floats, Ints, in_use, repeated
 from causalgrid.config.base import Input
 from causalgrid.config.filters import names_in
 from causalgrid.config.variables import AreaTable
@@ -44,42 +44,49 @@ def open_area_table(path: Input, spec: AreaTable) -> tuple[Table, list[str], lis
 
 def prepare_table(spec: AreaTable, grid: Grid, periods: Periods) -> Prepared:
     ledger, keep = Ledger("rows"), Keep(spec)
-    rows = pd.concat([_read_rows(path, spec, keep, ledger) for path in spec.inputs()])
+    rows = pd.concat([_read_rows(path, spec, grid, keep, ledger) for path in spec.inputs()])
     keep.check_spelling(ledger)
-    rows["cell"] = _match(rows["id"], grid)
     if unknown := sorted(rows["id"][rows["cell"] < 0].unique()):
         ledger.drop("id not in the grid", (rows["cell"] < 0).sum())
         ledger.notes.append(f"Ids that are not in the grid: {listing(unknown)}.")
-    rows = rows[rows["cell"] >= 0]
-    if rows["cell"].nunique() < min(len(grid), len(unknown)) / 10 or rows.empty:
+        rows = rows[rows["cell"] >= 0]
+    if (
+        np.count_nonzero(np.bincount(rows["cell"])) < min(len(grid), len(unknown)) / 10
+        or rows.empty
+    ):
         raise CausalgridError(
             f"hardly any of its ids ({listing(unknown, 3)}) are the grid's "
             f"({listing(grid.ids, 3)}). Set 'columns.id' to the column that holds those."
         )
-    _check_distinct(rows, grid)
-    if "start" not in rows:
+    if "span" not in rows:
+        _check_distinct(rows["cell"].to_numpy(), None, grid)
         values = np.full(len(grid), np.nan)
         values[rows["cell"]] = rows["value"]
         _count_marks(rows, ledger)
         return Prepared(values, spec.units or "", ledger)
 
-    # A span as one number, which is many times faster to tell apart than a pair.
-    date, spans = pd.factorize(rows["start"] * SPAN + (rows["stop"] - rows["start"]), sort=True)
-    start, days = np.divmod(spans.to_numpy(), SPAN)
+    cell, value = rows["cell"].to_numpy(), rows["value"].to_numpy()
+    written = rows["span"].astype("category").array
+    date, present = in_use(written.codes, len(written.categories))
+    start, days = np.divmod(spans := written.categories.to_numpy()[present], SPAN)
+    starts, day = np.unique(start, return_inverse=True)
+    _check_distinct(cell * len(starts) + day[date], starts.astype("datetime64[D]"), grid)
     dates = np.array([start, start + days]).astype("datetime64[D]")
     if not (spec.combined_by or spec.fill):
         dates = _as_periods(dates, periods)
     timeline = Timeline(slices_of_dates(*dates), periods, spec, may_be_flow=True)
     needed = np.isin(np.arange(len(spans)), timeline.needed)[date]
     ledger.drop("in no whole period of the study", (~needed).sum())
-    _count_marks(rows[needed], ledger)
-    place = np.searchsorted(timeline.needed, date[needed])
-    cell, value = (rows[name].to_numpy()[needed] for name in ("cell", "value"))
+    if not needed.all():
+        rows, cell, value, date = rows[needed], cell[needed], value[needed], date[needed]
+    _count_marks(rows, ledger)
+    place = np.searchsorted(timeline.needed, np.arange(len(spans)))[date]
 
     def batches() -> Iterator[tuple[Ints, Floats]]:
         size = max(1, VALUES_PER_BATCH // len(grid))
         for first in range(0, len(timeline.needed), size):
-            slices, here = timeline.needed[first : first + size], place // size == first // size
+            slices = timeline.needed[first : first + size]
+            here = (place >= first) & (place < first + size)
             by_date = np.full((len(slices), len(grid)), np.nan)
             by_date[place[here] - first, cell[here]] = value[here]
             yield slices, by_date
@@ -100,57 +107,67 @@ def _as_periods(dates: Days, periods: Periods) -> Days:
 
 
 def _count_marks(rows: pd.DataFrame, ledger: Ledger) -> None:
+    if "mark" not in rows:
+        return
     marked = rows[rows["mark"].notna()]
     blank = marked["value"].isna()
     ledger.count_marks(Counter(marked["mark"][blank]), Counter(marked["mark"][~blank]))
 
 
-def _read_rows(path: Input, spec: AreaTable, keep: Keep, ledger: Ledger) -> pd.DataFrame:
+def _read_rows(
+    path: Input, spec: AreaTable, grid: Grid, keep: Keep, ledger: Ledger
+) -> pd.DataFrame:
     with located(path.name):
         table, names, dates = open_area_table(path, spec)
         table.load(names + dates)
         kept = table.filled_rows()
         ledger.read += int(kept.sum())
         keep.sift(table, kept, ledger)
-        rows = {"id": table.labels(names[0]).to_pandas()}
+        ids = table.categories(names[0])
+        rows = {"id": ids, "cell": _match(ids.categories, grid)[ids.codes]}
         if dates:
-            spans = table.dates_in(dates, spec.date_format)
-            if (kept & ~spans.known).sum() > kept.sum() / 2:
+            distinct, date = table.distinct_rows(dates)
+            spans = distinct.dates_in(dates, spec.date_format)
+            if (undated := kept & ~spans.known[date]).sum() > kept.sum() / 2:
                 raise CausalgridError(
-                    f"{table.quote(dates[0], kept & ~spans.known)} is no date. Set 'date_format'."
+                    f"{table.quote(dates[0], undated)} is no date. Set 'date_format'."
                 )
-            ledger.sift(kept, "no usable date", ~spans.known)
-            rows |= {"start": spans.start.astype(np.int64), "stop": spans.stop.astype(np.int64)}
+            ledger.sift(kept, "no usable date", undated)
+            # A span as one number, which is many times faster to tell apart than a pair.
+            start, stop = (
+                np.where(spans.known, d.astype(int), 0) for d in (spans.start, spans.stop)
+            )
+            rows["span"] = pd.Categorical(start * SPAN + stop - start)[date]
         rows["value"] = values = table.measures(names[1], kept)
         is_mark = np.isnan(values) | table.is_zero_mark(names[1])
-        rows["mark"] = table.text(names[1]).to_pandas().where(is_mark) if is_mark.any() else None
-    return pd.DataFrame(rows)[kept]
+        if is_mark.any():
+            rows["mark"] = table.text(names[1]).to_pandas().where(is_mark)
+    frame = pd.DataFrame(rows, copy=False)
+    return frame if kept.all() else frame[kept]
 
 
-def _match(ids: pd.Series, grid: Grid) -> Ints:
+def _match(distinct: pd.Index, grid: Grid) -> Ints:
     """Each id's cell, or -1. Spreadsheets drop leading zeros, so ids also match without."""
     own = pd.Index(grid.ids.astype(str))
-    codes, distinct = pd.factorize(ids)
     exact = own.get_indexer(distinct)
     own, distinct = (
         i.str.replace(r"^0*(\d+?)(?:\.0)?$", r"\1", regex=True) for i in (own, distinct)
     )
-    return (np.where(exact < 0, own.get_indexer(distinct), exact) if own.is_unique else exact)[
-        codes
-    ]
+    return np.where(exact < 0, own.get_indexer(distinct), exact) if own.is_unique else exact
 
 
-def _check_distinct(rows: pd.DataFrame, grid: Grid) -> None:
-    dated = "start" in rows
-    slots = rows["cell"].to_numpy() + (len(grid) * pd.factorize(rows["start"])[0] if dated else 0)
-    if (np.diff(np.sort(slots)) == 0).any():
-        twice = rows[pd.Index(slots).duplicated()]
-        names = [str(name) for name in grid.ids[twice["cell"]]]
-        if dated:
-            labels = period_labels(twice["start"].to_numpy().astype("datetime64[D]"))
+def _check_distinct(slots: Ints, starts: Days | None, grid: Grid) -> None:
+    """`slots` number the rows by cell, and within it by any of these dates."""
+    if len(twice := repeated(slots)):
+        cell, date = np.divmod(twice, 1 if starts is None else len(starts))
+        names = [str(name) for name in grid.ids[cell]]
+        if starts is not None:
+            labels = period_labels(starts[date])
             names = [f"{name} in {label}" for name, label in zip(names, labels, strict=True)]
         remedy = "Choose with 'keep'" + ", or set 'columns.time'"
-        remedy += " to all the columns of the date, as in [year, month]" if dated else ""
+        remedy += (
+            " to all the columns of the date, as in [year, month]" if starts is not None else ""
+        )
         raise CausalgridError(
             f"there are two rows for {listing(dict.fromkeys(names), 5)}. {remedy}."
         )
