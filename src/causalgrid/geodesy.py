@@ -19,11 +19,9 @@ STRAIGHT_METRES = 1_000.0
 SHAPES_PER_BATCH = 2**16
 
 
-def in_batches(shapes: Shapes) -> list[Shapes]:
+def in_batches(shapes: Shapes, size: int = SHAPES_PER_BATCH) -> list[Shapes]:
     """Shapely copies what it works on, several times over: too much for millions of cells."""
-    return [
-        shapes[at : at + SHAPES_PER_BATCH] for at in range(0, len(shapes) or 1, SHAPES_PER_BATCH)
-    ]
+    return [shapes[at : at + size] for at in range(0, len(shapes) or 1, size)]
 
 
 def straight_metres(width_km: float) -> float:
@@ -85,9 +83,10 @@ def project_shapes(
 def in_space(longitude: Floats, latitude: Floats) -> Floats:
     """(..., 3): metres from the Earth's centre, where straight lines order distances truly."""
     lon, lat = np.radians(longitude), np.radians(latitude)
-    radius = EARTH.a / np.sqrt(1 - EARTH.es * np.sin(lat) ** 2)
+    sine = np.sin(lat)
+    radius = EARTH.a / np.sqrt(1 - EARTH.es * sine**2)
     across = radius * np.cos(lat)
-    up = radius * (1 - EARTH.es) * np.sin(lat)
+    up = radius * (1 - EARTH.es) * sine
     return np.stack([across * np.cos(lon), across * np.sin(lon), up], axis=-1)
 
 

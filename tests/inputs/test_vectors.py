@@ -7,7 +7,7 @@ import shapely
 from helpers import FOUR_CELLS, prepare, variable, write_raster, write_shapes
 from pyproj import Geod
 
-from causalgrid import CausalgridError
+from causalgrid import CausalgridError, build_panel
 
 GEOD = Geod(ellps="WGS84")
 
@@ -99,3 +99,21 @@ def test_a_raster_as_the_region_is_called_one(tmp_path):
     write_raster(tmp_path / "loss.tif", [[1.0]])
     with pytest.raises(CausalgridError, match=r"region: loss\.tif: this is a raster"):
         variable(tmp_path, {"kind": "raster", "path": "loss.tif"}, region="loss.tif")
+
+
+def test_many_small_polygons_and_a_large_one_cover_as_their_union():
+    rng = np.random.default_rng(0)
+    small = shapely.buffer(
+        shapely.points(rng.uniform([10, 40], [12, 42], (1200, 2))), 0.03, quad_segs=2
+    )
+    shapes = gpd.GeoSeries([*small, shapely.Point(11, 41).buffer(0.6, 300)], crs=4326)
+    flat = shapes.to_crs(3035)
+    panel = build_panel(
+        {
+            "region": flat.buffer(50_000).envelope[-1:],
+            "grid": {"cell_size_km": 8, "crs": "EPSG:3035"},
+            "variables": {"v": {"kind": "polygons", "data": flat}},
+        }
+    )
+    inside = flat.union_all() & flat.buffer(50_000).envelope.iloc[-1]
+    assert float((panel["v"] * panel["area_km2"]).sum()) == pytest.approx(inside.area / 1e6, 1e-9)

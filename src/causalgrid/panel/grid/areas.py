@@ -4,18 +4,21 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
+from causalgrid.arrays import Bools, Floats
 from causalgrid.config.base import Source
 from causalgrid.errors import CausalgridError, listing, located
-from causalgrid.geodesy import LONLAT, Shapes, areas_km2, project_shapes
+from causalgrid.geodesy import LONLAT, Shapes, areas_km2, in_batches, project_shapes
 from causalgrid.io.vectors import mended
 from causalgrid.panel.grid.buffers import buffered
 from causalgrid.panel.grid.cells import Grid
 from causalgrid.panel.grid.region import clip_cells
 from causalgrid.panel.ledger import Ledger
 from causalgrid.panel.variables.shapes import polygons_only, read_layers
+from causalgrid.parallel.threads import in_threads
 
 # Borders that were digitised twice overlap a little. More than this share of an area is a fault.
 MOST_OVERLAP = 0.01
+PER_BATCH = 2048
 
 
 def read_areas(
@@ -71,8 +74,13 @@ def areas_grid(
             raise CausalgridError("none of the areas overlaps the region. Check the CRS of each.")
         ids, whole = ids[cells], whole[cells]
     shapes = shapes if may_overlap else _without_overlaps(ids, shapes)
-    area_km2 = areas_km2(shapes, own_crs, longitude)
-    centres = shapely.centroid(project_shapes(shapes, own_crs, crs, longitude, straight=10_000))
+
+    def measure(some: Shapes) -> tuple[Floats, Shapes]:
+        flat = project_shapes(some, own_crs, crs, longitude, straight=10_000)
+        return areas_km2(some, own_crs, longitude), shapely.centroid(flat)
+
+    measured = in_threads(measure, in_batches(shapes, PER_BATCH), "measuring areas")
+    area_km2, centres = map(np.concatenate, zip(*measured, strict=True))
     return Grid(
         ids=ids,
         x=shapely.get_x(centres),
@@ -90,11 +98,16 @@ def areas_grid(
     )
 
 
+def _share_land(pairs: Shapes) -> Bools:
+    return shapely.relate_pattern(*pairs.T, "T********")
+
+
 def _without_overlaps(ids: np.ndarray, shapes: Shapes) -> Shapes:
     """Slivers of overlap go to the later area, so that nothing is counted twice."""
-    first, second = shapely.STRtree(shapes).query(shapes, predicate="intersects")
+    first, second = shapely.STRtree(shapes).query(shapes)
     first, second = first[first < second], second[first < second]
-    inner = shapely.relate_pattern(shapes[first], shapes[second], "T********")
+    pairs_near = in_batches(shapes[np.column_stack([first, second])], PER_BATCH)
+    inner = np.concatenate([*in_threads(_share_land, pairs_near, "comparing areas")])
     first, second = first[inner], second[inner]
     shared = shapely.area(shapely.intersection(shapes[first], shapes[second]))
     large = shared > MOST_OVERLAP * shapely.area(shapes[[first, second]]).min(axis=0)

@@ -42,6 +42,18 @@ def as_one(shapes: Shapes, source: CRS, target: CRS, longitude: float) -> Shapes
     return shapely.union_all(mended(moved))
 
 
+def parts_inside(cells: Shapes, polygons: Shapes) -> tuple[Ints, Shapes, Floats]:
+    """The cells that overlap the polygon beside them, their parts inside it, and their shares."""
+    shapely.prepare(polygons)
+    at = np.flatnonzero(shapely.intersects(polygons, cells))
+    cells, polygons = cells[at], polygons[at]
+    inside, cut = cells.copy(), ~shapely.covers(polygons, cells)
+    shapely.destroy_prepared(polygons)
+    inside[cut] = polygons_only(shapely.intersection(cells[cut], polygons[cut]))
+    share = shapely.area(inside) / shapely.area(cells)
+    return at[share > SLIVER], inside[share > SLIVER], share[share > SLIVER]
+
+
 def clip_cells(
     region: Shapes, bounds: Floats, outlines: Callable[[Ints], Shapes]
 ) -> tuple[Ints, Shapes, Floats]:
@@ -67,12 +79,8 @@ def clip_cells(
             along = np.argsort(bounds[cells, (high - low).argmax()], kind="stable")
             pending += [(part, half) for half in np.array_split(cells[along], 2)]
         else:
-            whole = outlines(cells)
-            shapely.prepare(part)
-            inside, cut = whole.copy(), ~shapely.covers(part, whole)
-            inside[cut] = polygons_only(shapely.intersection(whole[cut], part))
-            share = shapely.area(inside) / shapely.area(whole)
-            found.append((cells[share > SLIVER], inside[share > SLIVER], share[share > SLIVER]))
+            at, inside, share = parts_inside(outlines(cells), np.full(len(cells), part))
+            found.append((cells[at], inside, share))
     cells, shapes, shares = (np.concatenate(parts) for parts in zip(*found, strict=True))
     order = np.argsort(cells)
     return cells[order], shapes[order], shares[order]

@@ -11,17 +11,21 @@ from causalgrid.arrays import Floats, Ints
 from causalgrid.config.base import Source
 from causalgrid.config.variables import Polygons
 from causalgrid.errors import CausalgridError, located
-from causalgrid.geodesy import Shapes, areas_km2, project_shapes
+from causalgrid.geodesy import Shapes, areas_km2, in_batches, project_shapes
 from causalgrid.io.vectors import mended
 from causalgrid.panel.grid.cells import Grid
-from causalgrid.panel.grid.region import clip_cells
+from causalgrid.panel.grid.region import clip_cells, parts_inside
 from causalgrid.panel.ledger import Ledger, describe_entry
 from causalgrid.panel.periods import Periods
 from causalgrid.panel.variables.lifetimes import periods_in_force
 from causalgrid.panel.variables.prepared import Prepared
 from causalgrid.panel.variables.shapes import Layer, polygons_only, read_layers
-from causalgrid.parallel.progress import progress
 from causalgrid.parallel.streaming import by_cells
+from causalgrid.parallel.threads import in_threads
+
+PER_BATCH = 512
+# A polygon's corners times the cells near it. Past this, it pays to cut the polygon down first.
+MOST_CORNERS_MET = 20_000
 
 
 def prepare_polygons(spec: Polygons, grid: Grid, periods: Periods) -> Prepared:
@@ -66,39 +70,56 @@ def overlapping_pieces(
     layers: list[Layer], grid: Grid, ledger: Ledger
 ) -> tuple[Ints, Ints, Shapes]:
     """Each kept polygon and cell that overlap, and the piece that they share."""
-    shapes: Shapes = np.concatenate(
-        [
-            project_shapes(layer.shapes[layer.kept], layer.crs, grid.shapes_crs, grid.longitude)
-            for layer in layers
-        ]
-    )
-    with np.errstate(invalid="ignore"):
-        reachable = np.isfinite(shapely.bounds(shapes)).all(axis=1)
-    polygon, cell = shapely.STRtree(grid.shapes).query(np.where(reachable, shapes, None))
-    bounds = shapely.bounds(grid.shapes)
-    found = [(polygon[:0], cell[:0], shapes[:0])]
-    numbers, starts = np.unique(polygon, return_index=True)
-    advance = progress("overlaying polygons", len(numbers))
-    for number, near in zip(numbers, np.split(cell, starts[1:]), strict=False):
-        at, pieces, _ = clip_cells(
-            mended(shapes[number])[0], bounds[near], grid.shapes[near].__getitem__
-        )
-        found.append((np.full(len(at), number), near[at], pieces))
-        advance()
-    polygon, cell, pieces = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    ledger.drop("outside the region", len(shapes) - len(np.unique(polygon)))
+    tree, bounds = shapely.STRtree(grid.shapes), shapely.bounds(grid.shapes)
+
+    def overlay(batch: tuple[Layer, Ints, int]) -> tuple[Ints, Ints, Shapes]:
+        layer, rows, first = batch
+        shapes = project_shapes(layer.shapes[rows], layer.crs, grid.shapes_crs, grid.longitude)
+        with np.errstate(invalid="ignore"):
+            reachable = np.isfinite(shapely.bounds(shapes)).all(axis=1)
+        polygon, cell = tree.query(np.where(reachable, shapes, None))
+        near = np.bincount(polygon, minlength=len(shapes))
+        shapes[near > 0] = mended(shapes[near > 0])
+        is_large = near * shapely.get_num_coordinates(shapes) > MOST_CORNERS_MET
+        small = np.flatnonzero(~is_large[polygon])
+        at, pieces, _ = parts_inside(grid.shapes[cell[small]], shapes[polygon[small]])
+        found = [(polygon[small[at]], cell[small[at]], pieces)]
+        for number in np.flatnonzero(is_large):
+            cells = cell[slice(*np.searchsorted(polygon, [number, number + 1]))]
+            at, pieces, _ = clip_cells(
+                shapes[number], bounds[cells], grid.shapes[cells].__getitem__
+            )
+            found.append((np.full(len(at), number), cells[at], pieces))
+        polygon, cell, pieces = map(np.concatenate, zip(*found, strict=True))
+        return first + polygon, cell, pieces
+
+    batches, count = [], 0
+    for layer in layers:
+        for rows in in_batches(np.flatnonzero(layer.kept), PER_BATCH):
+            batches.append((layer, rows, count))
+            count += len(rows)
+    found = in_threads(overlay, batches, "overlaying polygons")
+    polygon, cell, pieces = map(np.concatenate, zip(*found, strict=True))
+    ledger.drop("outside the region", count - len(np.unique(polygon)))
     return polygon, cell, pieces
 
 
 def _covered_km2(cell: Ints, pieces: Shapes, spans: Ints, grid: Grid) -> tuple[Ints, Floats]:
     """Rows of a cell, a first period and a stop, and the cover in each. Overlaps count once."""
-    stretches = []  # a cell, the periods from and until, and its cover in them
+
+    def cover(groups: list[Ints]) -> tuple[Ints, Floats]:
+        stretches, covers = [], []
+        for here in groups:
+            starts, stops = spans[here].T
+            for first, stop in pairwise(sorted({*starts.tolist(), *stops.tolist()})):
+                active = pieces[here[(starts <= first) & (stops >= stop)]]
+                stretches.append((cell[here[0]], first, stop))
+                covers.append(active[0] if len(active) == 1 else shapely.union_all(active))
+        areas = areas_km2(np.array(covers, object), grid.shapes_crs, grid.longitude)
+        return np.array(stretches, int).reshape(-1, 3), areas
+
     order = np.argsort(cell, kind="stable")
-    for here in np.split(order, np.flatnonzero(np.diff(cell[order])) + 1):
-        changes = np.unique(spans[here])
-        for first, stop in pairwise(changes):
-            active = pieces[here[(spans[here, 0] <= first) & (spans[here, 1] >= stop)]]
-            cover = active[0] if len(active) == 1 else shapely.union_all(active)
-            stretches.append((cell[here[0]], first, stop, cover))
-    areas = areas_km2(np.array([cover for *_, cover in stretches]), grid.shapes_crs, grid.longitude)
-    return np.array([stretch[:3] for stretch in stretches]), areas
+    groups = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1)
+    found = in_threads(cover, in_batches(groups, PER_BATCH), "merging polygons")
+    stretches, areas = map(np.concatenate, zip(*found, strict=True))
+    return stretches, areas
