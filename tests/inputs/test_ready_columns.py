@@ -1,5 +1,7 @@
 """Which rows and columns of a ready table become the panel."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from helpers import prepare, write_config
 
 from causalgrid import CausalgridError, as_panel, build_panel
 from causalgrid.panel.build import prepare_study
+from causalgrid.workflow.archives.compare import differences
 from causalgrid.workflow.plan import make_plan
 
 STATES = pd.DataFrame(
@@ -106,3 +109,14 @@ def test_a_run_reads_the_columns_that_it_uses_and_any_groupings(tmp_path, name):
     assert "all_columns: true" in str(ledger)
     assert of_a_run(panel={"path": name, "all_columns": True})[0].identical(whole)
     assert of_a_run(panel=name, analyses={}, dag=None)[0].identical(whole)
+
+
+def test_an_archive_that_kept_unused_columns_still_verifies(tmp_path):
+    folders = tmp_path / "archived", tmp_path / "rerun"
+    for folder, names in zip(folders, (["people", "km2"], ["people"]), strict=True):
+        folder.mkdir()
+        STATES[names].to_xarray().to_netcdf(folder / "panel.nc")
+        (folder / "ledger.json").write_text(json.dumps(dict.fromkeys(names, 4)))
+    assert not [*differences(*folders, [], [], ["people"])]
+    for used in (None, ["people", "km2"]):
+        assert len([*differences(*folders, [], [], used)]) == 2

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,19 @@ WORDING = {"note", "notes", "message", "scope", "description"}
 
 
 def differences(
-    archived: Path, rerun: Path, analyses: list[str], revised: list[str]
+    archived: Path,
+    rerun: Path,
+    analyses: list[str],
+    revised: list[str],
+    used: list[str] | None = None,
 ) -> Iterator[str]:
-    """Those that a later method explains go to `revised`, as a line for each analysis."""
+    """Those that a later method explains go to `revised`, as a line for each analysis.
+
+    A rerun may lack the columns of a ready panel that are not `used`, which 0.1.0 kept.
+    """
+
+    def counts(name: object, in_the_rerun: Container[object]) -> bool:
+        return used is None or name in used or name in in_the_rerun
 
     def both(name: str) -> list[Any]:
         return [json.loads((folder / name).read_bytes()) for folder in (archived, rerun)]
@@ -35,8 +45,9 @@ def differences(
             continue
         for key in (*COMPARED, *sorted(old.keys() & {"lags", "rings"})):
             yield from _of_values(f"{analysis}: {key}", old[key], new[key])
-    yield from _of_panels(archived / paths.PANEL, rerun / paths.PANEL)
-    yield from _of_values("ledger", *both(paths.LEDGER))
+    yield from _of_panels(archived / paths.PANEL, rerun / paths.PANEL, counts)
+    old, new = both(paths.LEDGER)
+    yield from _of_values("ledger", {name: old[name] for name in old if counts(name, new)}, new)
 
 
 def _across_methods(name: str, old: Any, new: Any, revised: list[str]) -> Iterator[str]:
@@ -78,9 +89,13 @@ def _of_values(where: str, old: Any, new: Any) -> Iterator[str]:
         yield f"{where} was {old}, and is {new}"
 
 
-def _of_panels(*files: Path) -> Iterator[str]:
-    old, new = (streamed(xr.open_dataset(path, decode_timedelta=False)) for path in files)
+def _of_panels(archived: Path, rerun: Path, counts: Callable[..., bool]) -> Iterator[str]:
+    old, new = (
+        streamed(xr.open_dataset(path, decode_timedelta=False)) for path in (archived, rerun)
+    )
     for name, was in old.variables.items():
+        if not counts(name, new.variables):
+            continue
         if (now := new.variables.get(name)) is None or now.shape != was.shape:
             yield f"panel: {name} has another shape"
             continue

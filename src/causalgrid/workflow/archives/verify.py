@@ -36,7 +36,8 @@ def verify(archive: Path, inputs: Path | None, out: Path | None, cores: int | No
     launch(plan, cores, [])
     rerun = json.loads((plan.results / paths.PROVENANCE).read_bytes())
     revised: list[str] = []
-    found = [*differences(folder / contents.RESULTS, plan.results, [*plan.study.analyses], revised)]
+    results = folder / contents.RESULTS, plan.results
+    found = [*differences(*results, [*plan.study.analyses], revised, plan.used_columns)]
     # A VRT with absolute paths reads its sources wherever those lead.
     read, archived = (
         {f["sha256"] for f in v} for v in (rerun["inputs"], manifest["inputs"].values())
