@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 Rows = Sequence[Sequence[str]]
 
 
+@lru_cache(2**14)  # the first rows of a file are searched each time that it is opened
 def plain(name: str) -> str:
     """A column's name without case, padding, separators, or a unit in brackets.
 

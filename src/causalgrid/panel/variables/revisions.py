@@ -28,7 +28,10 @@ def version_columns(table: Table, among_others: bool) -> list[str]:
 def outdated(files: Sequence[tuple[str, Table, list[str]]]) -> tuple[list[Bools], str]:
     """For each file's name, loaded table and `version_columns`, the rows that give way; a note."""
     texts = [table.text(columns[0]) for _, table, columns in files]
-    names, ids = distinct_values(pa.chunked_array([part for t in texts for part in t.chunks]))
+    text = pa.chunked_array([part for one in texts for part in one.chunks], pa.string())
+    if _all_differ(text):
+        return [np.zeros(len(one), bool) for one in texts], ""
+    names, ids = distinct_values(text)
     lengths, stale = [len(text) for text in texts], np.zeros(len(ids), bool)
     repeated = (np.bincount(ids) > 1) & pc.not_equal(names, "").to_numpy(False)
     if not len(rows := np.flatnonzero(repeated[ids])):
@@ -42,6 +45,16 @@ def outdated(files: Sequence[tuple[str, Table, list[str]]]) -> tuple[list[Bools]
     newest = dict.fromkeys(files[at][0] for at in np.unique(file[~stale[rows]]))
     note = f"Events that were given more than once count as in {', '.join(newest)}."
     return np.split(stale, np.cumsum(lengths)[:-1]), note if stale.any() else ""
+
+
+def _all_differ(ids: pa.ChunkedArray) -> bool:
+    """False if in doubt. Short ids are sorted as numbers, which is quicker than hashing them."""
+    if not len(ids) or pc.max(pc.binary_length(ids)).as_py() > 16:
+        return False
+    padded = pc.ascii_rpad(ids, 16).combine_chunks()
+    first, last = np.frombuffer(padded.buffers()[2], np.uint64, 2 * len(ids)).reshape(-1, 2).T
+    keys = np.sort(first + last * np.uint64(0x9E3779B97F4A7C15))
+    return bool((keys[1:] != keys[:-1]).all())
 
 
 def _revised(table: Table, columns: list[str]) -> Floats:
