@@ -53,6 +53,11 @@ def test_a_precise_zero_is_told_from_a_study_that_cannot_tell(headline, is_in_lo
     assert [check.status for check in size.check().values()] == [*filter(None, [status])]
 
 
+def test_a_fifth_of_mean_growth_is_no_precise_zero_however_noisy_growth_is():
+    growth = Scale(level=None, change=5.0, span=80, dose=1, offset=1.5)
+    assert "precise" not in Size(estimate(-0.3, 0.3), growth, False, "growth").verdict()
+
+
 def test_the_verdict_does_not_depend_on_the_treatments_units():
     in_cents = Size(estimate(-0.012, 0.010), replace(DEATHS, dose=100), False, "deaths")
     assert "cannot tell" in in_cents.verdict()

@@ -1,7 +1,7 @@
 """An effect beside the outcome's usual level: large, small, or more than the study can tell."""
 
 from dataclasses import dataclass
-from math import isfinite, log
+from math import inf, isfinite, log
 from typing import TYPE_CHECKING
 
 from causalgrid.results import Check, Estimate, format_percent
@@ -15,6 +15,7 @@ MOST_VALUES = 2**20
 # An interval is of a precise zero within the first share of the outcome's usual level and of its
 # usual change. It cannot tell past the second share of the level, or past the whole change.
 SMALL, LARGE = 0.1, 0.5
+CENTRED = 0.05  # standard deviations
 SIGNIFICANT = 0.05
 
 
@@ -26,6 +27,7 @@ class Scale:
     change: float  # its standard deviation
     span: float  # its whole range
     dose: float  # the treatment's usual change: 1 if it is 0 or 1, and else its s.d.
+    offset: float = 0.0  # the size of its mean, if it has both signs and is not centred
 
 
 def scale_of(panel: "xr.Dataset", analysis: "Question", is_binary: bool) -> Scale | None:
@@ -48,7 +50,9 @@ def scale_of(panel: "xr.Dataset", analysis: "Question", is_binary: bool) -> Scal
     if not low < high:
         return None
     level = float(outcome.mean()) if low >= 0 else None
-    return Scale(level, change(outcome), high - low, change(treatment[0]) if treatment else 1.0)
+    spread, mean = change(outcome), abs(float(outcome.mean()))
+    offset = mean if level is None and mean > CENTRED * spread else 0.0
+    return Scale(level, spread, high - low, change(treatment[0]) if treatment else 1.0, offset)
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Size:
     def is_precise(self) -> bool:
         if not self.scale:
             return False
-        usual = min(self.scale.change, self.scale.level or self.scale.change)
+        usual = min(self.scale.change, self.scale.level or self.scale.offset or inf)
         return self.reach <= (log(1 + SMALL) if self.is_in_logs else SMALL * usual)
 
     @property
@@ -88,7 +92,7 @@ class Size:
             return False
         if self.is_in_logs:
             return self.reach > log(1 + LARGE)
-        return self.reach > min(self.scale.change, LARGE * (self.scale.level or float("inf")))
+        return self.reach > min(self.scale.change, LARGE * (self.scale.level or inf))
 
     def verdict(self) -> str:
         if self.headline.p_value is None:

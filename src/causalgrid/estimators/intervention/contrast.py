@@ -18,6 +18,7 @@ from causalgrid.inference.overlapping import moving_sum, overlapping_test
 from causalgrid.inference.result import TestResult
 
 MOST_LEVERAGE, ROUNDING = 0.7, 1e-12
+SHIFTS = 2  # that the interval holds, as one undoes only about half of the bias
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Contrast:
 
     def test(self, mean: Mean) -> TestResult:
         lags = self.runs.periods + self.runs.lag - 1
-        return overlapping_test(mean.value, mean.scores, lags, mean.shift)
+        return overlapping_test(mean.value, mean.scores, lags, SHIFTS * mean.shift)
 
 
 def numbers_of(effect: float, test: TestResult) -> dict[str, float]:
