@@ -20,7 +20,8 @@ LONGEST_FIRST = (
     *("test_manual", "test_guard", "test_module", "test_reruns", "test_learners"),
     *("test_results_folder", "test_faults", "test_other_studies", "test_studies", "test_archive"),
     *("test_adjusting", "test_checks", "test_default_study", "test_workers", "test_report"),
-    *("test_first_release", "test_rows_dependence", "test_streaming"),
+    *("test_first_release", "test_rows_dependence", "test_streaming", "test_models"),
+    *("test_iraq", "test_page", "test_reach", "test_advice", "test_forest", "test_zonal"),
 )
 
 

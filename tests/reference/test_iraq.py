@@ -1,9 +1,9 @@
 """The Iraq study through the command line, against pandas and R's plm 2.6.7."""
 
 import json
-import shutil
 
 import pytest
+import yaml
 from helpers import CHECKOUT, SHARED, causalgrid, needs_shared, read_summary, refusal, variable
 
 from causalgrid import CausalgridError
@@ -30,7 +30,12 @@ def check_reference(folder):
 
 def test_from_the_converted_files(tmp_path):
     (tmp_path / "data").symlink_to(SHARED / "iraq")
-    shutil.copy(CHECKOUT / "config/iraq.yaml", tmp_path / "config.yaml")
+    config = yaml.safe_load((CHECKOUT / "config/iraq.yaml").read_text())
+    # The long test below runs it whole.
+    config["robustness"] = {"cell_sizes": [40]}
+    for analysis in config["analyses"].values():
+        analysis |= {} if "kind" in analysis else {"calibration": 5}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
     check_reference(tmp_path)
 
 
