@@ -94,6 +94,12 @@ def by_fixest(outcome, km, frame):
     return seconds, 0, found
 
 
+def warmed(call, data):
+    """After a first call, so that neither imports nor Numba's compilation are timed."""
+    call(data.isel(cell=slice(2000)) if isinstance(data, xr.Dataset) else data[:40_000])
+    return data
+
+
 def peers():
     header(
         "fit", "size", "a panel", "a DataFrame", "fixest", "PyFixest", "panel against the faster"
@@ -108,7 +114,7 @@ def peers():
                     (partial(ours, outcome, keys), frame),
                 ]
                 calls += [] if "conley_km" in keys else [(partial(by_pyfixest, outcome), frame)]
-                runs = [apart(time_call, call, lambda data: data, data, 3) for call, data in calls]
+                runs = [apart(time_call, call, partial(warmed, call), d, 3) for call, d in calls]
                 runs.insert(2, by_fixest(outcome, keys.get("conley_km", 0), frame))
                 for *_, (effect, error) in runs:
                     assert abs(effect - runs[2][2][0]) < 1e-6, (name, runs)
