@@ -153,7 +153,7 @@ def _coarsened(slopes: dict[str, Trend], treatment: Array) -> dict[str, Trend]:
     }
 
 
-def compacted_values(values: Floats) -> Ints:
+def compacted_values(values: Floats | Ints) -> Ints:
     """A code from 0 for each value, in their order."""
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
 
@@ -183,7 +183,7 @@ def combined(factors: Sequence[Ints]) -> Ints:
 def compacted(codes: Ints) -> Ints:
     """In the same order, from 0 and with no number left out."""
     if (highest := codes.max()) > 4 * codes.size:
-        return np.unique(codes, return_inverse=True)[1].reshape(codes.shape)
+        return compacted_values(codes)
     occurs = np.zeros(highest + 1, bool)
     occurs[codes] = True
     return (np.cumsum(occurs) - 1)[codes]

@@ -134,9 +134,8 @@ def sample_of(panel: xr.Dataset, analysis: Did) -> Sample:
     is_treated, cells = design.treatment == 1, np.arange(len(design.cells))
     onset = np.where(is_treated.any(axis=0), is_treated.argmax(axis=0), len(is_treated))
     is_dated = design.treatment[onset - 1, cells] == 0
-    categories = tuple(name for name in design.traits if "labels" in panel[name].attrs)
     by_role = {term: _by_role(term, panel) for term in analysis.terms()}
-    sample = Sample(design, onset, is_dated, categories, analysis, dropped, by_role)
+    sample = Sample(design, onset, is_dated, design.categories, analysis, dropped, by_role)
     sample = sample.without(sample.weights == 0, "in cells with no weight, or no match")
     before = np.sum(sample.known & ~sample.treated, axis=0)
     sample = sample.without(before == 0, "in cells that are never seen untreated")
